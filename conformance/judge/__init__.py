@@ -1,0 +1,1 @@
+"""Compares what torch did with what the model expects. Never imports torch."""

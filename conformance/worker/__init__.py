@@ -1,0 +1,1 @@
+"""Runs inside the torch under test: Python 3.9+, with the standard library and torch alone."""

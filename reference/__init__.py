@@ -1,0 +1,1 @@
+"""What torch must do, stated in NumPy: one module per family of operations."""

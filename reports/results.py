@@ -1,0 +1,110 @@
+"""The format of `results.json`. A field added later needs a default, so that old files open."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+FORMAT = 1
+
+Verdict = Literal["PASS", "FAIL", "INCOMPLETE", "BLOCK", "REVIEW"]
+Status = Literal["passed", "failed", "known", "not-run", "not-applicable"]
+
+
+class Build(Struct, kw_only=True):
+    """The torch that was tested, and what else decides its results."""
+
+    torch: str
+    python: str
+    executable: str
+    platform: str
+    numpy: str | None
+    blas: str
+    cpu_capability: str
+    threads: int
+    device: str
+    gpu: str | None = None
+    settings: dict[str, str] = {}  # precision switches that the worker fixed, such as TF32
+
+
+class Selection(Struct, kw_only=True):
+    """What was asked for. Equal selections give equal cases."""
+
+    device: str = "cpu"
+    profile: str = "standard"
+    seed: int = 0
+    ops: list[str] = []  # empty: all
+    preload: list[str] = []
+    scale: float = 1.0
+    pinned: bool = True
+
+
+class RuleResult(Struct, kw_only=True):
+    id: str
+    op: str
+    status: Status
+    cases: int  # how many cases this rule was judged on
+    statement: str = ""
+    docs: str = ""
+
+
+class Excerpt(Struct, kw_only=True):
+    """A window of a wrong tensor: rows of formatted elements, and which of them are wrong."""
+
+    title: str  # such as "y0[1, 0:4, 8:16]"
+    expected: list[list[str]]
+    actual: list[list[str]]
+    wrong: list[list[bool]]
+
+
+class Finding(Struct, kw_only=True):
+    rule: str
+    op: str
+    kind: str
+    known: bool
+    repro: str  # relative to the results folder
+    message: str = ""  # such as "y0[2, 0] is 1.0, should be 0.0"
+    call: str = ""  # the smallest failing case, as lines of Python
+    script: str = ""  # the text of the reproducer
+    cases: int = 1  # how many cases failed this way
+    repeats: bool = True  # whether it showed again in a fresh worker
+    divergence: str | None = None  # the id of the known divergence
+    note: str = ""  # what is known about it
+    upstream: str | None = None
+    excerpt: Excerpt | None = None
+
+
+class Tally(Struct, kw_only=True):
+    """Cases by outcome."""
+
+    passed: int = 0
+    failed: int = 0
+    known: int = 0
+    unsupported: int = 0  # the build has no kernel: neither a pass nor a finding
+    unspecified: int = 0  # the docs promise nothing: only a crash would have counted
+
+
+class Coverage(Struct, kw_only=True):
+    """What was tried for one operation."""
+
+    op: str
+    family: str
+    dtypes: dict[str, Tally] = {}  # by the dtype of the case's first tensor, or "none"
+    features: dict[str, int] = {}  # cases by generator feature, such as "layout:permuted"
+    digest: str = ""  # of every case, in order
+    seconds: float = 0.0
+
+
+class Results(Struct, kw_only=True):
+    format: int = FORMAT
+    verdict: Verdict
+    tool: str = ""  # torchconform's version
+    started: str = ""  # ISO 8601, UTC
+    seconds: float = 0.0
+    selection: Selection
+    build: Build | None = None  # None if the device was missing and nothing ran
+    incomplete: list[str] = []  # why something that was asked for did not run
+    not_tested: list[str] = []  # what lay outside this run, such as CUDA in a CPU run
+    stale: list[str] = []  # known divergences whose reproducer passes on this build
+    rules: list[RuleResult] = []
+    findings: list[Finding] = []
+    coverage: list[Coverage] = []

@@ -1,0 +1,1 @@
+"""Which cases to try: one module per family of operations."""

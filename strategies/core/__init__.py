@@ -1,0 +1,1 @@
+"""The machinery that every family of strategies is written with."""
