@@ -1,0 +1,86 @@
+"""The results folder: `results.json`, its views, and the reproducers."""
+
+import os
+import re
+import tempfile
+from itertools import count
+from pathlib import Path
+
+from torchconform.reports import html, junit, markdown
+from torchconform.reports.errors import UserError
+from torchconform.reports.files import encode_json, read_json, write_atomically, writing
+from torchconform.reports.results import FORMAT, Results
+from torchconform.reports.text import printable
+
+RESULTS = "results.json"
+REPORT = "report.html"
+REPRO = "repro"
+VIEWS = {REPORT: html.render, "junit.xml": junit.render, "summary.md": markdown.render}
+
+
+def read(path: Path) -> Results:
+    """Read a results file, or the one in a results folder."""
+    file = path / RESULTS if os.path.isdir(path) else path
+    return read_json(file, Results, what="results", newest=FORMAT)
+
+
+def check_writable(folder: Path) -> None:
+    """Make the folder, and refuse now what `write` would refuse at the end of a long run."""
+    with writing(folder):
+        for place in (folder, folder / REPRO):
+            if os.path.lexists(place) and not place.is_dir():
+                raise OSError(f"{place} is not a folder")
+        for name in (RESULTS, *VIEWS):
+            if (folder / name).is_dir():
+                raise OSError(f"{name} in it is a folder")
+        folder.mkdir(parents=True, exist_ok=True)
+        for place in filter(Path.is_dir, (folder, folder / REPRO)):
+            tempfile.TemporaryFile(dir=place).close()
+
+
+def write(results: Results, folder: Path) -> None:
+    """Write the results, their views and their reproducers in place of an earlier run's."""
+    scripts = _reproducers(results, folder)
+    views = {folder / name: render(results).encode() for name, render in VIEWS.items()}
+    check_writable(folder)
+    with writing(folder):
+        ours = _untouched_reproducers(folder)
+        for path, script in scripts.items():
+            if os.path.lexists(path) and path not in ours and not _holds(path, script):
+                _set_aside(path)
+        # The results go last: whatever they list is there by then.
+        write_atomically(scripts | views | {folder / RESULTS: encode_json(results)})
+        for path in ours - scripts.keys():
+            path.unlink(missing_ok=True)
+
+
+def _reproducers(results: Results, folder: Path) -> dict[Path, bytes]:
+    scripts: dict[Path, bytes] = {}
+    for finding in results.findings:
+        if not finding.script:
+            continue
+        name = finding.repro
+        if not (name.isprintable() and re.fullmatch(rf"{REPRO}/[^/\\:]+\.py", name)):
+            raise UserError(f"a reproducer's path must be {REPRO}/NAME.py, not {name!r}")
+        script = printable(finding.script).encode()
+        if scripts.setdefault(folder / name, script) != script:
+            raise UserError(f"two different reproducers have the path {name!r}")
+    return scripts
+
+
+def _untouched_reproducers(folder: Path) -> set[Path]:
+    """The files that the earlier run wrote and nobody has edited: only these may be lost."""
+    try:
+        earlier = _reproducers(read(folder), folder)
+    except UserError:
+        return set()
+    return {path for path, script in earlier.items() if _holds(path, script)}
+
+
+def _holds(path: Path, data: bytes) -> bool:
+    return path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data
+
+
+def _set_aside(path: Path) -> None:
+    names = (path.with_name(f"{path.name}.kept-{number}") for number in count(1))
+    path.rename(next(name for name in names if not os.path.lexists(name)))

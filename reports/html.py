@@ -1,0 +1,92 @@
+"""`report.html`: one file that needs no network."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import cache
+from urllib.parse import quote
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from torchconform.reports import markdown, matrix, summary, text
+from torchconform.reports.results import Finding, Results, RuleResult
+
+
+@dataclass(frozen=True)
+class Card:
+    """A finding with what is shown around it."""
+
+    finding: Finding
+    anchor: str
+    rule: RuleResult | None
+    bug_report: str
+
+
+def render(results: Results) -> str:
+    overview = summary.Summary(results)
+    cards_of = _cards_by_rule(overview)
+    cards = [card for group in cards_of.values() for card in group]
+    template = _environment().get_template("report.html")
+    page = template.render(
+        results=results,
+        summary=overview,
+        new=[card for card in cards if not card.finding.known],
+        known=[card for card in cards if card.finding.known],
+        cards_of=cards_of,
+        rules_of=_rules_by_op(results.rules),
+        coverage_of={op.op: op for op in results.coverage},
+        families=matrix.families(results.coverage),
+        dtypes=matrix.columns(results.coverage),
+    )
+    return text.printable(page)
+
+
+def _anchor(name: str, kind: str) -> str:
+    return f"{kind}-{quote(text.printable(name), safe='')}"
+
+
+def _cards_by_rule(overview: summary.Summary) -> dict[str, list[Card]]:
+    rules = {rule.id: rule for rule in overview.results.rules}
+    cards = defaultdict(list)
+    for rule_id, findings in overview.findings_of.items():
+        rule = rules.get(rule_id)
+        statement, docs = (rule.statement, rule.docs) if rule else ("", "")
+        for number, finding in enumerate(findings, 1):
+            report = markdown.bug_report(finding, overview, statement, docs)
+            anchor = _anchor(f"{rule_id}-{number}", "finding")
+            cards[rule_id].append(Card(finding, anchor, rule, report))
+    return dict(cards)
+
+
+def _rules_by_op(rules: list[RuleResult]) -> dict[str, list[RuleResult]]:
+    """Operations that need attention come first."""
+    grouped = defaultdict(list)
+    for rule in sorted(rules, key=lambda rule: rule.op):
+        grouped[rule.op].append(rule)
+    rank = list(summary.STATUS_LABELS).index
+    return dict(sorted(grouped.items(), key=lambda item: min(rank(r.status) for r in item[1])))
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("torchconform.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(
+        anchor=_anchor,
+        counted=text.counted,
+        describe_tally=summary.describe_tally,
+        number="{:,}".format,
+        one_line=text.one_line,
+        outcome=matrix.outcome,
+        tallied=Counter,
+    )
+    environment.tests["web_link"] = text.is_web_link
+    environment.globals.update(
+        DID_NOT_REPEAT=summary.DID_NOT_REPEAT, STATUS_LABELS=summary.STATUS_LABELS
+    )
+    return environment

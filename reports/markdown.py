@@ -1,0 +1,96 @@
+"""Markdown: `summary.md` for a pull request, and the text of a bug report."""
+
+import re
+
+from torchconform.reports.results import Finding, Results
+from torchconform.reports.summary import DID_NOT_REPEAT, Summary
+from torchconform.reports.text import counted, one_line, printable
+
+# With these the summary stays under the 65,536 characters of a GitHub comment.
+MAX_ITEMS = 10
+MAX_CALL = 600
+
+
+def render(results: Results) -> str:
+    summary = Summary(results)
+    blocks = [
+        f"## torchconform: {results.verdict}",
+        f"**{summary.headline}**",
+        _bullets([_text(line) for line in (summary.build, summary.scope, *summary.counts)]),
+    ]
+    if summary.new:
+        blocks.append("### New findings")
+        for finding in summary.new[:MAX_ITEMS]:
+            blocks += _finding(finding)
+        if rest := summary.new[MAX_ITEMS:]:
+            blocks.append(f"... and {counted(len(rest), 'more finding')} in `report.html`.")
+    if summary.known:
+        known = [f"{_code(f.rule)}: {_code(f.divergence or f.kind)}" for f in summary.known]
+        blocks += ["### Known divergences", _bullets(known)]
+    for heading, items in summary.caveats.items():
+        blocks += [f"### {heading}", _bullets([_text(item) for item in items])]
+    return "\n\n".join(blocks) + "\n"
+
+
+def bug_report(finding: Finding, summary: Summary, statement: str, docs: str) -> str:
+    """An issue for torch's tracker, ready to paste."""
+    blocks = [
+        f"### {_code(finding.op)}: {_text(finding.kind)}",
+        _text(statement, limit=2000),
+        f"Documentation: {_code(docs)}" if docs else "",
+        _fenced(finding.message, "text"),
+        "" if finding.repeats else f"This {DID_NOT_REPEAT}, so it may depend on earlier calls.",
+        "### To reproduce",
+        _fenced(finding.script or finding.call, "python"),
+        "### Versions",
+        _text(summary.build),
+        f"Found by torchconform {_text(summary.results.tool)}, rule {_code(finding.rule)} "
+        f"({_text(summary.scope)}).",
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _finding(finding: Finding) -> list[str]:
+    facts = [_text(finding.kind), counted(finding.cases, "case")]
+    if not finding.repeats:
+        facts.append(DID_NOT_REPEAT)
+    if finding.script:
+        facts.append(_code(finding.repro))
+    call = printable(finding.call)
+    if len(call) > MAX_CALL:
+        call = "..." + call[-MAX_CALL:]
+    return [
+        f"**{_code(finding.rule)}** ({', '.join(facts)})",
+        _fenced(f"{call.rstrip()}\n# {one_line(finding.message)}".lstrip("\n"), "python"),
+    ]
+
+
+def _bullets(items: list[str]) -> str:
+    shown = items[:MAX_ITEMS]
+    if hidden := len(items) - len(shown):
+        shown.append(f"... and {hidden:,} more in `report.html`")
+    return "\n".join(f"- {item}" for item in shown)
+
+
+def _text(text: str, limit: int = 300) -> str:
+    """Prose. What GitHub would link or notify even when escaped goes into code."""
+    line = one_line(text, limit)
+    if re.search(r"@\w|#\d|://|www\.", line):
+        return _code(line, limit)
+    escaped = re.sub(r"[\\`*_\[\]<>|~&#$]", r"\\\g<0>", line)
+    return re.sub(r"^(\d*)([-+.)])", r"\1\\\2", escaped)  # these would begin a list
+
+
+def _code(text: str, limit: int = 300) -> str:
+    line = one_line(text, limit) or " "
+    ticks = _ticks_around(line, 1)
+    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
+
+
+def _fenced(text: str, language: str) -> str:
+    ticks = _ticks_around(text, 3)
+    return f"{ticks}{language}\n{printable(text).rstrip()}\n{ticks}"
+
+
+def _ticks_around(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -1,0 +1,48 @@
+"""Cases by operation and dtype, with operations grouped by family."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from torchconform.reports.results import Coverage, Tally
+from torchconform.reports.summary import total
+
+DTYPE_ORDER = (
+    *("bool", "uint8", "int8", "int16", "int32", "int64"),
+    *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
+)
+WORST_FIRST = ("failed", "known", "passed", "unsupported", "unspecified")
+
+
+@dataclass(frozen=True)
+class Family:
+    name: str
+    ops: list[Coverage]
+
+    @property
+    def dtypes(self) -> dict[str, Tally]:
+        return {
+            dtype: total(op.dtypes[dtype] for op in self.ops if dtype in op.dtypes)
+            for dtype in columns(self.ops)
+        }
+
+    @property
+    def failed(self) -> bool:
+        return any(tally.failed for op in self.ops for tally in op.dtypes.values())
+
+
+def families(coverage: list[Coverage]) -> list[Family]:
+    grouped = defaultdict(list)
+    for op in sorted(coverage, key=lambda op: (op.family, op.op)):
+        grouped[op.family].append(op)
+    return [Family(name, ops) for name, ops in grouped.items()]
+
+
+def columns(coverage: list[Coverage]) -> list[str]:
+    """The dtypes that were met, narrowest first."""
+    met = {dtype for op in coverage for dtype in op.dtypes}
+    return [dtype for dtype in DTYPE_ORDER if dtype in met] + sorted(met - set(DTYPE_ORDER))
+
+
+def outcome(tally: Tally | None) -> str | None:
+    """What a cell shows: the worst that happened in it, or None if it has no case."""
+    return next((name for name in WORST_FIRST if tally and getattr(tally, name)), None)

@@ -1,0 +1,128 @@
+"""The figures and sentences that every view shares, so that the views cannot disagree."""
+
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from msgspec.structs import astuple
+
+from torchconform.reports.results import Finding, Results, Selection, Status, Tally
+from torchconform.reports.text import counted
+
+STATUS_LABELS: dict[Status, str] = {
+    "failed": "failed",
+    "not-run": "not run",
+    "known": "known to diverge",
+    "passed": "passed",
+    "not-applicable": "not applicable",
+}
+DID_NOT_REPEAT = "did not repeat in a fresh worker"
+
+
+def total(tallies: Iterable[Tally]) -> Tally:
+    return Tally(**dict(zip(Tally.__struct_fields__, map(sum, zip(*map(astuple, tallies))))))
+
+
+def describe_tally(tally: Tally) -> str:
+    """Such as "12 cases: 10 passed, 2 unsupported"."""
+    return _breakdown("case", dict(zip(Tally.__struct_fields__, astuple(tally))))
+
+
+def describe_statuses(statuses: Counter[Status]) -> str:
+    """Such as "12 rules: 1 failed, 11 passed"."""
+    return _breakdown("rule", {label: statuses[s] for s, label in STATUS_LABELS.items()})
+
+
+def _breakdown(noun: str, counts: dict[str, int]) -> str:
+    whole = counted(sum(counts.values()), noun)
+    parts = ", ".join(f"{count:,} {label}" for label, count in counts.items() if count)
+    return f"{whole}: {parts}" if parts else whole
+
+
+class Summary:
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        self.new = [finding for finding in results.findings if not finding.known]
+        self.known = [finding for finding in results.findings if finding.known]
+        self.statuses = Counter(rule.status for rule in results.rules)
+        self.cases = total(tally for op in results.coverage for tally in op.dtypes.values())
+        self.findings_of: defaultdict[str, list[Finding]] = defaultdict(list)
+        for finding in self.new + self.known:
+            self.findings_of[finding.rule].append(finding)
+
+    @property
+    def nothing_ran(self) -> bool:
+        judged = self.statuses.keys() - {"not-run", "not-applicable"}
+        return not judged and not self.results.findings
+
+    @property
+    def divergences(self) -> int:
+        """How many known divergences were met. One can show under several rules."""
+        return len({finding.divergence or finding.rule for finding in self.known})
+
+    @property
+    def headline(self) -> str:
+        if self.nothing_ran:
+            return "Nothing ran, so nothing is known about this build."
+        if self.new:
+            ops = counted(len({finding.op for finding in self.new}), "operation")
+            return f"{counted(len(self.new), 'new finding')} in {ops}."
+        if self.statuses["failed"]:
+            return f"{counted(self.statuses['failed'], 'rule')} failed."
+        if self.results.verdict == "INCOMPLETE":
+            return "No new findings, but part of what was asked for did not run."
+        if self.known:
+            return f"No new findings; {counted(self.divergences, 'known divergence')}."
+        return "No new findings."
+
+    @property
+    def build(self) -> str:
+        build = self.results.build
+        if build is None:
+            return f"No build was tested on {self.results.selection.device}"
+        device = f"{build.device} ({build.gpu})" if build.gpu else build.device
+        return f"torch {build.torch} on {device}, Python {build.python}, {build.platform}"
+
+    @property
+    def scope(self) -> str:
+        """What was asked for. A pass of two operations must not read as a pass of all."""
+        asked = self.results.selection
+        parts = [f"{asked.profile} profile", f"seed {asked.seed}"]
+        if asked.scale != 1:
+            parts.append(f"scale {asked.scale:g}")
+        if not asked.pinned:
+            parts.append("no pinned cases")
+        if asked.preload:
+            parts.append(f"preloading {' '.join(asked.preload)}")
+        parts.append(f"only {' '.join(asked.ops)}" if asked.ops else "all operations")
+        return ", ".join(parts)
+
+    @property
+    def counts(self) -> list[str]:
+        if self.nothing_ran:
+            return []
+        return [describe_statuses(self.statuses), describe_tally(self.cases)]
+
+    @property
+    def caveats(self) -> dict[str, list[str]]:
+        """What the verdict does not cover, by heading."""
+        lists = {
+            "Incomplete": self.results.incomplete,
+            "Stale divergences (their reproducers pass)": self.results.stale,
+            "Not tested": self.results.not_tested,
+        }
+        return {heading: items for heading, items in lists.items() if items}
+
+    @property
+    def command(self) -> str:
+        """The command that gives the same cases again."""
+        asked, default = self.results.selection, Selection()
+        words = ["torchconform", "run"]
+        if self.results.build:
+            words += ["--torch", self.results.build.executable]
+        for option in ("device", "profile", "seed", "scale"):
+            if getattr(asked, option) != getattr(default, option):
+                words += [f"--{option}", str(getattr(asked, option))]
+        words += [word for op in asked.ops for word in ("--op", op)]
+        words += [word for module in asked.preload for word in ("--preload", module)]
+        return shlex.join(words if asked.pinned else [*words, "--no-pinned"])
