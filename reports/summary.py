@@ -63,7 +63,7 @@ class Summary:
     @property
     def headline(self) -> str:
         if self.nothing_ran:
-            return "Nothing ran, so nothing is known about this build."
+            return "Nothing ran."
         if self.new:
             ops = counted(len({finding.op for finding in self.new}), "operation")
             return f"{counted(len(self.new), 'new finding')} in {ops}."

@@ -1,0 +1,109 @@
+"""Whatever a string in the results holds, each output keeps its structure and shows it as text."""
+
+import ast
+from xml.etree import ElementTree
+
+import msgspec
+import pytest
+from markdown_it import MarkdownIt
+from msgspec.structs import replace
+
+from torchconform.reports import folder, junit, markdown
+from torchconform.reports.summary import Summary
+
+SHOWN_AS = {
+    text: text
+    for text in [
+        "</script><img src=x onerror=alert(1)>",
+        '" onclick="x\' &amp; <!--',
+        "]]></failure>",
+        "``` `a` | b ````",
+        "- *a* [b](c) ~~d~~",
+        "[/bold] [red]x :smile:",
+        "{{ 7 * 7 }} @someone #1",
+    ]
+} | {
+    "a\n```\n# b": "# b",
+    "\x00\x1b[2J\r\x85\u202e\uffff": r"\x00\x1b[2J\r\x85\u202e\uffff",
+    "\ud800 \udcff é": r"\ud800 \udcff é",
+}
+CONSTRAINED = {"verdict", "status", "repro"}
+
+
+@pytest.fixture(params=SHOWN_AS, ids=range(len(SHOWN_AS)))
+def text(request):
+    return request.param
+
+
+@pytest.fixture
+def shown(text):
+    return SHOWN_AS[text]
+
+
+def prefixed(results, text):
+    """The results with `text` in front of every free string, the keys of mappings included."""
+
+    def visit(value):
+        match value:
+            case str():
+                return text + value
+            case list():
+                return [visit(item) for item in value]
+            case dict():
+                return {visit(key): visit(item) for key, item in value.items()}
+            case msgspec.Struct():
+                free = set(value.__struct_fields__) - CONSTRAINED
+                return replace(value, **{name: visit(getattr(value, name)) for name in free})
+        return value
+
+    return visit(results)
+
+
+def test_html(results, page, text, shown):
+    hostile = page(prefixed(results, text))
+    assert hostile.tags == page(prefixed(results, "plain")).tags
+    assert shown + results.findings[0].message in hostile.text
+    assert all(link[0] == "#" and link[1:] in hostile.ids for link in hostile.links)
+
+
+def test_junit(results, text, shown):
+    root = ElementTree.fromstring(junit.render(prefixed(results, text)).encode())
+    assert len(root.findall(".//testcase")) == len(results.rules) + 1
+    assert shown + results.findings[0].message in root.find(".//failure").text
+
+
+def bug_report(results):
+    rule = results.rules[0]
+    return markdown.bug_report(results.findings[0], Summary(results), rule.statement, rule.docs)
+
+
+@pytest.mark.parametrize("render", [markdown.render, bug_report])
+def test_markdown(results, render, text, shown):
+    def parse(prefix):
+        parser = MarkdownIt().enable(["table", "strikethrough"])
+        blocks = parser.parse(render(prefixed(results, prefix)))
+        return [token for block in blocks for token in block.children or [block]]
+
+    def structure(tokens):
+        return [token.type for token in tokens if token.type not in ("text", "code_inline")]
+
+    tokens = parse(text)
+    assert structure(tokens) == structure(parse("plain"))
+    assert shown + results.build.torch in "".join(token.content for token in tokens)
+    assert not any("@" in token.content for token in tokens if token.type == "text")
+
+
+def test_terminal(results, screen, text, shown):
+    output = screen(prefixed(results, text))
+    assert shown + results.findings[0].message in output
+    assert all(line.isprintable() for line in output.split("\n"))
+
+
+def test_folder(results, tmp_path, text):
+    hostile = prefixed(results, text)
+    hostile.findings[0].script = f'"""<{text}>"""\n'
+    folder.write(hostile, tmp_path)
+    stored = folder.read(tmp_path)
+    assert stored.tool == text.encode(errors="backslashreplace").decode() + results.tool
+    script = ast.parse((tmp_path / hostile.findings[0].repro).read_bytes())
+    assert script.body[0].value.value == f"<{text}>"

@@ -1,0 +1,140 @@
+from io import BytesIO, TextIOWrapper
+from xml.etree import ElementTree
+
+import pytest
+from msgspec.structs import replace
+from rich.console import Console
+
+from torchconform.reports import html, junit, markdown, matrix, terminal
+from torchconform.reports.results import Results, Selection, Tally
+from torchconform.reports.summary import Summary
+
+
+@pytest.fixture
+def passing(results):
+    rules = [rule for rule in results.rules if rule.status == "passed"]
+    return replace(results, verdict="PASS", rules=rules, findings=[], incomplete=[])
+
+
+@pytest.fixture(params=["html", "markdown", "terminal"])
+def view(request, page, screen):
+    views = {"html": lambda r: page(r).text, "markdown": markdown.render, "terminal": screen}
+    return views[request.param]
+
+
+def outcomes(results):
+    cases = ElementTree.fromstring(junit.render(results)).iter("testcase")
+    return {case.get("name"): case[0].tag if len(case) else "pass" for case in cases}
+
+
+def test_a_failed_run_shows_its_findings_and_its_gaps(results, view):
+    finding = results.findings[0]
+    wanted = ["FAIL", "1 new finding in 1 operation", "2.13.0+cpu", "6 unsupported", finding.rule]
+    wanted += [finding.message, finding.call.splitlines()[-1], finding.repro, "Known divergences"]
+    shown = view(results)
+    gaps = results.incomplete + results.not_tested + results.stale
+    assert [text for text in wanted + gaps if text not in shown] == []
+
+
+def test_a_run_without_its_device_says_that_nothing_ran(view):
+    asked = Selection(device="cuda")
+    shown = view(Results(verdict="INCOMPLETE", selection=asked, incomplete=["no GPU is visible"]))
+    assert "Nothing ran" in shown
+    assert "no GPU is visible" in shown
+    assert "pass" not in shown.lower()
+
+
+def test_a_pass_of_some_operations_names_them(passing, view):
+    assert "only cat" in view(replace(passing, selection=Selection(ops=["cat"])))
+
+
+def test_a_finding_that_did_not_repeat_says_so(results, view):
+    assert "did not repeat" not in view(results)
+    results.findings[0].repeats = False
+    assert "did not repeat" in view(results)
+
+
+def test_junit_shows_only_a_passed_rule_as_a_pass(results):
+    assert outcomes(results) == {
+        "cat.values": "failure",
+        "cat.shape": "pass",
+        "clamp.nan": "skipped",
+        "sum.out": "skipped",
+        "sum.uint16": "skipped",
+        "run": "error",
+    }
+    suite = ElementTree.fromstring(junit.render(results))[0]
+    assert [suite.get(name) for name in ("tests", "failures", "errors", "skipped")] == [*"6113"]
+
+
+@pytest.mark.parametrize("verdict", ["INCOMPLETE", "FAIL", "BLOCK", "REVIEW"])
+def test_junit_is_green_only_for_a_pass(passing, verdict):
+    assert set(outcomes(passing).values()) == {"pass"}
+    assert outcomes(replace(passing, verdict=verdict))["run"] == "error"
+
+
+def test_junit_keeps_a_finding_whose_rule_is_not_listed(results):
+    assert outcomes(replace(results, rules=[]))["cat.values"] == "failure"
+
+
+def test_short_views_stay_short(results, screen):
+    finding = replace(results.findings[0], call="x = 1\n" * 1000, message="wrong " * 10_000)
+    many = replace(results, findings=[finding] * 500, incomplete=["a worker died"] * 500)
+    assert len(screen(many).splitlines()) <= 35
+    assert "497 more findings" in screen(many)
+    assert len(markdown.render(many)) < 65_536
+    assert "490 more findings" in markdown.render(many)
+
+
+def test_an_ascii_terminal_gets_the_summary(results):
+    results.findings[0].message = "1 ≠ 2"
+    stream = TextIOWrapper(BytesIO(), encoding="ascii", write_through=True)
+    terminal.show(results, Console(file=stream), None)
+    assert b"1 ? 2" in stream.buffer.getvalue()
+
+
+def test_every_rule_and_finding_has_its_own_anchor(results, page):
+    results.findings.append(results.findings[0])
+    report = page(results)
+    assert len(report.ids) == len(set(report.ids))
+    assert {f"rule-{rule.id}" for rule in results.rules} <= set(report.ids)
+    assert {"#finding-cat.values-2", "#finding-clamp.nan-1", "#op-cat"} <= set(report.links)
+
+
+def test_known_divergences_are_apart_from_new_findings(results, page):
+    order = ["findings", "finding-cat.values-1", "known", "finding-clamp.nan-1"]
+    assert [anchor for anchor in page(results).ids if anchor in order] == order
+
+
+def test_only_the_wrong_elements_are_marked(results):
+    marked = [part.split("<")[0] for part in html.render(results).split("<mark ")[1:]]
+    assert marked == ['class="passed">6.0', 'class="failed">0.0']
+
+
+@pytest.mark.parametrize("url", ["javascript:alert(1)", "data:text/html,x", "//example.org", "x"])
+def test_only_web_links_are_followed(results, page, url):
+    assert results.findings[1].upstream in page(results).links
+    results.findings[1].upstream = results.rules[0].docs = url
+    assert url not in page(results).links
+
+
+@pytest.mark.parametrize(
+    ("tally", "outcome"),
+    [
+        (Tally(passed=99, known=5, failed=1), "failed"),
+        (Tally(passed=99, known=1), "known"),
+        (Tally(unsupported=1), "unsupported"),
+        (Tally(unspecified=1), "unspecified"),
+        (Tally(), None),
+    ],
+)
+def test_a_matrix_cell_shows_its_worst_outcome(tally, outcome):
+    assert matrix.outcome(tally) == outcome
+
+
+def test_the_command_repeats_the_selection(results):
+    results.selection = Selection(seed=3, ops=["cat"], preload=["a b"], pinned=False)
+    assert Summary(results).command == (
+        "torchconform run --torch /opt/venv/bin/python --seed 3 --op cat --preload 'a b' "
+        "--no-pinned"
+    )
