@@ -1,0 +1,1 @@
+"""Real torch bugs: each module lists the DIVERGENCES of one family."""

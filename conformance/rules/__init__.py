@@ -1,0 +1,1 @@
+"""Declarations: each module lists the OPERATIONS of one family."""

@@ -1,0 +1,80 @@
+"""What one pytest item is: a check with its rules, run on a bench, giving a report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import msgspec
+from packaging.specifiers import SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from torchconform.remote import Worker
+from torchconform.reports.results import Build, Coverage, Finding, Selection
+
+#: Generated cases per operation.
+PROFILES = {"quick": 200, "standard": 2400, "deep": 16_000}
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One documented statement."""
+
+    id: str
+    statement: str
+    docs: str
+    releases: str = ""  # such as ">=2.9"; empty for all
+
+
+@dataclass
+class Bench:
+    """The torch under test, and what was asked of it."""
+
+    worker: Worker
+    selection: Selection
+
+    @property
+    def device_type(self) -> str:
+        return self.selection.device.partition(":")[0]
+
+    @property
+    def patience(self) -> float:
+        """Seconds after which a step counts as hung. An accelerator may compile kernels first."""
+        return 15.0 if self.device_type == "cpu" else 60.0
+
+    @cached_property
+    def _release(self) -> Version:
+        try:
+            return Version(Version(self.worker.build.torch).base_version)
+        except InvalidVersion:  # a private build is taken for the newest
+            return Version("9999")
+
+    def is_among(self, releases: str) -> bool:
+        return self._release in SpecifierSet(releases)
+
+
+class Report(msgspec.Struct, kw_only=True):
+    """What one check found. It travels from an xdist worker as JSON."""
+
+    name: str
+    build: Build | None = None
+    cases: dict[str, int] = {}  # by rule id
+    not_applicable: list[str] = []  # rules that don't hold for this build
+    findings: list[Finding] = []
+    coverage: Coverage | None = None
+    stale: list[str] = []
+    incomplete: list[str] = []
+    not_tested: list[str] = []
+
+
+class Check(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def family(self) -> str: ...
+
+    @property
+    def rules(self) -> Sequence[Rule]: ...
+
+    def run(self, bench: Bench) -> Report: ...

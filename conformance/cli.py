@@ -1,0 +1,59 @@
+"""The `torchconform` command."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+from rich.console import Console
+
+from torchconform.options import OPTIONS, Settings
+from torchconform.remote import DeviceMissing
+from torchconform.reports import folder, terminal
+from torchconform.reports.errors import UserError
+from torchconform.reports.results import Results
+from torchconform.runner import run_suite
+from torchconform.verdict import EXIT_STATUS, conclude
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (UserError, KeyboardInterrupt) as error:
+            click.echo(f"Error: {str(error) or 'interrupted'}", err=True)
+            ctx.exit(EXIT_STATUS["INCOMPLETE"])
+
+
+@click.group(cls=_Commands, context_settings={"show_default": True})
+@click.version_option(package_name="torchconform")
+def main() -> None:
+    """Judge a PyTorch build against a NumPy model of its documentation.
+
+    Exit status: 0 PASS, 1 FAIL, 2 a usage error or INCOMPLETE.
+    """
+
+
+@main.command(params=[*OPTIONS])
+@click.option("-n", "workers", type=click.IntRange(0), help="Processes; by default one per core.")
+@click.option("--if-available", is_flag=True, help="If the device is missing, say so and exit 0.")
+def run(workers: int | None, if_available: bool, **options: Any) -> None:
+    """Check that a torch build does what its documentation says."""
+    settings = Settings.of(**options)
+    folder.check_writable(settings.folder)
+    try:
+        results = run_suite(settings, workers)
+    except DeviceMissing as missing:
+        if not if_available:
+            raise
+        reason = f"{settings.selection.device.upper()} was not run: {missing}"
+        publish(conclude(settings.selection, [], {}, [reason]), settings.folder)
+        return
+    sys.exit(publish(results, settings.folder))
+
+
+def publish(results: Results, out: Path) -> int:
+    """Write and show the results, and give the exit status."""
+    folder.write(results, out)
+    terminal.show(results, Console(), out)
+    return EXIT_STATUS[results.verdict]

@@ -1,0 +1,58 @@
+"""A known divergence: a real torch bug, described narrowly so that it hides no other."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+from torchconform.check import Bench
+from torchconform.judge.mismatch import Mismatch
+from torchconform.reference.core.case import Case, mapped
+from torchconform.reference.core.outcomes import Refused, Unspecified
+from torchconform.reference.core.program import Program
+from torchconform.reference.core.semantics import BY_SPELLING
+
+#: Given the call's arguments by the model's parameter names (as they were before the call, with
+#: `out` and `spelling`), and the mismatch. For a gradient, the call is the forward one.
+Condition = Callable[[SimpleNamespace, Mismatch], object]
+
+
+@dataclass(frozen=True)
+class Divergence:
+    id: str
+    summary: str
+    rules: str  # ids, separated by spaces
+    kinds: str  # the symptom: kinds of finding, separated by spaces
+    when: Condition
+    reproducer: str  # a case, as `reference/core/parse.py` reads it
+    releases: str = ""  # such as ">=2.9,<2.16"; open-ended until a fix is seen
+    devices: str = "cpu cuda"
+    upstream: str | None = None
+
+    def applies_to(self, bench: Bench) -> bool:
+        return bench.device_type in self.devices.split() and bench.is_among(self.releases)
+
+    def matches(self, rule: str, case: Case, mismatch: Mismatch) -> bool:
+        if rule not in self.rules.split() or mismatch.kind not in self.kinds.split():
+            return False
+        arguments = _arguments(case, mismatch)
+        return arguments is not None and bool(self.when(arguments, mismatch))
+
+
+def _arguments(case: Case, mismatch: Mismatch) -> SimpleNamespace | None:
+    steps = case.steps[: mismatch.step + 1]
+    index = max(k for k, step in enumerate(steps) if BY_SPELLING[step.function].op == mismatch.op)
+    program, call = Program(), steps[index]
+    try:
+        for step in steps[:index]:
+            program.run(step)
+    except (Refused, Unspecified):  # the case leans on strides that torch was free to choose
+        return None
+    args, kwargs = mapped((call.args, call.kwargs), program.resolve)
+    out = kwargs.pop("out", None)
+    kwargs.pop("inplace", None)
+    if mismatch.op == "backward":
+        args = (program, *args)
+    bound = inspect.signature(BY_SPELLING[call.function].function).bind(*args, **kwargs)
+    bound.apply_defaults()
+    return SimpleNamespace(**bound.arguments, out=out, spelling=call.function)

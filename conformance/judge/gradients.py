@@ -1,0 +1,74 @@
+"""Compares the gradients of a backward pass with directional derivatives of the model."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from torchconform.judge.mismatch import Mismatch
+from torchconform.judge.values import subscripted
+from torchconform.reference.core.case import Input
+from torchconform.reference.core.derivatives import Objective
+from torchconform.reference.core.dtypes import Array
+from torchconform.reference.core.fills import Fill
+from torchconform.reference.core.source import literal
+
+_SAMPLED = 3  # single elements that are always tried
+_SEARCHED = 400  # single elements that are tried to name the culprit of a wrong direction
+
+
+def check_gradient(objective: Objective, leaf: Input, name: str, grad: Array, eps: float) -> bool:
+    """Whether anything could be checked. `eps` is that of the coarsest dtype on the way."""
+    checked = False
+
+    def mismatch(direction: Array) -> Mismatch | None:
+        nonlocal checked
+        if (slope := objective.slope(leaf, direction)) is None:
+            return None
+        checked = True
+        used = direction != 0
+        with np.errstate(all="ignore"):
+            got = float((grad[used].conj() * direction[used]).real.sum())
+        # Each term may be rounded as it is added, and a formula's inner terms may cancel.
+        inner = objective.weight * float(np.abs(direction).sum())
+        slack = slope.noise + eps * ((4 + slope.terms) * slope.magnitude + 4 * inner)
+        low, high = slope.low - slack, slope.high + slack
+        return None if low <= got <= high else _mismatch(name, direction, got, low, high)
+
+    for direction in _dense(leaf):
+        if found := mismatch(direction):
+            raise next(filter(None, map(mismatch, _single(leaf, _SEARCHED))), found)
+    for found in filter(None, map(mismatch, _single(leaf, _SAMPLED))):
+        raise found
+    return checked
+
+
+def _dense(leaf: Input) -> Iterator[Array]:
+    """A mixed direction sees any one wrong element; all ones, how ties share a gradient."""
+    if leaf.numel() > _SAMPLED:
+        mixed = Fill("eighths", seed=7).cells(leaf.numel(), leaf.dtype) + 1 / 16
+        yield mixed.reshape(leaf.shape) / 4
+    if leaf.numel() > 1:
+        yield np.ones(leaf.shape)
+
+
+def _single(leaf: Input, most: int) -> Iterator[Array]:
+    count = leaf.numel()
+    for flat in np.linspace(0, count - 1, min(count, most)).astype(int):
+        for unit in (1, 1j) if leaf.dtype.is_complex else (1,):
+            direction = np.zeros(count, leaf.dtype.wide)
+            direction[flat] = unit
+            yield direction.reshape(leaf.shape)
+
+
+def _mismatch(name: str, direction: Array, got: float, low: float, high: float) -> Mismatch:
+    if np.count_nonzero(direction) == 1:
+        index = tuple(map(int, np.argwhere(direction)[0]))
+        part = "" if direction.dtype.kind == "f" else ".imag" if direction[index].imag else ".real"
+        what = f"{subscripted(f'{name}.grad', index)}{part}"
+        code = f"{subscripted(f'{name}.grad', index)}.item(){part}"
+    else:
+        what = f"the product of {name}.grad with a direction"
+        pairs = f"zip({name}.grad.flatten().tolist(), {literal(direction.ravel().tolist())})"
+        code = f"sum((g.conjugate() * d).real for g, d in {pairs})"
+    message = f"{what} is {got!r}, should be {(low + high) / 2:.6g} ± {(high - low) / 2:.2g}"
+    return Mismatch("gradient", "wrong-grad", message, f"{low!r} <= {code} <= {high!r}")

@@ -1,0 +1,77 @@
+"""What torch did with a case."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from torchconform.reference.core.case import Case
+from torchconform.reference.core.source import step_lines
+from torchconform.remote import Died, TaskFailed, Worker
+
+
+class Seen(msgspec.Struct):
+    """A tensor or an ndarray."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    place: str
+    first_name: str  # of the same Python object
+    bumped: bool  # whether its version counter moved in this step
+    block: str | None = None  # the first tensor that shares its memory; None if it has none
+    byte_offset: int = 0
+    conj: bool = False
+    neg: bool = False
+    requires_grad: bool = False
+    has_grad_fn: bool = False
+    is_leaf: bool = True
+
+
+class Error(msgspec.Struct):
+    type: str
+    text: str
+    poisoned: bool
+
+    def __str__(self) -> str:
+        return f"{self.type}: {self.text.strip().partition(chr(10))[0]}"[:300]
+
+
+class Snapshot(msgspec.Struct):
+    """The state after one step, or the error that it raised."""
+
+    result: Any = None
+    tensors: dict[str, Seen] = {}
+    changed: dict[str, bytes] = {}  # the blocks that are new or were written to
+    error: Error | None = None
+
+
+@dataclass
+class Observation:
+    snapshots: list[Snapshot] = field(default_factory=list)
+    death: Died | None = None  # in the step after the last snapshot
+
+    @property
+    def poisoned(self) -> bool:
+        return any(each.error and each.error.poisoned for each in self.snapshots)
+
+
+_FIELDS = ("shape", "strides", "offset", "conj", "neg", "requires_grad", "place", "data")
+
+
+def observe(worker: Worker, case: Case, seconds: float) -> Observation:
+    inputs = [
+        {"dtype": tensor.dtype.name} | {name: getattr(tensor, name) for name in _FIELDS}
+        for tensor in case.inputs
+    ]
+    observation = Observation()
+    try:
+        for reply in worker.stream("cases.run", seconds, inputs=inputs, steps=step_lines(case)):
+            observation.snapshots.append(msgspec.convert(reply, Snapshot))
+    except Died as death:
+        observation.death = death
+    except (TaskFailed, msgspec.ValidationError) as error:
+        observation.death = Died("crash", f"the tensors could not be built or read: {error}")
+    if observation.poisoned:
+        worker.discard()
+    return observation

@@ -1,0 +1,232 @@
+"""Compares every live tensor with the model's after a step."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from torchconform.judge.mismatch import Mismatch
+from torchconform.judge.observation import Seen, Snapshot
+from torchconform.judge.values import check_values
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.case import Case, Constant
+from torchconform.reference.core.dtypes import Array, DType
+from torchconform.reference.core.program import Program
+from torchconform.reference.core.shapes import same_strides
+from torchconform.reference.core.source import literal
+from torchconform.reference.core.tensor import Storage, Tensor, Version
+
+
+class State:
+    """The model and torch, side by side, through one case."""
+
+    def __init__(self, case: Case, program: Program) -> None:
+        self.case, self.program = case, program
+        self.contents = {case.names[tensor]: tensor.data for tensor in case.inputs}
+        self.live = dict(program.tensors(case))
+        self.seen: dict[str, Seen] = {}
+        self._versions: dict[str, int] = {}
+
+    def before_step(self) -> None:
+        self._versions = {name: tensor.version.count for name, tensor in self.live.items()}
+
+    def compare(self, name: str, result: Any, snapshot: Snapshot, form: str | None) -> set[str]:
+        """Raises a Mismatch, or gives the aspects judged. `form` is "in-place", "out" or None."""
+        self.contents |= snapshot.changed
+        self.seen = snapshot.tensors
+        earlier, self.live = self.live, dict(self.program.tensors(self.case))
+        self._first_names: dict[Tensor, str] = {}
+        self._owners: dict[Storage, str] = {}
+        for key, tensor in self.live.items():
+            self._first_names.setdefault(tensor, key)
+            self._owners.setdefault(tensor.storage, key)
+        _check_structure(name, result, snapshot.result)
+        aspects = {"values", "keeps-inputs", form or "values"}
+        results = {key: tensor for key, tensor in self.live.items() if key not in earlier}
+        for key, tensor in results.items():
+            _check_type(key, tensor, self.seen[key])
+            self._check_memory(key, tensor, form or "sharing")
+            self._check_elements(key, tensor)
+            aspects |= {"dtype", "shape", "requires-grad", form or "sharing"}
+            if tensor.strides_promised:
+                aspects.add("strides")
+        written = {tensor.storage for tensor in results.values()} if form else set()
+        for key, tensor in earlier.items():
+            aspect = form if form and tensor.storage in written else "keeps-inputs"
+            self._check_bystander(key, tensor, aspect, snapshot, tensor.storage in written)
+        for key, tensor in self.live.items():
+            _check_autograd(key, tensor, self.seen[key])
+        return aspects
+
+    def values(self, name: str) -> Array:
+        """What torch holds in a tensor."""
+        return self._as_seen(name).values
+
+    def adopt(self) -> None:
+        """Take over what torch chose where it was free to, so that the next step starts level."""
+        for name, tensor in self.live.items():
+            seen = self.seen[name]
+            owner = self.live.get(seen.block or name, tensor)
+            if seen.block is None or (tensor.strides_promised and tensor.sharing_promised):
+                if tensor.storage.slack is not None and seen.block == name:
+                    tensor.storage.cells = self._as_seen(name).storage.cells
+                    tensor.storage.slack = None
+            else:
+                actual = self._as_seen(name)
+                if owner is tensor and self._owners[tensor.storage] == name:
+                    tensor.storage.cells, tensor.storage.slack = actual.storage.cells, None
+                elif owner is tensor:
+                    tensor.storage, tensor.version, tensor.base = actual.storage, Version(), None
+                elif owner.storage is not tensor.storage:
+                    tensor.storage, tensor.version = owner.storage, owner.version
+                    tensor.base = owner.base or owner
+                tensor.strides, tensor.offset = actual.strides, actual.offset
+                tensor.conj, tensor.neg = actual.conj, actual.neg
+            tensor.strides_promised = tensor.sharing_promised = True
+            tensor.promise = None
+
+    def _as_seen(self, name: str) -> Tensor:
+        seen = self.seen[name]
+        dtype = dtypes.BY_NAME[seen.dtype]
+        cells = _decode(self.contents[seen.block] if seen.block else b"", dtype)
+        offset = seen.byte_offset // dtype.numpy.itemsize
+        return Tensor(Storage(cells), dtype, seen.shape, seen.strides, offset, seen.conj, seen.neg)
+
+    def _check_memory(self, name: str, tensor: Tensor, aspect: str) -> None:
+        seen, first, owner = (
+            self.seen[name],
+            self._first_names[tensor],
+            self._owners[tensor.storage],
+        )
+        if tensor.sharing_promised and seen.first_name != first:
+            other, relation = (seen.first_name, "is not") if first == name else (first, "is")
+            message = f"{name} should {'not ' * (first == name)}be the very object {other}"
+            raise Mismatch(aspect, "aliasing", message, f"{name} {relation} {other}")
+        if tensor.sharing_promised and tensor.numel() and seen.block != owner:
+            other, no = (str(seen.block), "not ") if owner == name else (owner, "")
+            message = f"{name} should {no}share memory with {other}"
+            raise Mismatch(aspect, "aliasing", message, no + self._sharing_test(name, other))
+        if tensor.strides_promised and tensor.sharing_promised and tensor.numel():
+            _check_layout(name, tensor, seen, "strides", with_offset=owner != name)
+
+    def _sharing_test(self, *names: str) -> str:
+        if any(self.seen[name].place == "numpy" for name in names):
+            arrays = (
+                n if self.seen[n].place == "numpy" else f"{n}.detach().numpy()" for n in names
+            )
+            return f"np.may_share_memory({', '.join(arrays)})"
+        return " == ".join(f"{name}.untyped_storage().data_ptr()" for name in names)
+
+    def _check_elements(self, name: str, tensor: Tensor) -> None:
+        try:
+            actual = self.values(name)
+        except (ValueError, TypeError):
+            message = f"{name} reaches outside its storage"
+            raise Mismatch(
+                "values", "wrong-value", message, f"{name}.clone() is not None"
+            ) from None
+        check_values(name, tensor, actual)
+        if tensor.promise is not None and (breach := tensor.promise(actual)):
+            message, assertion = (t.replace("{}", name) for t in (breach.message, breach.assertion))
+            raise Mismatch("values", "wrong-value", message, assertion)
+
+    def _check_bystander(
+        self, name: str, tensor: Tensor, aspect: str, snapshot: Snapshot, written: bool
+    ) -> None:
+        """A tensor from before the step has changed only as far as the model's has."""
+        seen = self.seen[name]
+        if seen.shape != tensor.shape:
+            raise _differs(aspect, "input-changed", f"{name}.shape", seen.shape, tensor.shape)
+        if tensor.strides_promised and tensor.numel():
+            _check_layout(name, tensor, seen, aspect, with_offset=True)
+        if seen.block == name and tensor.strides_promised and (written or name in snapshot.changed):
+            count = len(tensor.storage.cells)
+            whole = replace(tensor, shape=(count,), strides=(1,), offset=0)
+            actual = replace(whole, storage=self._as_seen(name).storage)
+            cells = f"{name}.as_strided(({count},), (1,), 0)"
+            if len(actual.storage.cells) >= count:
+                check_values(
+                    f"{name}.base" if seen.place == "numpy" else cells,
+                    whole,
+                    actual.values,
+                    aspect,
+                    "stray-write" if written else "input-changed",
+                )
+        bumped = tensor.version.count != self._versions[name]
+        # A write that changes nothing need not be counted.
+        excused = bumped and seen.block not in snapshot.changed
+        if seen.bumped != bumped and not excused and seen.place != "numpy":
+            message = f"the version counter of {name} should {'' if bumped else 'not '}have moved"
+            assertion = f"{name}._version {'>' if bumped else '=='} version"
+            raise Mismatch(
+                aspect, "wrong-version", message, assertion, f"version = {name}._version"
+            )
+
+
+def _decode(data: bytes, dtype: DType) -> Array:
+    narrow = np.frombuffer(data, dtype.numpy, len(data) // dtype.numpy.itemsize)
+    with np.errstate(invalid="ignore"):  # signalling NaN, in memory that was never written
+        return narrow.view(np.uint8) != 0 if dtype is dtypes.bool_ else narrow.astype(dtype.wide)
+
+
+def _differs(aspect: str, kind: str, what: str, got: object, wanted: object) -> Mismatch:
+    return Mismatch(aspect, kind, f"{what} is {got}, should be {wanted}", f"{what} == {wanted}")
+
+
+def _check_structure(name: str, expected: Any, outline: dict[str, Any]) -> None:
+    [(kind, got)] = outline.items()
+    if isinstance(expected, Tensor):
+        if kind != "tensor":
+            message = f"{name} is not a tensor"
+            raise Mismatch("dtype", "wrong-dtype", message, f"torch.is_tensor({name})")
+    elif isinstance(expected, tuple | list):
+        if kind != (wanted := type(expected).__name__):
+            message = f"{name} is not a {wanted}"
+            raise Mismatch("shape", "wrong-shape", message, f"isinstance({name}, {wanted})")
+        if len(got) != len(expected):
+            raise _differs("shape", "wrong-shape", f"len({name})", len(got), len(expected))
+        for k, pair in enumerate(zip(expected, got)):
+            _check_structure(f"{name}[{k}]", *pair)
+    elif got != (text := literal(expected) if isinstance(expected, Constant) else repr(expected)):
+        message = f"{name} is {got if kind == 'repr' else f'a {kind}'}, should be {text}"
+        raise Mismatch(
+            "values", "wrong-value", message, f"repr({name}) == repr({literal(expected)})"
+        )
+
+
+def _check_type(name: str, tensor: Tensor, seen: Seen) -> None:
+    if seen.place != tensor.place:
+        test = {
+            "numpy": f"isinstance({name}, np.ndarray)",
+            "cpu": f"{name}.device.type == 'cpu'",
+            "device": f"{name}.device == device",
+        }[tensor.place]
+        message = f"{name} is on {seen.place!r}, should be on {tensor.place!r}"
+        raise Mismatch("dtype", "wrong-device", message, test)
+    if seen.dtype != tensor.dtype.name:
+        text = "{!r}" if tensor.place == "numpy" else "torch.{}"
+        got, wanted = text.format(seen.dtype), text.format(tensor.dtype.name)
+        raise _differs("dtype", "wrong-dtype", f"{name}.dtype", got, wanted)
+    if seen.shape != tensor.shape:
+        raise _differs("shape", "wrong-shape", f"{name}.shape", seen.shape, tensor.shape)
+
+
+def _check_layout(name: str, tensor: Tensor, seen: Seen, aspect: str, with_offset: bool) -> None:
+    size = tensor.dtype.numpy.itemsize
+    for dim, (got, wanted) in enumerate(zip(seen.strides, tensor.strides)):
+        if not same_strides(tensor.shape[dim : dim + 1], (got,), (wanted,)):
+            numpy = tensor.place == "numpy"
+            what = f"{name}.strides[{dim}] // {size}" if numpy else f"{name}.stride({dim})"
+            raise _differs(aspect, "wrong-strides", what, got, wanted)
+    if with_offset and (offset := seen.byte_offset // size) != tensor.offset:
+        raise _differs(aspect, "wrong-strides", f"{name}.storage_offset()", offset, tensor.offset)
+
+
+def _check_autograd(name: str, tensor: Tensor, seen: Seen) -> None:
+    for what, got, wanted in (
+        (f"{name}.requires_grad", seen.requires_grad, tensor.requires_grad),
+        (f"{name}.is_leaf", seen.is_leaf, tensor.is_leaf),
+        (f"({name}.grad_fn is None)", not seen.has_grad_fn, tensor.is_leaf),
+    ):
+        if got != wanted and tensor.place != "numpy":
+            raise _differs("requires-grad", "wrong-requires-grad", what, got, wanted)

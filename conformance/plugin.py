@@ -1,0 +1,150 @@
+"""The pytest plugin. Load it with `-p torchconform.plugin`."""
+
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+import click
+import msgspec
+import pytest
+from rich.console import Console
+
+from torchconform import catalogue
+from torchconform.check import Bench, Report
+from torchconform.interpreters import find_python
+from torchconform.options import OPTIONS, Settings
+from torchconform.remote import DeviceMissing, Worker
+from torchconform.reports import folder, terminal
+from torchconform.reports.errors import UserError
+from torchconform.reports.results import Results
+from torchconform.verdict import EXIT_STATUS, conclude
+
+SETTINGS = pytest.StashKey[Settings]()
+_ITEM = "::test_rules["
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("torchconform")
+    for option in OPTIONS:
+        action = "store_true" if option.is_flag else "append"
+        group.addoption(
+            *option.opts, dest=f"conform_{option.name}", action=action, help=option.help
+        )
+    group.addoption(
+        "--conform-settings", help="All of the above, as `torchconform run` gives them."
+    )
+
+
+def _settings(config: pytest.Config) -> Settings:
+    if given := config.getoption("conform_settings"):
+        return msgspec.json.decode(given, type=Settings)
+    words: list[str] = []
+    for option in OPTIONS:
+        value = config.getoption(f"conform_{option.name}") or []
+        words += option.opts if value is True else [f"{option.opts[0]}={each}" for each in value]
+    try:
+        settings = Settings.of(
+            **click.Command("", params=[*OPTIONS]).make_context("", words).params
+        )
+        catalogue.select(settings.selection.ops)
+    except (click.UsageError, UserError) as error:
+        raise pytest.UsageError(str(error)) from None
+    return settings
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.stash[SETTINGS] = settings = _settings(config)
+    if not hasattr(config, "workerinput") and not config.getoption("conform_settings"):
+        config.pluginmanager.register(Summary(settings))
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "conformance_check" in metafunc.fixturenames:
+        checks = catalogue.select(metafunc.config.stash[SETTINGS].selection.ops)
+        metafunc.parametrize("conformance_check", checks, ids=[check.name for check in checks])
+
+
+@pytest.fixture(scope="session")
+def conformance_bench(pytestconfig: pytest.Config) -> Iterator[Bench | UserError]:
+    """The torch under test, or why it cannot be had."""
+    settings = pytestconfig.stash[SETTINGS]
+    selection = settings.selection
+    try:
+        worker = Worker(find_python(settings.torch), selection.device, selection.preload)
+    except UserError as error:
+        yield error
+        return
+    with worker:
+        yield Bench(worker, selection)
+
+
+class Collector:
+    """Gathers the items' reports, in the process that leads the run."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.names: list[str] = []
+        self.reports: dict[str, Report] = {}
+        self.trouble: list[str] = []
+        self.error: UserError | None = None
+        self._started, self._clock = datetime.now(UTC), time.monotonic()
+
+    def results(self) -> Results:
+        checks = [catalogue.checks()[name] for name in self.names]
+        results = conclude(self.settings.selection, checks, self.reports, self.trouble)
+        results.started = self._started.isoformat(timespec="seconds")
+        results.seconds = round(time.monotonic() - self._clock, 1)
+        return results
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._session = session
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self._expect([item.nodeid for item in session.items])
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        self._expect(ids)
+
+    def _expect(self, ids: list[str]) -> None:
+        self.names = [each.partition(_ITEM)[2][:-1] for each in ids if _ITEM in each] or self.names
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        properties: dict[str, Any] = dict(report.user_properties)
+        if _ITEM not in report.nodeid or report.when == "teardown":
+            return
+        if "error" in properties:
+            kind = DeviceMissing if properties["device_missing"] else UserError
+            self.error = kind(properties["error"])
+            self._session.shouldstop = properties["error"]
+        elif "report" in properties:
+            found = msgspec.json.decode(properties["report"], type=Report)
+            self.reports[found.name] = found
+        elif report.failed:
+            name = report.nodeid.partition(_ITEM)[2][:-1]
+            cause = getattr(getattr(report.longrepr, "reprcrash", None), "message", report.longrepr)
+            self.trouble.append(f"the check of {name} broke: {str(cause).splitlines()[0]}")
+
+    def pytest_keyboard_interrupt(self) -> None:
+        self.trouble.append("the run was interrupted")
+
+
+class Summary(Collector):
+    """Under plain pytest: writes the results, and lets the verdict decide the exit status."""
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        self._results = None
+        if self.error or (session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED):
+            session.exitstatus = EXIT_STATUS["INCOMPLETE"]
+        elif self.names and not session.config.getoption("collectonly"):
+            self._results = self.results()
+            folder.write(self._results, self.settings.folder)
+            session.exitstatus = EXIT_STATUS[self._results.verdict] or session.exitstatus
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_terminal_summary(self) -> None:
+        if self.error:
+            Console().print(f"Error: {self.error}", markup=False)
+        elif self._results:
+            terminal.show(self._results, Console(), self.settings.folder)

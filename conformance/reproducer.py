@@ -1,0 +1,124 @@
+"""Writes a failure as a standalone script that exits non-zero exactly where the fault is."""
+
+import base64
+import re
+import textwrap
+import zlib
+
+import numpy as np
+
+from torchconform.reference.core.case import Input
+from torchconform.reference.core.shapes import dense_strides
+from torchconform.reference.core.source import literal, step_lines
+from torchconform.trial import Failure
+
+_MOST_LISTED = 300  # cells; a longer storage is packed
+_HANG_SECONDS = 20
+_IMPORTS = {
+    r"\bbase64\.": "import base64",
+    r"\bfaulthandler\.": "import faulthandler",
+    r"\bmath\.": "import math",
+    r"\bzlib\.": "import zlib",
+    r"\b(inf|nan)\b": "from math import inf, nan",
+    r"\bnp\.": "import numpy as np",
+    r"": "import torch",
+    r"\bF\.": "import torch.nn.functional as F",
+}
+_MUST_RAISE = """\
+try:
+{step}
+except Exception as error:
+    assert "INTERNAL ASSERT" not in str(error), error
+"""
+_ACCEPTED = """\
+else:
+    raise AssertionError("the call should have been refused")
+"""
+
+
+def reproducer(failure: Failure, device: str) -> str:
+    mismatch = failure.mismatch
+    *lines, last = _lines(failure, device)
+    if device.startswith("cuda"):
+        last += "\ntorch.cuda.synchronize()"
+    if mismatch.kind == "hang":
+        lines.append(f"faulthandler.dump_traceback_later({_HANG_SECONDS}, exit=True)")
+    if mismatch.setup:
+        lines.append(mismatch.setup)
+    if mismatch.assertion:
+        lines += [last, f"assert {mismatch.assertion}"]
+    elif mismatch.kind == "refuses-valid":
+        lines.append(last)
+    else:  # what dies need only not die: the docs may well leave the call open
+        guarded = _MUST_RAISE.format(step=textwrap.indent(last, "    "))
+        lines.append((guarded + _ACCEPTED * (mismatch.kind == "accepts-invalid")).rstrip())
+    body = "\n".join(lines)
+    if re.search(r"\bdevice\b", body):
+        body = f"device = torch.empty(0, device={device!r}).device\n{body}"
+    imports = [line for pattern, line in _IMPORTS.items() if re.search(pattern, body)]
+    about = (f"{failure.rule.id}: {failure.rule.statement}", f"Found: {mismatch.message}")
+    comments = [f"# {line}" for text in about for line in textwrap.wrap(_printable(text), 96)]
+    return "\n".join([*comments, f"# {failure.rule.docs}", "", *imports, "", body, ""])
+
+
+def program_text(failure: Failure, device: str) -> str:
+    """The inputs and the steps alone, for a reader."""
+    lines = _lines(failure, device)
+    return "\n".join(
+        line if len(line) < 400 else f"{line[:200]} ... {line[-160:]}" for line in lines
+    )
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _lines(failure: Failure, device: str) -> list[str]:
+    case = failure.case
+    inputs = [f"{case.names[tensor]} = {_input(tensor, device)}" for tensor in case.inputs]
+    return inputs + step_lines(case)[: failure.mismatch.step + 1]
+
+
+def _input(tensor: Input, device: str) -> str:
+    if tensor.place == "numpy":
+        return _ndarray(tensor)
+    moved = ", device=device" if tensor.place == "device" and device != "cpu" else ""
+    plain = (tensor.strides, tensor.size) == (dense_strides(tensor.shape), tensor.numel())
+    if plain and 0 < tensor.size <= _MOST_LISTED:
+        nested = literal(tensor.cells.reshape(tensor.shape).tolist())
+        text = f"torch.tensor({nested}, dtype={tensor.dtype}{moved})"
+    else:
+        text = f"{_storage(tensor, moved)}.as_strided({tensor.shape}, {tensor.strides}"
+        text += f", {tensor.offset}).detach()" if tensor.requires_grad else f", {tensor.offset})"
+    if tensor.neg:
+        text = f"torch._neg_view({text})"
+    text += ".conj()" * tensor.conj
+    return text + ".requires_grad_()" * tensor.requires_grad
+
+
+def _storage(tensor: Input, moved: str) -> str:
+    if tensor.size <= _MOST_LISTED:
+        return f"torch.tensor({literal(tensor.cells.tolist())}, dtype={tensor.dtype}{moved})"
+    cells, to_device = tensor.cells, ".to(device)" if moved else ".clone()"
+    if tensor.data == tensor.data[: tensor.dtype.numpy.itemsize] * tensor.size:
+        return (
+            f"torch.full(({tensor.size},), {literal(cells[0].item())}, dtype={tensor.dtype}{moved})"
+        )
+    if np.array_equal(cells, np.arange(1, tensor.size + 1)):
+        return f"torch.tensor(range(1, {tensor.size + 1}), dtype={tensor.dtype}{moved})"
+    return f"torch.frombuffer({_packed(tensor)}, dtype={tensor.dtype}){to_device}"
+
+
+def _packed(tensor: Input) -> str:
+    text = base64.b64encode(zlib.compress(tensor.data)).decode()
+    return f"bytearray(zlib.decompress(base64.b64decode({text!r})))"
+
+
+def _ndarray(tensor: Input) -> str:
+    dtype, size = repr(tensor.dtype.name), tensor.dtype.numpy.itemsize
+    if tensor.size <= _MOST_LISTED:
+        cells = f"np.array({literal(tensor.cells.tolist())}, {dtype})"
+    else:
+        cells = f"np.frombuffer({_packed(tensor)}, {dtype}).copy()"
+    strides = tuple(stride * size for stride in tensor.strides)
+    return f"np.ndarray({tensor.shape}, {dtype}, {cells}, {tensor.offset * size}, {strides})"

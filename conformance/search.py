@@ -1,0 +1,226 @@
+"""Checks one operation: fixed, enumerated and generated cases, with failures grouped by cause."""
+
+import contextlib
+import hashlib
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import ceil
+
+from torchconform.batches import BATCH, Stop, explore, seed_of, shrink
+from torchconform.check import PROFILES, Bench, Report, Rule
+from torchconform.declared import divergences
+from torchconform.findings import finding
+from torchconform.operation import Operation
+from torchconform.reference.core.case import Case
+from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
+from torchconform.reference.core.parse import parse
+from torchconform.reference.core.program import Program
+from torchconform.reference.core.source import step_lines
+from torchconform.reports.results import Coverage, Finding, Tally
+from torchconform.strategies.core.features import features
+from torchconform.strategies.core.forms import VARIANTS
+from torchconform.trial import Failure, Trial, attempt
+
+CAUSES_PER_SYMPTOM = 3
+SHRINK_SECONDS = 6.0  # for one cause
+SHRINKS = 6  # for one operation
+HASTY_SECONDS = 0.5  # the patience left once a hang has been seen
+MOST_HANGS = 30
+MOST_POISONINGS = 2  # for each rule: every one costs a fresh start of the device
+
+
+@dataclass(frozen=True, eq=False)
+class OperationCheck:
+    operation: Operation
+    family: str
+
+    @property
+    def name(self) -> str:
+        return self.operation.name
+
+    @property
+    def rules(self) -> list[Rule]:
+        return list(self.operation.rules.values())
+
+    def run(self, bench: Bench) -> Report:
+        return Search(self.operation, self.family, bench).run()
+
+
+@dataclass
+class Group:
+    """Failures with one symptom and the same features."""
+
+    smallest: Failure
+    batch: tuple[int, int] | None  # the seed and size of the first batch that had one
+    count: int = 0
+
+
+class Search:
+    def __init__(self, operation: Operation, family: str, bench: Bench) -> None:
+        self.operation, self.bench = operation, bench
+        self.report = Report(name=operation.name)
+        self.coverage = Coverage(op=operation.name, family=family)
+        self.cases: Counter[str] = Counter()
+        self.features: Counter[str] = Counter()
+        self.groups: dict[tuple[str, ...], dict[frozenset[str], Group]] = defaultdict(dict)
+        self.digest = hashlib.sha256()
+        self.poisonings: Counter[str | None] = Counter()
+        self.hangs = self.shrinks = self.spared = 0
+
+    def run(self) -> Report:
+        started, report = time.monotonic(), self.report
+        with contextlib.suppress(Stop):
+            if self.bench.selection.pinned:
+                self._try_pinned()
+            self._try_generated()
+        report.findings = [
+            each for symptom in list(self.groups) for each in self._findings(symptom)
+        ]
+        if self.spared:
+            report.not_tested.append(
+                f"{self.operation.name}: {self.spared} more invalid calls of a kind that trips a "
+                "device-side assert"
+            )
+        rules = self.operation.rules.values()
+        report.not_applicable = [r.id for r in rules if not self.bench.is_among(r.releases)]
+        report.cases = dict(self.cases)
+        self.coverage.features = dict(sorted(self.features.items()))
+        self.coverage.digest = self.digest.hexdigest()[:16]
+        self.coverage.seconds = round(time.monotonic() - started, 2)
+        report.coverage = self.coverage
+        return report
+
+    def _try_pinned(self) -> None:
+        for case in self.operation.witnesses:
+            self._try(case)
+        for known in divergences():
+            if known.rules.startswith(f"{self.operation.name}.") and known.applies_to(self.bench):
+                trial = self._try(parse(known.reproducer))
+                if trial and trial.ruling.outcome in ("passed", "unspecified"):
+                    self.report.stale.append(known.id)
+
+    def _try_generated(self) -> None:
+        if (generator := self.operation.generator) is None:
+            return
+        selection = self.bench.selection
+        budget = PROFILES[selection.profile] * selection.scale * self.operation.effort
+        scope, enumerated = generator.enumerated(int(budget / 2))
+        for case in enumerated:
+            self._try(case)
+            self.features[f"enumerated:rank-and-size-to-{scope}"] += 1
+        examples = ceil(budget / VARIANTS)
+        for start in range(0, examples, BATCH):
+            batch = (
+                seed_of(selection.seed, self.operation.name, start),
+                min(BATCH, examples - start),
+            )
+
+            def test(cases: list[Case], batch: tuple[int, int] = batch) -> None:
+                for case in cases:
+                    self._try(case, batch)
+
+            explore(generator.examples(), *batch, test)
+
+    def _try(self, case: Case, batch: tuple[int, int] | None = None) -> Trial | None:
+        self.digest.update(repr(step_lines(case)).encode())
+        for tensor in case.inputs:
+            self.digest.update(repr((tensor.shape, tensor.strides)).encode() + tensor.data)
+        if (trial := self._attempt(case)) is None:
+            self.spared += 1
+            return None
+        self._count(case, trial)
+        if (failure := trial.failure) is not None:
+            group = self.groups[failure.symptom].setdefault(failure.features, Group(failure, batch))
+            group.smallest = min(group.smallest, failure, key=lambda each: each.size)
+            group.batch = group.batch or batch
+            group.count += 1
+            self.hangs += failure.mismatch.kind == "hang"
+            if self.hangs == MOST_HANGS:
+                self.report.incomplete.append(f"{self.operation.name}: cut short by hangs")
+                raise Stop
+        return trial
+
+    def _attempt(self, case: Case) -> Trial | None:
+        """None for a call that would only poison the device once more."""
+        if self.poisonings and self.poisonings[self._refusal(case)] >= MOST_POISONINGS:
+            return None
+        trial = attempt(self.bench, case, HASTY_SECONDS if self.hangs else self.bench.patience)
+        if trial.poisoned and (refusal := self._refusal(case)):
+            self.poisonings[refusal] += 1
+        return trial
+
+    def _refusal(self, case: Case) -> str | None:
+        """Why torch may refuse the case, if it may."""
+        program = Program(Terms(self.bench.device_type))
+        try:
+            for step in case.steps:
+                program.run(step)
+        except (Refused, Unspecified) as reason:
+            return str(reason)
+        return "allowed" if program.terms.refusal_allowed else None
+
+    def _count(self, case: Case, trial: Trial) -> None:
+        operation, outcome = self.operation, trial.ruling.outcome
+        aspects = {aspect for op, aspect in trial.ruling.judged if op == operation.name}
+        if not operation.spellings and trial.ruling.judged:
+            aspects = {"values"}
+        self.cases.update(
+            operation.rule_for(aspect).id
+            for aspect in aspects
+            if aspect in operation.rules or aspect.startswith("rejects-")
+        )
+        self.features.update(features(case))
+        column = "known" if trial.failure and trial.failure.divergence else outcome
+        dtype = case.inputs[0].dtype.name if case.inputs else _dtype_argument(case)
+        tally = self.coverage.dtypes.setdefault(dtype, Tally())
+        setattr(tally, column, getattr(tally, column) + 1)
+
+    def _findings(self, symptom: tuple[str, ...]) -> Iterator[Finding]:
+        """A shrunk case has only the features that its cause needs, so it explains every failure
+        that has them too. What it leaves unexplained has another cause.
+        """
+        groups = sorted(self.groups[symptom].values(), key=lambda group: group.smallest.size)
+        causes: list[Failure] = []
+        while groups:
+            cause = self._shrunk(groups[0], causes)
+            causes.append(cause)
+            last = cause.divergence is not None or len(causes) == CAUSES_PER_SYMPTOM
+            explained = [g for g in groups if last or cause.features <= g.smallest.features]
+            explained = [groups[0], *(group for group in explained if group is not groups[0])]
+            groups = [group for group in groups if group not in explained]
+            count = sum(group.count for group in explained)
+            yield finding(cause, count, self._repeats(cause), self.bench)
+
+    def _shrunk(self, group: Group, earlier: list[Failure]) -> Failure:
+        best, generator = group.smallest, self.operation.generator
+        if not (group.batch and generator) or best.divergence or self.shrinks == SHRINKS:
+            return best
+        self.shrinks += 1
+
+        def fails(cases: list[Case]) -> bool:
+            nonlocal best
+            for trial in filter(None, map(self._attempt, cases)):
+                failure = trial.failure
+                if not failure or failure.symptom != best.symptom:
+                    continue
+                if not any(cause.features <= failure.features for cause in earlier):
+                    best = min(best, failure, key=lambda each: each.size)
+                    return True
+            return False
+
+        shrink(generator.examples(), *group.batch, fails, SHRINK_SECONDS)
+        return best
+
+    def _repeats(self, failure: Failure) -> bool:
+        """Memory that an earlier case corrupted can make an innocent one fail."""
+        if failure.divergence is not None:
+            return True
+        self.bench.worker.discard()
+        again = attempt(self.bench, failure.case, self.bench.patience).failure
+        return again is not None and again.symptom == failure.symptom
+
+
+def _dtype_argument(case: Case) -> str:
+    return getattr(case.steps[0].kwargs.get("dtype"), "name", "none")

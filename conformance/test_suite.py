@@ -1,0 +1,26 @@
+"""The conformance suite, as pytest sees it: one item for each check."""
+
+import msgspec
+import pytest
+
+from torchconform.check import Bench, Check
+from torchconform.remote import DeviceMissing
+from torchconform.reports.errors import UserError
+
+
+def test_rules(
+    conformance_check: Check, conformance_bench: Bench | UserError, request: pytest.FixtureRequest
+) -> None:
+    properties = request.node.user_properties
+    try:
+        if isinstance(conformance_bench, UserError):
+            raise conformance_bench
+        report = conformance_check.run(conformance_bench)
+    except UserError as error:
+        properties += [("error", str(error)), ("device_missing", isinstance(error, DeviceMissing))]
+        raise pytest.fail.Exception(str(error), pytrace=False) from None
+    report.build = conformance_bench.worker.build
+    properties.append(("report", msgspec.json.encode(report).decode()))
+    if new := [finding for finding in report.findings if not finding.known]:
+        lines = (f"{finding.rule}: {finding.message}\n{finding.call}" for finding in new)
+        pytest.fail("\n\n".join(lines), pytrace=False)

@@ -1,0 +1,62 @@
+"""Tries one case on the torch under test, and says whether what went wrong is known."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from torchconform.check import Bench, Rule
+from torchconform.declared import divergences, operations
+from torchconform.divergence import Divergence
+from torchconform.judge.mismatch import Mismatch
+from torchconform.judge.observation import observe
+from torchconform.judge.ruling import Ruling, judge
+from torchconform.reference.core.case import Case
+from torchconform.reference.core.source import step_lines
+from torchconform.strategies.core.features import features
+
+
+@dataclass(frozen=True)
+class Failure:
+    case: Case
+    mismatch: Mismatch
+    rule: Rule
+    divergence: Divergence | None
+
+    @cached_property
+    def symptom(self) -> tuple[str, str, str]:
+        """Failures with different symptoms have different causes."""
+        if self.divergence is not None:
+            return self.rule.id, self.mismatch.kind, self.divergence.id
+        raised = self.mismatch.kind in ("refuses-valid", "internal-assert")
+        wording = re.sub(r"[^a-z]", "", self.mismatch.message)[:40] if raised else ""
+        return self.rule.id, self.mismatch.kind, wording
+
+    @cached_property
+    def features(self) -> frozenset[str]:
+        return features(self.case)
+
+    @cached_property
+    def size(self) -> tuple[int, ...]:
+        """Smaller is easier to read."""
+        cells = sum(tensor.size for tensor in self.case.inputs)
+        return self.mismatch.step, len(self.features), cells, len("".join(step_lines(self.case)))
+
+
+@dataclass(frozen=True)
+class Trial:
+    ruling: Ruling
+    failure: Failure | None
+    poisoned: bool  # whether it cost a fresh start of the device
+
+
+def attempt(bench: Bench, case: Case, seconds: float) -> Trial:
+    observation = observe(bench.worker, case, seconds)
+    ruling = judge(case, observation, bench.device_type)
+    if (mismatch := ruling.mismatch) is None:
+        return Trial(ruling, None, observation.poisoned)
+    rule = operations()[mismatch.op].rule_for(mismatch.aspect)
+    if not bench.is_among(rule.releases):
+        return Trial(Ruling("unspecified"), None, observation.poisoned)
+    candidates = (each for each in divergences() if each.matches(rule.id, case, mismatch))
+    known = next((each for each in candidates if each.applies_to(bench)), None)
+    return Trial(ruling, Failure(case, mismatch, rule, known), observation.poisoned)

@@ -1,0 +1,84 @@
+"""Puts the checks' reports together into the results of a run."""
+
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+
+from torchconform.check import Check, Report, Rule
+from torchconform.declared import operations
+from torchconform.reports.results import Finding, Results, RuleResult, Selection, Status
+
+EXIT_STATUS = {"PASS": 0, "FAIL": 1, "BLOCK": 1, "INCOMPLETE": 2, "REVIEW": 3}
+
+
+def conclude(
+    selection: Selection,
+    checks: Sequence[Check],
+    reports: Mapping[str, Report],
+    trouble: Sequence[str] = (),
+) -> Results:
+    """`trouble` is what kept the run from being whole."""
+    findings = _findings(reports)
+    rules = [
+        _rule_result(rule, check.name, reports.get(check.name), findings)
+        for check in checks
+        for rule in check.rules
+    ]
+    rules += _bystanders(findings, {rule.id for rule in rules})
+    done = [reports[check.name] for check in checks if check.name in reports]
+    incomplete = [*trouble, *(reason for report in done for reason in report.incomplete)]
+    if idle := [rule.id for rule in rules if rule.status == "not-run"]:
+        listed = ", ".join(idle[:8]) + ", ..." * (len(idle) > 8)
+        incomplete.append(f"no case exercised {len(idle)} of the selected rules: {listed}")
+    not_tested = [reason for report in done for reason in report.not_tested]
+    if not selection.device.startswith("cuda"):
+        not_tested.insert(0, f"CUDA was not run: these results are for {selection.device} alone")
+    failed = any(not finding.known for finding in findings)
+    return Results(
+        verdict="FAIL" if failed else "INCOMPLETE" if incomplete else "PASS",
+        tool=version("torchconform"),
+        selection=selection,
+        build=next((report.build for report in done if report.build), None),
+        incomplete=incomplete,
+        not_tested=not_tested,
+        stale=[known for report in done for known in report.stale],
+        rules=rules,
+        findings=findings,
+        coverage=[report.coverage for report in done if report.coverage],
+    )
+
+
+def _findings(reports: Mapping[str, Report]) -> list[Finding]:
+    """A program can meet another operation's bug. That one's own check has the simpler case."""
+    found = [(name, each) for name, report in sorted(reports.items()) for each in report.findings]
+    kept = [finding for name, finding in found if finding.op == name]
+    for _, finding in found:
+        symptoms = {(each.rule, each.kind, each.divergence) for each in kept}
+        if (finding.rule, finding.kind, finding.divergence) not in symptoms:
+            kept.append(finding)
+    return sorted(kept, key=lambda finding: (finding.known, finding.rule))
+
+
+def _rule_result(rule: Rule, op: str, report: Report | None, findings: list[Finding]) -> RuleResult:
+    cases = report.cases.get(rule.id, 0) if report else 0
+    own = [finding for finding in findings if finding.rule == rule.id]
+    if report and op in operations() and not operations()[op].spellings:
+        own = report.findings  # a scenario answers for whatever its programs meet
+    status: Status = "passed" if cases else "not-run"
+    if own:
+        status = "known" if all(finding.known for finding in own) else "failed"
+    elif report and rule.id in report.not_applicable:
+        status = "not-applicable"
+    return RuleResult(
+        id=rule.id, op=op, status=status, cases=cases, statement=rule.statement, docs=rule.docs
+    )
+
+
+def _bystanders(findings: list[Finding], listed: set[str]) -> list[RuleResult]:
+    """The rules that were not selected, but broke on the way."""
+    broken = {finding.rule for finding in findings} - listed
+    return [
+        _rule_result(rule, name, None, findings)
+        for name, operation in operations().items()
+        for rule in operation.rules.values()
+        if rule.id in broken
+    ]

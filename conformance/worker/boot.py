@@ -1,0 +1,66 @@
+"""Run as a script by the Python under test: imports torch once, and forks a worker on demand.
+
+It runs no tensor operation itself, since a fork after OpenMP or CUDA has started hangs.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import resource
+import signal
+import socket
+import sys
+import traceback
+import types
+
+
+def mount_own_package() -> None:
+    """Make `torchconform.worker` importable, and nothing else of the tool."""
+    folder = os.path.dirname(os.path.abspath(__file__))
+    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != folder]
+    package = types.ModuleType("torchconform")
+    package.__path__ = [os.path.dirname(folder)]
+    sys.modules["torchconform"] = package
+
+
+def start_watchdog(lifeline: int, control: socket.socket) -> None:
+    """When the judge dies, however it dies, end this whole process group."""
+    if os.fork() == 0:
+        control.close()
+        os.read(lifeline, 1)
+        os.killpg(0, signal.SIGKILL)
+    os.close(lifeline)
+
+
+def main() -> None:
+    control = socket.socket(fileno=int(sys.argv[1]))
+    start_watchdog(int(sys.argv[2]), control)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    mount_own_package()
+    from torchconform.worker import wire
+
+    try:
+        from torchconform.worker import server
+    except BaseException as error:
+        wire.send(control, {"failure": f"{type(error).__name__}: {error}"})
+        return
+    wire.send(control, {"failure": None})
+    while descriptors := socket.recv_fds(control, 1, 1)[1]:
+        channel = socket.socket(fileno=descriptors[0])
+        child = os.fork()
+        if child == 0:
+            control.close()
+            try:
+                with contextlib.suppress(EOFError):
+                    server.serve(channel)
+            except BaseException:
+                traceback.print_exc()
+            os._exit(0)
+        channel.close()
+        wire.send(control, child)
+        wire.send(control, os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,90 @@
+"""Runs a case's steps, and reports every live tensor after each."""
+
+from __future__ import annotations
+
+import functools
+import math
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+
+from torchconform.worker import device, memory
+
+
+def run(inputs: list[dict[str, Any]], steps: list[str]) -> Iterator[dict[str, Any]]:
+    scope = {"torch": torch, "F": F, "np": sys.modules.get("numpy"), "device": device.current()}
+    scope.update(inf=math.inf, nan=math.nan)
+    watcher = Watcher()
+    for k, spec in enumerate(inputs):
+        scope[f"x{k}"] = memory.build(spec)
+        watcher.add_input(f"x{k}", scope[f"x{k}"], spec["data"])
+    for k, source in enumerate(steps):
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                exec(_compiled(source), scope)
+            device.synchronize()
+        except Exception as error:
+            yield {"error": device.describe_error(error)}
+            return
+        yield watcher.snapshot(f"y{k}", scope[f"y{k}"])
+
+
+@functools.lru_cache(maxsize=256)
+def _compiled(source: str) -> Any:
+    return compile(source, "<case>", "exec")
+
+
+class Watcher:
+    """Keeps every tensor of a case alive, so that an address has one owner, and notes changes."""
+
+    def __init__(self) -> None:
+        self.live: dict[str, Any] = {}
+        self.leaves: list[str] = []
+        self.versions: dict[str, int] = {}
+        self.contents: dict[str, bytes] = {}
+
+    def add_input(self, name: str, array: Any, data: bytes) -> None:
+        self.live[name], self.contents[name] = array, data
+        self.versions[name] = getattr(array, "_version", 0)
+        if getattr(array, "requires_grad", False):
+            self.leaves.append(name)
+
+    def snapshot(self, name: str, result: Any) -> dict[str, Any]:
+        outline = self._outline(name, result)
+        grads = {f"{leaf}.grad": self.live[leaf].grad for leaf in self.leaves}
+        arrays = {**self.live, **{key: grad for key, grad in grads.items() if grad is not None}}
+        blocks: dict[str, memory.Block] = {}  # each is named after the first tensor in it
+        first_names: dict[int, str] = {}
+        tensors = {}
+        for key, array in arrays.items():
+            seen = tensors[key] = memory.layout(array)
+            seen["first_name"] = first_names.setdefault(id(array), key)
+            version = getattr(array, "_version", 0)
+            seen["bumped"] = version != self.versions.get(key, version)
+            self.versions[key] = version
+            block = memory.Block(array)
+            if block.size:
+                owner = next((owner for owner, known in blocks.items() if known.holds(block)), key)
+                seen["block"] = owner
+                seen["byte_offset"] = memory.address(array) - blocks.setdefault(owner, block).start
+        contents = {owner: block.read() for owner, block in blocks.items()}
+        changed = {key: data for key, data in contents.items() if data != self.contents.get(key)}
+        self.contents = contents
+        return {"result": outline, "tensors": tensors, "changed": changed}
+
+    def _outline(self, name: str, value: Any) -> Any:
+        """The result's structure, with its tensors by name."""
+        if memory.is_array(value):
+            self.live[name] = value
+            return {"tensor": name}
+        if isinstance(value, (tuple, list)):
+            items = [self._outline(f"{name}[{k}]", item) for k, item in enumerate(value)]
+            return {"tuple" if isinstance(value, tuple) else "list": items}
+        if isinstance(value, torch.device) and value == device.current():
+            return {"repr": "device"}
+        return {"repr": repr(value)}

@@ -1,0 +1,105 @@
+"""Tensors from raw bytes and back, with as few torch calls as can be.
+
+A broken `cat` or `clone` then fails its own rules, and not every rule.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+from typing import Any
+
+import torch
+
+from torchconform.worker import device
+
+
+def build(spec: dict[str, Any]) -> Any:
+    if spec["place"] == "numpy":
+        return _ndarray(spec)
+    data, dtype = spec["data"], getattr(torch, spec["dtype"])
+    storage = torch.UntypedStorage(len(data))
+    ctypes.memmove(storage.data_ptr(), data, len(data))
+    if spec["place"] == "device" and device.current().type != "cpu":
+        storage = torch.UntypedStorage(len(data), device=device.current()).copy_(storage)
+    tensor = torch.empty(0, dtype=dtype, device=storage.device)
+    tensor.set_(storage, spec["offset"], spec["shape"], spec["strides"])
+    if spec["conj"]:
+        torch._C._set_conj(tensor, True)
+    if spec["neg"]:
+        torch._C._set_neg(tensor, True)
+    if spec["requires_grad"]:
+        tensor.requires_grad = True
+    return tensor
+
+
+def _ndarray(spec: dict[str, Any]) -> Any:
+    import numpy as np
+
+    cells = np.frombuffer(spec["data"], spec["dtype"]).copy()
+    strides = [stride * cells.itemsize for stride in spec["strides"]]
+    return np.ndarray(spec["shape"], cells.dtype, cells, spec["offset"] * cells.itemsize, strides)
+
+
+def is_array(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) or _is_ndarray(value)
+
+
+def _is_ndarray(value: Any) -> bool:
+    return isinstance(value, getattr(sys.modules.get("numpy"), "ndarray", ()))
+
+
+class Block:
+    """A stretch of memory that tensors and ndarrays may share."""
+
+    def __init__(self, array: Any) -> None:
+        self.storage = None
+        if _is_ndarray(array):
+            while _is_ndarray(array.base):
+                array = array.base
+            reach = [(n - 1) * stride for n, stride in zip(array.shape, array.strides)]
+            self.device = "cpu"
+            self.start = address(array) + sum(step for step in reach if step < 0)
+            self.size = sum(map(abs, reach)) + array.itemsize if array.size else 0
+        else:
+            self.storage = array.untyped_storage()
+            self.device = self.storage.device.type
+            self.start, self.size = self.storage.data_ptr(), self.storage.nbytes()
+
+    def holds(self, other: Block) -> bool:
+        return self.device == other.device and self.start <= other.start < self.start + self.size
+
+    def read(self) -> bytes:
+        if self.storage is None or self.device == "cpu":
+            return ctypes.string_at(self.start, self.size)
+        on_host = torch.UntypedStorage(self.size).copy_(self.storage)
+        return ctypes.string_at(on_host.data_ptr(), self.size)
+
+
+def address(array: Any) -> int:
+    """Of the first element."""
+    if _is_ndarray(array):
+        return array.__array_interface__["data"][0]
+    return array.untyped_storage().data_ptr() + array.storage_offset() * array.element_size()
+
+
+def layout(array: Any) -> dict[str, Any]:
+    if _is_ndarray(array):
+        strides = [stride // array.itemsize for stride in array.strides]
+        return {
+            "dtype": array.dtype.name,
+            "shape": array.shape,
+            "strides": strides,
+            "place": "numpy",
+        }
+    return {
+        "dtype": str(array.dtype)[len("torch.") :],
+        "shape": tuple(array.shape),
+        "strides": array.stride(),
+        "place": "device" if array.device == device.current() else array.device.type,
+        "conj": array.is_conj(),
+        "neg": array.is_neg(),
+        "requires_grad": array.requires_grad,
+        "has_grad_fn": array.grad_fn is not None,
+        "is_leaf": array.is_leaf,
+    }

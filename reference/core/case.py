@@ -1,0 +1,178 @@
+"""A case is plain data: input tensors, and a short program of calls on them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from math import prod
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torchconform.reference.core.dtypes import Array, DType
+from torchconform.reference.core.fills import Fill
+from torchconform.reference.core.shapes import Shape, dense_strides
+from torchconform.reference.core.tensor import Storage, Tensor
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """A tensor to start from. The same object used twice in a case is the same tensor."""
+
+    dtype: DType
+    shape: Shape
+    strides: Shape
+    offset: int
+    size: int  # of the storage
+    contents: Fill | Array  # of the storage
+    conj: bool = False
+    neg: bool = False
+    requires_grad: bool = False
+    place: str = "device"  # as in Tensor
+
+    @staticmethod
+    def of(values: ArrayLike, dtype: DType) -> "Input":
+        """A contiguous tensor with these very values."""
+        array = dtype.round(values)
+        return Input(dtype, array.shape, dense_strides(array.shape), 0, array.size, array.flatten())
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def numel(self) -> int:
+        return prod(self.shape)
+
+    @cached_property
+    def cells(self) -> Array:
+        if isinstance(self.contents, Fill):
+            return self.contents.cells(self.size, self.dtype)
+        return self.contents
+
+    @cached_property
+    def data(self) -> bytes:
+        """The storage, as torch holds it."""
+        return self.cells.astype(self.dtype.numpy).tobytes()
+
+    @property
+    def values(self) -> Array:
+        return self.tensor().values
+
+    def tensor(self) -> Tensor:
+        layout = (self.shape, self.strides, self.offset, self.conj, self.neg, self.place)
+        storage = Storage(self.cells.copy())
+        return Tensor(
+            storage, self.dtype, *layout, tracked=self.requires_grad, strides_promised=True
+        )
+
+
+@dataclass(frozen=True)
+class Constant:
+    """A named value, such as `torch.channels_last`."""
+
+    name: str
+
+
+#: Stands for the device under test. The model gets it as it is.
+DEVICE = Constant("device")
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """One step. Its arguments may hold inputs, earlier calls and items of those."""
+
+    #: "torch.cat", "F.pad", "Tensor.view", "operator.add", "attribute.shape" or "builtins.float"
+    function: str
+    args: tuple[Any, ...] = ()
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    no_grad: bool = False
+
+    def item(self, index: int) -> "Item":
+        return Item(self, index)
+
+
+@dataclass(frozen=True)
+class Item:
+    """One tensor of a call that returns several."""
+
+    call: Call
+    index: int
+
+
+def call(*args: Any, **kwargs: Any) -> Call:
+    """A call of the operation being generated, in any of its spellings."""
+    return Call("", args, kwargs)
+
+
+def step(function: str, /, *args: Any, **kwargs: Any) -> Call:
+    """A call in this very spelling."""
+    return Call(function, args, kwargs)
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    inputs: tuple[Input, ...]  # named x0, x1, ...
+    steps: tuple[Call, ...]  # their results are named y0, y1, ...
+
+    @staticmethod
+    def of(*calls: Call) -> "Case":
+        """These calls in order, each after the calls that its arguments come from."""
+        inputs: dict[Input, None] = {}
+        steps: dict[Call, None] = {}
+
+        def add(value: Any) -> None:
+            if isinstance(value, Input):
+                inputs[value] = None
+            elif isinstance(value, Item):
+                add(value.call)
+            elif isinstance(value, Call) and value not in steps:
+                for operand in leaves((value.args, value.kwargs), object):
+                    add(operand)
+                steps[value] = None
+
+        for each in calls:
+            add(each)
+        return Case(tuple(inputs), tuple(steps))
+
+    @cached_property
+    def names(self) -> dict[Input | Call, str]:
+        names: dict[Input | Call, str] = {x: f"x{k}" for k, x in enumerate(self.inputs)}
+        return names | {y: f"y{k}" for k, y in enumerate(self.steps)}
+
+    def with_inputs(self, change: Callable[[Input], Input]) -> "Case":
+        changed: dict[Any, Any] = {x: change(x) for x in self.inputs}
+
+        def renewed(value: Any) -> Any:
+            if isinstance(value, Item):
+                return Item(changed[value.call], value.index)
+            return changed[value] if isinstance(value, Input | Call) else value
+
+        for old in self.steps:
+            args, kwargs = mapped((old.args, old.kwargs), renewed)
+            changed[old] = replace(old, args=args, kwargs=kwargs)
+        return Case(tuple(map(changed.__getitem__, self.inputs)), tuple(map(renewed, self.steps)))
+
+
+def leaves(value: Any, kind: type[T]) -> Iterator[T]:
+    """Everything of one type in nested tuples, lists and dicts."""
+    if isinstance(value, tuple | list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from leaves(item, kind)
+    elif isinstance(value, kind):
+        yield value
+
+
+def mapped(value: Any, change: Callable[[Any], Any]) -> Any:
+    """Nested tuples, lists and dicts with every leaf changed."""
+    if isinstance(value, dict):
+        return {key: mapped(item, change) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return type(value)(mapped(item, change) for item in value)
+    return change(value)
+
+
+def plain(value: Any) -> Any:
+    """A NumPy scalar as the Python number that torch takes it for."""
+    return value.item() if isinstance(value, np.generic) else value

@@ -1,0 +1,133 @@
+"""The twelve dtypes. Values are held wide (bool, int64, float64, complex128) and rounded to fit."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+Number = bool | int | float | complex
+
+
+class Category(IntEnum):
+    BOOL = 0
+    INTEGER = 1
+    FLOATING = 2
+    COMPLEX = 3
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DType:
+    name: str
+    category: Category
+    numpy: np.dtype[Any]  # the same bytes as torch's
+
+    def __repr__(self) -> str:
+        return f"torch.{self.name}"
+
+    @cached_property
+    def wide(self) -> np.dtype[Any]:
+        return np.dtype(("bool", "int64", "float64", "complex128")[self.category])
+
+    @property
+    def is_integer(self) -> bool:
+        return self.category == Category.INTEGER
+
+    @property
+    def is_floating_point(self) -> bool:
+        return self.category == Category.FLOATING
+
+    @property
+    def is_complex(self) -> bool:
+        return self.category == Category.COMPLEX
+
+    @property
+    def is_inexact(self) -> bool:
+        return self.category >= Category.FLOATING
+
+    @property
+    def real(self) -> "DType":
+        """The dtype of one component."""
+        return {complex64: float32, complex128: float64}.get(self, self)
+
+    @cached_property
+    def eps(self) -> float:
+        """The gap between 1 and the next number; 0 for exact dtypes."""
+        return float(ml_dtypes.finfo(self.real.numpy).eps) if self.is_inexact else 0.0
+
+    @cached_property
+    def tiny(self) -> float:
+        """The smallest normal number; 0 for exact dtypes."""
+        return float(ml_dtypes.finfo(self.real.numpy).tiny) if self.is_inexact else 0.0
+
+    @cached_property
+    def max(self) -> int | float:
+        if self.is_inexact:
+            return float(ml_dtypes.finfo(self.real.numpy).max)
+        return int(np.iinfo(self.numpy).max) if self.is_integer else 1
+
+    @cached_property
+    def min(self) -> int | float:
+        if self.is_inexact:
+            return -self.max
+        return int(np.iinfo(self.numpy).min) if self.is_integer else 0
+
+    def holds(self, number: Number) -> bool:
+        """Whether `number` lies in this dtype's range. Floats hold NaN and the infinities."""
+        if isinstance(number, complex):
+            imaginary_fits = self.holds(number.imag) if self.is_complex else number.imag == 0
+            return imaginary_fits and self.holds(number.real)
+        return self.min <= number <= self.max or (self.is_inexact and not np.isfinite(number))
+
+    def round(self, values: ArrayLike) -> Array:
+        """The nearest values of this dtype, held wide. Floats truncate to integers, which wrap."""
+        array = np.asarray(values)
+        if self is bool_:
+            return np.asarray(array != 0)
+        if not self.is_complex:
+            array = array.real
+        with np.errstate(all="ignore"):
+            if self.is_integer:
+                array = array.astype(np.int64, copy=False)
+            elif self is bfloat16:
+                array = _float32_rounded_to_odd(array)
+            return array.astype(self.numpy, copy=False).astype(self.wide, copy=False)
+
+
+def _float32_rounded_to_odd(values: Array) -> Array:
+    """ml_dtypes rounds through float32; an odd last bit keeps that from making a false tie."""
+    nearest = values.astype(np.float32)
+    exact = values.astype(np.longdouble) if values.dtype == np.int64 else values
+    inexact = np.isfinite(nearest) & (nearest != exact)
+    if not inexact.any():
+        return nearest
+    bits = nearest.view(np.uint32)
+    toward_zero = np.where(np.abs(nearest) > np.abs(exact), bits - np.uint32(1), bits)
+    return np.where(inexact, toward_zero | np.uint32(1), bits).astype(np.uint32).view(np.float32)
+
+
+bool_ = DType("bool", Category.BOOL, np.dtype("bool"))
+uint8 = DType("uint8", Category.INTEGER, np.dtype("uint8"))
+int8 = DType("int8", Category.INTEGER, np.dtype("int8"))
+int16 = DType("int16", Category.INTEGER, np.dtype("int16"))
+int32 = DType("int32", Category.INTEGER, np.dtype("int32"))
+int64 = DType("int64", Category.INTEGER, np.dtype("int64"))
+float16 = DType("float16", Category.FLOATING, np.dtype("float16"))
+bfloat16 = DType("bfloat16", Category.FLOATING, np.dtype(ml_dtypes.bfloat16))
+float32 = DType("float32", Category.FLOATING, np.dtype("float32"))
+float64 = DType("float64", Category.FLOATING, np.dtype("float64"))
+complex64 = DType("complex64", Category.COMPLEX, np.dtype("complex64"))
+complex128 = DType("complex128", Category.COMPLEX, np.dtype("complex128"))
+
+# The first of each group is its simplest, which shrinking ends at.
+INTEGERS = (int64, int32, int16, int8, uint8)
+FLOATS = (float32, float64, float16, bfloat16)
+COMPLEX = (complex64, complex128)
+INEXACT = FLOATS + COMPLEX
+REAL = (*FLOATS, *INTEGERS, bool_)
+ALL = REAL + COMPLEX
+BY_NAME = {dtype.name: dtype for dtype in ALL}

@@ -1,0 +1,127 @@
+"""Recipes for a storage's contents.
+
+They use their own generator and exact arithmetic alone, so that a recipe gives the same bytes
+under every NumPy.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.dtypes import Array, DType, Number
+
+
+@dataclass(frozen=True)
+class Fill:
+    """A named pattern, with single cells overridden."""
+
+    pattern: str = "counting"
+    seed: int = 0
+    low: int = 0  # the range of the patterns "between" and "distinct", end excluded
+    high: int = 0
+    placed: tuple[tuple[int, Number], ...] = ()  # (position, value)
+
+    def cells(self, count: int, dtype: DType) -> Array:
+        pattern = PATTERNS[self.pattern]
+        if dtype.is_complex:
+            parts = pattern(self, _noise(self.seed, 2 * count), dtype.real)
+            cells = dtype.real.round(parts).copy().view(np.complex128)
+        else:
+            values = pattern(self, _noise(self.seed, count), dtype)
+            wraps = dtype is dtypes.bool_ and self.pattern in ("counting", "bits")
+            cells = dtype.round(values % 2 if wraps else values).copy()
+        for position, value in self.placed:
+            cells[position] = dtype.round(value)
+        return cells
+
+
+def _noise(seed: int, count: int) -> Array:
+    """SplitMix64."""
+    state = np.arange(1, count + 1, dtype=np.uint64) + np.uint64(seed << 24)
+    state *= np.uint64(0x9E3779B97F4A7C15)
+    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return state ^ (state >> np.uint64(31))
+
+
+def _between(noise: Array, low: int, high: int) -> Array:
+    return (noise % np.uint64(max(high - low, 1))).astype(np.int64) + low
+
+
+def _unit(noise: Array) -> Array:
+    return (noise >> np.uint64(11)) / 2.0**53
+
+
+def _counting(fill: Fill, noise: Array, dtype: DType) -> Array:
+    counted = np.arange(len(noise)) + fill.seed
+    return counted % 2039 if dtype is dtypes.float16 else counted  # stay finite and distinct
+
+
+def _uniform(fill: Fill, noise: Array, dtype: DType) -> Array:
+    if dtype.is_inexact:
+        return _unit(noise) * 8 - 4
+    return _between(noise, max(int(dtype.min), -100), min(int(dtype.max), 100) + 1)
+
+
+def _bits(fill: Fill, noise: Array, dtype: DType) -> Array:
+    """Every magnitude that the dtype has, equally often."""
+    if not dtype.is_inexact:
+        return noise.view(np.int64) >> _between(noise, 0, 8 if dtype is not dtypes.int64 else 64)
+    lowest, highest = np.frexp([dtype.tiny * dtype.eps, dtype.max])[1]
+    return np.ldexp(_unit(noise) * 1.98 - 0.99, _between(noise, int(lowest), int(highest) + 1))
+
+
+def _near_ties(fill: Fill, noise: Array, dtype: DType) -> Array:
+    """Halfway between two numbers of a narrower dtype, or just beside that."""
+    digits = np.array([8, 11, 24])[_between(noise, 0, 3)]
+    nudge = _between(noise >> np.uint64(8), -1, 2)
+    odd = 2 * _between(noise >> np.uint64(16), 0, 64) + 1
+    if dtype.is_inexact:
+        return 1 + np.ldexp(odd.astype(float), -digits) + nudge * 4 * dtype.eps
+    top = int(dtype.max).bit_length() - 1
+    return (1 << top) + (odd << np.maximum(top - digits, 0)) + nudge
+
+
+def _special(fill: Fill, noise: Array, dtype: DType) -> Array:
+    table = np.array(special_values(dtype), dtype.wide)
+    return table[_between(noise, 0, len(table))]
+
+
+@cache
+def special_values(dtype: DType) -> tuple[Number, ...]:
+    """The values of a dtype at which kernels go wrong."""
+    if dtype.is_complex:
+        parts = [float(np.real(part)) for part in special_values(dtype.real)]
+        return tuple(z for p in parts for z in (complex(p, 0), complex(0, p), complex(p, 1)))
+    if dtype.is_floating_point:
+        edges = (dtype.max, dtype.min, dtype.tiny, dtype.tiny * dtype.eps, -dtype.tiny / 2)
+        return (0.0, np.nan, np.inf, -np.inf, -0.0, 1.0, -1.0, 0.5, -2.5, -500.0, 500.0, *edges)
+    beyond_double = (2**53, 2**53 + 1, -(2**53) - 1)
+    candidates = (0, 1, -1, 2, dtype.min, dtype.max, dtype.min + 1, dtype.max - 1, *beyond_double)
+    return tuple(dict.fromkeys(value for value in candidates if dtype.holds(value)))
+
+
+Pattern = Callable[[Fill, Array, DType], Array]
+
+PATTERNS: dict[str, Pattern] = {
+    "counting": _counting,
+    "uniform": _uniform,
+    # Small integers: many ties and zeros, and sums that are exact in any order.
+    "small": lambda fill, noise, dtype: _between(noise, -2 if dtype.min < 0 else 0, 3),
+    "eighths": lambda fill, noise, dtype: _between(noise, -24 if dtype.min < 0 else 0, 25) / 8,
+    "positive": lambda fill, noise, dtype: _between(noise, 4, 33) / (8 if dtype.is_inexact else 4),
+    "negative": lambda fill, noise, dtype: -1 - _unit(noise) * 6,
+    "constant": lambda fill, noise, dtype: np.full(len(noise), 1 + fill.seed % 3),
+    "sparse": lambda fill, noise, dtype: _between(noise, 0, 8) // 7 * _between(noise, 1, 4),
+    "bits": _bits,
+    "near-ties": _near_ties,
+    "special": _special,
+    "between": lambda fill, noise, dtype: _between(noise, fill.low, fill.high),
+    "distinct": lambda fill, noise, dtype: (
+        fill.low
+        + np.resize(np.argsort(_noise(fill.seed, max(fill.high - fill.low, 1))), len(noise))
+    ),
+}

@@ -1,0 +1,59 @@
+"""What the model can say of a call other than "this result"."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+
+class Refused(Exception):
+    """The call must raise. `rule` is the rule's id without its operation: "rejects-mismatch"."""
+
+    def __init__(self, rule: str) -> None:
+        super().__init__(rule)
+        self.rule = rule
+
+
+class Unspecified(Exception):
+    """The docs promise nothing of the call, so only a crash counts."""
+
+
+@dataclass
+class Terms:
+    """The terms on which one call is modelled."""
+
+    device: str = "cpu"  # the type of the device under test
+    rounding: bool = True  # off for the float64 model that derivatives are taken of
+    refusal_allowed: bool = False
+
+
+_terms: ContextVar[Terms] = ContextVar("terms")
+
+
+def terms() -> Terms:
+    return _terms.get(None) or Terms()
+
+
+@contextmanager
+def under(new: Terms) -> Iterator[Terms]:
+    token = _terms.set(new)
+    try:
+        yield new
+    finally:
+        _terms.reset(token)
+
+
+def require(condition: object, rule: str) -> None:
+    if not condition:
+        raise Refused(rule)
+
+
+def unspecified_if(condition: object, reason: str) -> None:
+    if condition:
+        raise Unspecified(reason)
+
+
+def may_refuse_if(condition: object) -> None:
+    """Allow a refusal. If torch does return, its result must still be the model's."""
+    if condition:
+        terms().refusal_allowed = True

@@ -1,0 +1,71 @@
+"""Which model function each spelling of a torch call means."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+from torchconform.reference.core.source import AUGMENTED
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+#: The gradient that autograd's notes fix at a kink: the least in norm (`relu`, `abs`), or an even
+#: share between two tied operands (`maximum`). Elsewhere any subgradient will do.
+Kinks = Literal["least-norm", "halved"]
+
+
+@dataclass(frozen=True)
+class Model:
+    op: str
+    function: Callable[..., Any]
+    spellings: tuple[str, ...]
+    differentiable: bool
+    mutates: bool
+    elementwise: bool
+    kinks: Kinks | None
+
+    @property
+    def writes(self) -> bool:
+        """Whether its in-place spellings change elements, unlike `detach_`."""
+        return self.differentiable or not self.mutates
+
+
+BY_SPELLING: dict[str, Model] = {}
+
+
+def models(
+    spellings: str,
+    *,
+    op: str = "",
+    differentiable: bool = True,
+    mutates: bool = False,
+    elementwise: bool = False,
+    kinks: Kinks | None = None,
+) -> Callable[[Function], Function]:
+    """Make the function the model of these spellings, which share one signature.
+
+    `op` is the operation's name, if not the function's; several functions may share one.
+    A function is pure, and its in-place spellings and `out=` follow from its result, unless it
+    `mutates` its first argument itself. An `elementwise` one casts to its destination's dtype,
+    and refuses a destination that is expanded.
+    """
+
+    def register(function: Function) -> Function:
+        name = op or function.__name__
+        model = Model(
+            name, function, tuple(spellings.split()), differentiable, mutates, elementwise, kinks
+        )
+        BY_SPELLING.update(dict.fromkeys(model.spellings, model))
+        return function
+
+    return register
+
+
+def spellings_of(op: str) -> list[str]:
+    return [spelling for spelling, model in BY_SPELLING.items() if model.op == op]
+
+
+def is_in_place(spelling: str) -> bool:
+    owner, _, name = spelling.partition(".")
+    if owner == "operator":
+        return name in AUGMENTED or name == "setitem"
+    return name.endswith("_") and not name.endswith("__")

@@ -1,0 +1,87 @@
+"""A case's steps as Python. The worker runs the very lines that a reproducer shows."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from torchconform.reference.core.case import Call, Case, Constant, Input, Item
+
+ARITHMETIC = {
+    "add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%",
+    "pow": "**", "matmul": "@", "and_": "&", "or_": "|", "xor": "^",
+}  # fmt: skip
+COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+AUGMENTED = {f"i{name.rstrip('_')}": f"{symbol}=" for name, symbol in ARITHMETIC.items()}
+UNARY = {"neg": "-", "invert": "~"}
+
+
+def step_lines(case: Case) -> list[str]:
+    """One piece of code per step, which leaves the step's result under its name."""
+    return [_statement(step, case.names) for step in case.steps]
+
+
+def _statement(step: Call, names: dict[Any, str]) -> str:
+    owner, _, name = step.function.partition(".")
+    result, args = names[step], [literal(arg, names) for arg in step.args]
+    if owner == "operator" and name in AUGMENTED:
+        lines = [f"{result} = {args[0]}", f"{result} {AUGMENTED[name]} {args[1]}"]
+    elif step.function == "operator.setitem":
+        lines = [f"{result} = {args[0]}", f"{result}[{_index(step.args[1], names)}] = {args[2]}"]
+    else:
+        lines = [f"{result} = {_expression(step, args, names)}"]
+    if step.no_grad:
+        lines = ["with torch.no_grad():", *(f"    {line}" for line in lines)]
+    return "\n".join(lines)
+
+
+def _expression(step: Call, args: list[str], names: dict[Any, str]) -> str:
+    owner, _, name = step.function.partition(".")
+    listed = args + [f"{key}={literal(value, names)}" for key, value in step.kwargs.items()]
+    match owner:
+        case "Tensor":
+            return f"{args[0]}.{name}({', '.join(listed[1:])})"
+        case "attribute":
+            return f"{args[0]}.{name}"
+        case "builtins":
+            return f"{name}({', '.join(listed)})"
+        case "operator" if name == "getitem":
+            return f"{args[0]}[{_index(step.args[1], names)}]"
+        case "operator" if name in UNARY:
+            return f"{UNARY[name]}{args[0]}"
+        case "operator":
+            left = f"({args[0]})" if args[0].startswith("-") else args[0]
+            return f"{left} {(ARITHMETIC | COMPARISONS)[name]} {args[1]}"
+    return f"{step.function}({', '.join(listed)})"
+
+
+def _index(index: Any, names: dict[Any, str]) -> str:
+    if isinstance(index, tuple) and index:
+        return ", ".join(_index(item, names) for item in index) + "," * (len(index) == 1)
+    if isinstance(index, slice):
+        parts = (index.start, index.stop, index.step)
+        text = ":".join("" if part is None else literal(part, names) for part in parts)
+        return text if index.step is not None else text[:-1]
+    return literal(index, names)
+
+
+def literal(value: Any, names: dict[Any, str] | None = None) -> str:
+    """Python for a value, in a file that has imported `inf` and `nan`."""
+    match value:
+        case Input() | Call() if names is not None:
+            return names[value]
+        case Item() if names is not None:
+            return f"{names[value.call]}[{value.index}]"
+        case Constant():
+            return value.name
+        case np.generic():
+            name = "bool_" if value.dtype == bool else value.dtype.name
+            return f"np.{name}({literal(value.item())})"
+        case list():
+            return f"[{', '.join(literal(item, names) for item in value)}]"
+        case tuple():
+            return f"({', '.join(literal(item, names) for item in value)}{',' * (len(value) == 1)})"
+        case complex():
+            ordinary = all(part and math.isfinite(part) for part in (value.real, value.imag))
+            return repr(value) if ordinary else f"complex({value.real!r}, {value.imag!r})"
+    return "..." if value is Ellipsis else repr(value)

@@ -1,0 +1,174 @@
+"""The model's tensor: a window (shape, strides, offset) on a storage."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torchconform.reference.core.dtypes import Array, DType
+from torchconform.reference.core.outcomes import terms
+from torchconform.reference.core.shapes import Shape, dense_strides, same_strides
+
+
+@dataclass(frozen=True)
+class Breach:
+    """How a result breaks a promise. `{}` stands for the result's name in both texts."""
+
+    message: str
+    assertion: str  # a torch expression that is true where the promise is kept
+
+
+#: What still holds of values that the docs leave open. It is given the values that torch gave.
+Promise = Callable[[Array], Breach | None]
+
+
+@dataclass(eq=False)
+class Storage:
+    cells: Array  # flat and wide
+    #: How far torch may be from each cell: 0 is bit-exact, inf is unspecified. None: all exact.
+    slack: Array | None = None
+
+
+@dataclass(eq=False)
+class Version:
+    """The counter of writes that a tensor shares with its views."""
+
+    count: int = 0
+
+
+@dataclass(eq=False)
+class Tensor:
+    storage: Storage
+    dtype: DType
+    shape: Shape
+    strides: Shape
+    offset: int = 0
+    conj: bool = False  # torch's lazy conjugate and negative bits
+    neg: bool = False
+    place: str = "device"  # "device" (the one under test), "cpu", or "numpy" for an ndarray
+    version: Version = field(default_factory=Version)
+
+    base: "Tensor | None" = None  # what autograd takes this to be a view of
+    tracked: bool = False  # whether it requires grad in its own right
+    computed: bool = False  # whether it has a grad_fn in its own right
+    restricted: bool = False  # a view that autograd may refuse to record a write to
+    grad: "Tensor | None" = None
+
+    strides_promised: bool = False
+    sharing_promised: bool = True  # False where torch may return a view or a copy
+    promise: Promise | None = None
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def numel(self) -> int:
+        return prod(self.shape)
+
+    def is_contiguous(self) -> bool:
+        return same_strides(self.shape, self.strides, dense_strides(self.shape))
+
+    @property
+    def requires_grad(self) -> bool:
+        return self.tracked or (self.base is not None and self.base.computed)
+
+    @property
+    def is_leaf(self) -> bool:
+        return not (self.computed or (self.base is not None and self.base.computed))
+
+    @property
+    def values(self) -> Array:
+        """The elements, wide. It may be a window on the storage, so never write to it."""
+        return self._apply_bits(self.window(self.storage.cells))
+
+    @property
+    def slack(self) -> Array | None:
+        return None if self.storage.slack is None else self.window(self.storage.slack)
+
+    @property
+    def positions(self) -> Array:
+        """Where in the storage each element lies."""
+        return self.window(np.arange(len(self.storage.cells)))
+
+    def window(self, cells: Array) -> Array:
+        """This tensor's layout laid over an array as long as the storage."""
+        if 0 in self.shape:
+            return np.empty(self.shape, cells.dtype)
+        size = cells.itemsize
+        strides = [stride * size for stride in self.strides]
+        return np.ndarray(self.shape, cells.dtype, cells.data, self.offset * size, strides)
+
+    def overlaps_itself(self) -> bool:
+        if self.is_contiguous():
+            return False
+        return bool(np.bincount(self.positions.ravel()).max() > 1)
+
+    def as_strided(self, shape: Shape, strides: Shape, offset: int | None = None) -> "Tensor":
+        """A view: the same storage and version counter under another layout."""
+        start = self.offset if offset is None else offset
+        layout: dict[str, Any] = {"shape": tuple(shape), "strides": tuple(strides), "offset": start}
+        return replace(self.detached(), **layout, base=self.base or self)
+
+    def detached(self) -> "Tensor":
+        """The same elements in the same memory, outside autograd's graph."""
+        layout = (self.shape, self.strides, self.offset, self.conj, self.neg)
+        return Tensor(
+            self.storage, self.dtype, *layout, self.place, self.version, strides_promised=True
+        )
+
+    def write(self, values: ArrayLike, slack: ArrayLike | None = None) -> "Tensor":
+        """Overwrite the elements, as an in-place operation does. See `new` for `slack`."""
+        if slack is not None and self.storage.slack is None:
+            self.storage.slack = np.zeros(len(self.storage.cells))
+        cells = self._apply_bits(_fitted(values, self.dtype, slack))
+        self.window(self.storage.cells)[...] = cells
+        if self.storage.slack is not None:
+            self.window(self.storage.slack)[...] = 0 if slack is None else _sound(slack)
+        self.version.count += 1
+        return self
+
+    def _apply_bits(self, values: Array) -> Array:
+        if self.conj:
+            values = np.asarray(np.conj(values))
+        return np.asarray(-values) if self.neg else values
+
+
+def new(
+    values: ArrayLike,
+    dtype: DType,
+    slack: ArrayLike | None = None,
+    *,
+    strides: Shape | None = None,
+    promise: Promise | None = None,
+) -> Tensor:
+    """A tensor in fresh memory.
+
+    Without `slack`, torch must give `values` correctly rounded. With it, torch may give whatever
+    a number within `slack` of each value rounds to (`accuracy.py` has the usual amounts).
+    Pass `strides` only where the docs promise them.
+    """
+    array = _fitted(values, dtype, slack)
+    storage = Storage(np.empty(array.size, dtype.wide))
+    layout = dense_strides(array.shape) if strides is None else strides
+    tensor = Tensor(storage, dtype, array.shape, layout, promise=promise)
+    tensor.strides_promised = strides is not None
+    tensor.window(storage.cells)[...] = array
+    if slack is not None:
+        storage.slack = np.empty(array.size)
+        tensor.window(storage.slack)[...] = _sound(slack)
+    return tensor
+
+
+def _sound(slack: ArrayLike) -> Array:
+    """A bound computed from NaN inputs is NaN, and must not switch the check off."""
+    return np.where(np.isnan(slack), 0.0, slack)
+
+
+def _fitted(values: ArrayLike, dtype: DType, slack: ArrayLike | None) -> Array:
+    if not dtype.is_inexact or (slack is None and terms().rounding):
+        return dtype.round(values)
+    array = np.asarray(values)  # the judge rounds the two ends of the interval instead
+    return (array if dtype.is_complex else array.real).astype(dtype.wide)

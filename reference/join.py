@@ -1,0 +1,31 @@
+"""Joining tensors."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from torchconform.reference.core.outcomes import require
+from torchconform.reference.core.promotion import promote_types
+from torchconform.reference.core.semantics import models
+from torchconform.reference.core.shapes import replaced, wrap_dim
+from torchconform.reference.core.tensor import Tensor, new
+
+
+@models("torch.cat torch.concat torch.concatenate")
+def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    require(tensors, "rejects-empty")
+    require(all(t.ndim for t in tensors), "rejects-scalar")
+    joined = [t for t in tensors if t.shape != (0,)] or tensors  # their dtypes still count
+    dim = wrap_dim(dim, joined[0].ndim)
+    require(len({(t.ndim, replaced(t.shape, dim)) for t in joined}) == 1, "rejects-mismatch")
+    dtype = reduce(promote_types, (t.dtype for t in tensors))
+    return new(np.concatenate([new(t.values, dtype).values for t in joined], dim), dtype)
+
+
+@models("torch.stack")
+def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    require(tensors, "rejects-empty")
+    require(len({t.shape for t in tensors}) == 1, "rejects-mismatch")
+    dim = wrap_dim(dim, tensors[0].ndim + 1)
+    return cat([new(np.expand_dims(t.values, dim), t.dtype) for t in tensors], dim)

@@ -1,0 +1,70 @@
+"""What makes a case awkward. Runs count these, and findings are told apart by them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.case import Case, Input
+from torchconform.reference.core.fills import Fill
+from torchconform.reference.core.semantics import is_in_place
+from torchconform.reference.core.shapes import channels_last_order, dense_strides, same_strides
+from torchconform.strategies.core.draw import LARGE
+from torchconform.strategies.core.layouts import span
+
+_CATEGORIES = ("bool", "integer", "half", "complex")
+
+
+def features(case: Case) -> frozenset[str]:
+    found = {feature for tensor in case.inputs for feature in _of_tensor(tensor)}
+    if len({tensor.dtype for tensor in case.inputs}) > 1:
+        found.add("dtype:mixed")
+    for step in case.steps:
+        if "out" in step.kwargs:
+            found.add("form:out")
+        if is_in_place(step.function):
+            found.add("form:in-place")
+    return frozenset(found)
+
+
+def _of_tensor(tensor: Input) -> Iterator[str]:
+    if tensor.dtype not in (dtypes.float32, dtypes.float64):
+        yield f"dtype:{_CATEGORIES[tensor.dtype.category]}"
+    if size := _size(tensor):
+        yield f"size:{size}"
+    if layout := _layout(tensor):
+        yield f"layout:{layout}"
+    if tensor.offset:
+        yield "layout:offset"
+    if tensor.conj or tensor.neg:
+        yield "layout:lazy-bit"
+    if tensor.requires_grad:
+        yield "form:requires-grad"
+    if isinstance(tensor.contents, Fill) and tensor.contents.pattern in ("bits", "near-ties"):
+        yield "value:wide"
+    if tensor.dtype.is_inexact and not np.isfinite(tensor.cells).all():
+        yield "value:not-finite"
+
+
+def _size(tensor: Input) -> str | None:
+    if not tensor.shape:
+        return "0-dim"
+    if not tensor.numel():
+        return "empty"
+    if tensor.numel() > LARGE:
+        return "large"
+    return "long" if max(tensor.shape) >= 16 else None
+
+
+def _layout(tensor: Input) -> str | None:
+    shape, strides = tensor.shape, tensor.strides
+    if same_strides(shape, strides, dense_strides(shape)):
+        return None if strides == dense_strides(shape) or 0 in shape else "odd-unit-strides"
+    if any(size > 1 and not stride for size, stride in zip(shape, strides)):
+        return "expanded"
+    if min(strides) < 0:
+        return "reversed"
+    if (extent := span(shape, strides)) != tensor.numel():
+        return "stepped" if extent > tensor.numel() else "overlapping"
+    last = len(shape) > 3 and dense_strides(shape, channels_last_order(len(shape)))
+    return "channels-last" if last and same_strides(shape, strides, last) else "permuted"

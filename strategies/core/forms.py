@@ -1,0 +1,159 @@
+"""Turns a strategy's plain call into cases in every spelling: in place, `out=`, with gradients."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from hypothesis import strategies as st
+
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.case import Call, Case, Input, Item, leaves, step
+from torchconform.reference.core.dtypes import DType
+from torchconform.reference.core.outcomes import Refused, Unspecified
+from torchconform.reference.core.program import Program
+from torchconform.reference.core.semantics import BY_SPELLING, is_in_place, spellings_of
+from torchconform.reference.core.tensor import Tensor
+from torchconform.strategies.core.choices import Choices, Odometer
+from torchconform.strategies.core.draw import Draw
+
+#: Gives `call(...)` for any spelling, `step(...)` for one, or a whole program.
+Strategy = Callable[[Draw], Call | Case]
+
+VARIANTS = 4  # cases per example: drawing an example costs more than judging a case
+
+
+@dataclass(frozen=True)
+class Generator:
+    op: str
+    strategy: Strategy
+    dtypes: Sequence[DType]
+    out: bool
+    gradient: bool
+
+    def examples(self) -> st.SearchStrategy[list[Case]]:
+        """One structure at a time, in several dtypes, layouts and spellings."""
+
+        @st.composite
+        def variants(draw: st.DrawFn) -> list[Case]:
+            choices, cases = Choices(draw), []
+            for variant in range(VARIANTS):
+                choices.rewind(variant)
+                cases.append(self.case(Draw(choices)))
+            return cases
+
+        return variants()
+
+    def enumerated(self, budget: int) -> tuple[int, list[Case]]:
+        """The largest scope (rank and size) whose every structure fits the budget, and those."""
+        found: tuple[int, list[Case]] = (0, [])
+        for scope in (1, 2, 3):
+            cases = list(islice(self._every(scope), budget + 1))
+            if len(cases) > budget:
+                break
+            found = scope, cases
+        return found
+
+    def _every(self, scope: int) -> Iterator[Case]:
+        odometer = Odometer(scope)
+        return odometer.every(lambda: self.case(Draw(odometer)))
+
+    @cached_property
+    def _spellings(self) -> list[str]:
+        return spellings_of(self.op)
+
+    def case(self, draw: Draw) -> Case:
+        draw.smooth = self.gradient and draw.sometimes(0.16)
+        inexact = [dtype for dtype in self.dtypes if dtype.is_inexact]
+        draw.main_dtype(inexact if draw.smooth else self.dtypes)
+        draw.spelling = draw.varied(self._spellings or [""])
+        draw.in_place = is_in_place(draw.spelling)
+        wants_out = self.out and draw.sometimes(0.4)
+        made = self.strategy(draw)
+        if isinstance(made, Case):
+            return made
+        made = made if made.function else replace(made, function=self._fitting(made, draw.spelling))
+        if draw.smooth:
+            return with_backward(made, draw)
+        if wants_out and takes_out(made.function):
+            return with_out(made, draw)
+        case = Case.of(made)
+        return case.with_inputs(_tracked) if draw.sometimes(0.05) and self.gradient else case
+
+    def _fitting(self, made: Call, wanted: str) -> str:
+        """The drawn spelling, or else the next of its model that can take these arguments."""
+        spellings = BY_SPELLING[wanted].spellings
+        start = spellings.index(wanted)
+        return next(s for s in spellings[start:] + spellings[:start] if _can_spell(made, s))
+
+
+def _can_spell(made: Call, spelling: str) -> bool:
+    owner, _, name = spelling.partition(".")
+    needs_receiver = owner in ("Tensor", "attribute") or is_in_place(spelling)
+    has_receiver = bool(made.args) and _is_tensor(made.args[0])
+    if owner == "operator":
+        most = 3 if name == "setitem" else 2
+        if made.kwargs or len(made.args) > most or not any(map(_is_tensor, made.args)):
+            return False
+    return has_receiver or not needs_receiver
+
+
+def _is_tensor(value: Any) -> bool:
+    return isinstance(value, Input | Call | Item) and getattr(value, "place", "") != "numpy"
+
+
+def takes_out(spelling: str) -> bool:
+    return spelling.startswith("torch.") and not is_in_place(spelling)
+
+
+def _result(made: Call) -> Any:
+    """What the model gives, or None if it gives nothing."""
+    program = Program()
+    try:
+        return [program.run(each) for each in Case.of(made).steps][-1]
+    except (Refused, Unspecified):
+        return None
+
+
+def _tracked(tensor: Input) -> Input:
+    return replace(tensor, requires_grad=tensor.dtype.is_inexact and tensor.place != "numpy")
+
+
+def with_out(made: Call, draw: Draw) -> Case:
+    """The call writing to tensors of its own layouts, or to empty ones that it must resize."""
+    result = _result(made)
+    casts = BY_SPELLING[made.function].elementwise
+
+    def destination(like: Tensor) -> Input:
+        dtype = draw.varied(dtypes.ALL) if casts and draw.sometimes(0.15) else like.dtype
+        if draw.sometimes(0.1):
+            return Input.of([], dtype)
+        return draw.tensor(like.shape, dtype, values=("counting",), writable=True)
+
+    outs = tuple(map(destination, leaves(result, Tensor)))
+    if not outs:
+        return Case.of(made)
+    out = outs[0] if isinstance(result, Tensor) else outs
+    return Case.of(replace(made, kwargs={**made.kwargs, "out": out}))
+
+
+def with_backward(made: Call, draw: Draw) -> Case:
+    """The call on inputs that require grad, and a backward pass from its results."""
+    plain = Case.of(made)
+    spared = draw.varied(plain.inputs) if len(plain.inputs) > 1 and draw.sometimes(0.25) else None
+    made = plain.with_inputs(lambda x: x if x is spared else _tracked(x)).steps[-1]
+    if is_in_place(made.function) or made.kwargs.get("inplace"):  # a leaf can't be written to
+        made = replace(made, args=(step("Tensor.clone", made.args[0]), *made.args[1:]))
+    result = _result(made)
+    several = enumerate(result) if isinstance(result, tuple) else ()
+    named = (
+        [(made, result)] if isinstance(result, Tensor) else [(made.item(k), t) for k, t in several]
+    )
+    outputs = [(name, t) for name, t in named if isinstance(t, Tensor) and t.requires_grad][:8]
+    if not outputs:
+        return Case.of(made)
+    gradients = [draw.tensor(t.shape, t.dtype, values=("positive", "eighths")) for _, t in outputs]
+    if len(outputs) == 1:
+        return Case.of(step("Tensor.backward", outputs[0][0], gradients[0]))
+    return Case.of(step("torch.autograd.backward", [name for name, _ in outputs], gradients))
