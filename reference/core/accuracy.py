@@ -3,6 +3,8 @@
 Bit-exact and correctly rounded results need none.
 """
 
+from math import prod
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -38,3 +40,32 @@ def forward_error(magnitude: ArrayLike, roundings: ArrayLike, dtype: DType) -> A
     finite = np.where(np.isfinite(magnitude), magnitude, 0.0)
     bound = np.multiply(roundings, dtype.eps) * (finite + dtype.tiny)
     return unspecified_where(finite + bound > dtype.max, np.maximum(bound, EITHER_ZERO))
+
+
+def finite_size(values: ArrayLike) -> Array:
+    """Absolute values in which NaN and the infinities count as 0: no rounding touches those."""
+    return np.asarray(np.abs(np.nan_to_num(np.asarray(values) + 0.0, posinf=0.0, neginf=0.0)))
+
+
+def sum_error(magnitude: ArrayLike, count: ArrayLike, dtype: DType, *factors: ArrayLike) -> Array:
+    """The slack of sums of `count` terms that are accumulated in `dtype`, in any order.
+
+    A term is the product of one value from each of `factors` (one array, for a plain sum), and
+    `magnitude` adds up the terms' `finite_size`. Where `dtype` holds every partial sum exactly,
+    only the sign of a zero is free, so one term lost among thousands shows.
+    """
+    if not dtype.is_inexact:
+        return np.zeros(np.shape(magnitude))
+    grain = prod(map(_grain, factors))
+    exact = np.less(magnitude, min(2 * grain / dtype.eps, dtype.max)) & (grain >= dtype.tiny)
+    bound = forward_error(magnitude, np.add(count, len(factors) - 1), dtype)
+    return unspecified_where(np.isinf(magnitude), np.where(exact, EITHER_ZERO, bound))
+
+
+def _grain(values: ArrayLike) -> float:
+    """The largest power of two that every finite value is a multiple of."""
+    parts = np.concatenate([np.real(values), np.imag(values)], axis=None, dtype=np.float64)
+    fraction, exponent = np.frexp(parts[np.isfinite(parts) & (parts != 0)])
+    digits = np.ldexp(fraction, 53).astype(np.int64)
+    lowest_bits = np.ldexp((digits & -digits).astype(np.float64), exponent - 53)
+    return float(lowest_bits.min(initial=np.inf))
