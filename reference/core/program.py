@@ -101,7 +101,8 @@ def _check_write(target: Tensor, sources: list[Tensor], model: Model, recording:
         roots = (target, target.base or target)
         require(not any(t.requires_grad and t.is_leaf for t in roots), "in-place")
         unspecified_if(target.restricted, "a recorded write to one of several views")
-    check_overlap(target, sources[1:], "in-place", model.elementwise)
+    if not model.partial:
+        check_overlap(target, sources[1:], "in-place", model.elementwise)
 
 
 def _deliver_out(

@@ -22,6 +22,7 @@ class Model:
     mutates: bool
     elementwise: bool
     kinks: Kinks | None
+    partial: bool
 
     @property
     def writes(self) -> bool:
@@ -40,19 +41,28 @@ def models(
     mutates: bool = False,
     elementwise: bool = False,
     kinks: Kinks | None = None,
+    partial: bool = False,
 ) -> Callable[[Function], Function]:
     """Make the function the model of these spellings, which share one signature.
 
     `op` is the operation's name, if not the function's; several functions may share one.
     A function is pure, and its in-place spellings and `out=` follow from its result, unless it
     `mutates` its first argument itself. An `elementwise` one casts to its destination's dtype,
-    and refuses a destination that is expanded.
+    and refuses a destination that is expanded. A `partial` one writes to a part of its target,
+    and checks that part for overlaps itself.
     """
 
     def register(function: Function) -> Function:
         name = op or function.__name__
         model = Model(
-            name, function, tuple(spellings.split()), differentiable, mutates, elementwise, kinks
+            name,
+            function,
+            tuple(spellings.split()),
+            differentiable,
+            mutates,
+            elementwise,
+            kinks,
+            partial,
         )
         BY_SPELLING.update(dict.fromkeys(model.spellings, model))
         return function
