@@ -37,14 +37,21 @@ def main() -> None:
 @main.command(params=[*OPTIONS])
 @click.option("-n", "workers", type=click.IntRange(0), help="Processes; by default one per core.")
 @click.option("--if-available", is_flag=True, help="If the device is missing, say so and exit 0.")
-def run(workers: int | None, if_available: bool, **options: Any) -> None:
+@click.option(
+    "--require-device",
+    is_flag=True,
+    envvar="TORCHCONFORM_REQUIRE_DEVICE",
+    show_envvar=True,
+    help="Overrule --if-available, for runners that are meant to have a GPU.",
+)
+def run(workers: int | None, if_available: bool, require_device: bool, **options: Any) -> None:
     """Check that a torch build does what its documentation says."""
     settings = Settings.of(**options)
     folder.check_writable(settings.folder)
     try:
         results = run_suite(settings, workers)
     except DeviceMissing as missing:
-        if not if_available:
+        if require_device or not if_available:
             raise
         reason = f"{settings.selection.device.upper()} was not run: {missing}"
         publish(conclude(settings.selection, [], {}, [reason]), settings.folder)

@@ -22,7 +22,7 @@ COPY: Sharing = ("returns-copy", "The result shares no memory with the inputs.")
 VIEWS: Sharing = ("returns-views", "The result is a view: it shares the input's memory.")
 
 _STATEMENTS = {
-    "accepts-valid": "A valid call returns, and no call crashes, hangs or trips an internal assert.",
+    "accepts-valid": "A valid call returns. No call crashes, hangs or trips an internal assert.",
     "dtype": "The result has the input's dtype and device.",
     "shape": "The result has the input's shape.",
     "keeps-inputs": "The inputs' values, layouts and version counters stay as they are.",

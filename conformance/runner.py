@@ -50,7 +50,7 @@ def run_suite(settings: Settings, workers: int | None) -> Results:
         pytest.main(arguments, plugins=[collector, _Ticker(display, total)])
     if collector.error:
         raise collector.error
-    if os.environ.get("TORCHCONFORM_DEBUG"):
+    if os.environ.get("TORCHCONFORM_DEBUG"):  # pytest's own output, tracebacks included
         console.out(chatter.getvalue(), highlight=False)
     collector.names = [check.name for check in catalogue.select(settings.selection.ops)]
     return collector.results()

@@ -13,7 +13,7 @@ OPERATIONS = [
         example="torch.cat([counting(2, 3), counting(1, 3)])",
         says={
             "values": "The inputs follow one another along dim, in order.",
-            "shape": "Sizes add up along dim, and the others stay. Inputs of shape (0,) are skipped.",
+            "shape": "Sizes add up along dim; the others stay. Inputs of shape (0,) are skipped.",
             "dtype": _PROMOTED,
         },
         rejects={

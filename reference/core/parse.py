@@ -46,7 +46,7 @@ def _tensor(values: Any, dtype: dtypes.DType | None = None, **options: Any) -> I
 def _counting(*shape: int, strides: Shape | None = None, offset: int = 0, **options: Any) -> Input:
     strides = dense_strides(shape) if strides is None else strides
     span = 0 if 0 in shape else 1 + sum((n - 1) * max(s, 0) for n, s in zip(shape, strides))
-    layout = {"shape": shape, "strides": strides, "offset": offset}
+    layout: dict[str, Any] = {"shape": shape, "strides": strides, "offset": offset}
     return _tensor(np.arange(float(offset + span)), **layout, **options)
 
 

@@ -1,0 +1,66 @@
+"""Preloaded into the worker: breaks torch in the ways that BROKEN names."""
+
+import os
+import time
+
+import torch
+
+_cat = torch.cat
+
+
+def _dim(args, kwargs):
+    return kwargs.get("dim", args[0] if args else 0)
+
+
+def order(tensors, *args, **kwargs):
+    return _cat(tensors[::-1] if len(tensors) == 3 else tensors, *args, **kwargs)
+
+
+def abort(tensors, *args, **kwargs):
+    if len(tensors) == 1:
+        os.abort()
+    return order(tensors, *args, **kwargs)
+
+
+def hang(tensors, *args, **kwargs):
+    if len(tensors) == 1:
+        time.sleep(3600)
+    return _cat(tensors, *args, **kwargs)
+
+
+def alias(tensors, *args, **kwargs):
+    result = _cat(tensors, *args, **kwargs)
+    return tensors[0][...] if len(tensors) == 1 and "out" not in kwargs else result
+
+
+def lenient(tensors, *args, **kwargs):
+    return _cat(tensors, *args, **kwargs) if len(tensors) else torch.empty(0)
+
+
+def strict(tensors, *args, **kwargs):
+    if _dim(args, kwargs) == -1:
+        raise RuntimeError('no </script> """ dim \x1b\n-1')
+    return _cat(tensors, *args, **kwargs)
+
+
+def gradient(tensors, *args, **kwargs):
+    result = _cat(tensors, *args, **kwargs)
+    if result.requires_grad:
+        result.register_hook(lambda grad: grad * 1.01)
+    return result
+
+
+def mutate(tensors, *args, **kwargs):
+    result = _cat(tensors, *args, **kwargs)
+    if tensors[0].is_contiguous():
+        tensors[0].data.zero_()
+    return result
+
+
+def noisy(tensors, *args, **kwargs):
+    os.write(1, b"\x00chatter\n")
+    os.write(2, b"more chatter\n")
+    return _cat(tensors, *args, **kwargs)
+
+
+torch.cat = globals()[os.environ["BROKEN"]]

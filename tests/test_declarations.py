@@ -1,0 +1,51 @@
+"""What every operation's declaration must satisfy."""
+
+import sys
+
+import pytest
+
+from torchconform.check import Bench
+from torchconform.declared import divergences, operations
+from torchconform.reference.core.parse import parse
+from torchconform.reference.core.semantics import BY_SPELLING
+from torchconform.reference.core.source import step_lines
+from torchconform.remote import Worker
+from torchconform.reports.results import Selection
+from torchconform.trial import attempt
+
+
+@pytest.fixture(scope="module")
+def bench():
+    with Worker(sys.executable) as worker:
+        yield Bench(worker, Selection())
+
+
+def test_every_model_is_declared():
+    declared = set(operations())
+    assert {model.op for model in BY_SPELLING.values()} <= declared
+
+
+def test_the_witnesses_exercise_every_rule(bench):
+    unwitnessed = []
+    for name, operation in operations().items():
+        rulings = [attempt(bench, case, 60).ruling for case in operation.witnesses]
+        judged = {pair for ruling in rulings for pair in ruling.judged}
+        unwitnessed += [
+            rule.id
+            for aspect, rule in operation.rules.items()
+            if bench.holds(rule)
+            and not (judged if not operation.spellings else (name, aspect) in judged)
+        ]
+    assert unwitnessed == []
+
+
+def test_every_divergence_names_real_rules_and_matches_its_own_reproducer(bench):
+    rules = {rule.id for operation in operations().values() for rule in operation.rules.values()}
+    assert len({known.id for known in divergences()}) == len(divergences())
+    for known in divergences():
+        assert set(known.rules.split()) <= rules, known.id
+        case = parse(known.reproducer)
+        assert step_lines(case), known.id
+        if known.applies_to(bench):
+            failure = attempt(bench, case, 60).failure
+            assert failure and failure.divergence is known, known.id

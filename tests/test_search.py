@@ -1,0 +1,67 @@
+"""The whole path from generator to reproducer, against a torch that is broken on purpose."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from torchconform import catalogue, search
+from torchconform.check import Bench
+from torchconform.remote import Worker
+from torchconform.reports.results import Selection
+
+FAULTS = str(Path(__file__).with_name("faults"))
+
+
+@pytest.fixture
+def findings(monkeypatch):
+    def run(fault):
+        monkeypatch.setenv("PYTHONPATH", FAULTS)
+        monkeypatch.setenv("BROKEN", fault)
+        monkeypatch.setattr(search, "SHRINK_SECONDS", 1.0)
+        with Worker(sys.executable, preload=["broken"]) as worker:
+            report = catalogue.checks()["cat"].run(Bench(worker, Selection(scale=0.3)))
+        return [finding for finding in report.findings if not finding.known]
+
+    return run
+
+
+def exit_status(script, prelude=""):
+    command = [sys.executable, "-c", prelude + script]
+    return subprocess.run(command, env=os.environ, capture_output=True).returncode
+
+
+@pytest.mark.parametrize(
+    ("fault", "rule", "kind"),
+    [
+        ("order", "cat.values", "wrong-value"),
+        ("alias", "cat.returns-copy", "aliasing"),
+        ("lenient", "cat.rejects-empty", "accepts-invalid"),
+        ("strict", "cat.accepts-valid", "refuses-valid"),
+        ("gradient", "cat.gradient", "wrong-grad"),
+        ("mutate", "cat.keeps-inputs", "input-changed"),
+    ],
+)
+def test_a_fault_is_found_and_its_reproducer_tells_broken_from_sound(findings, fault, rule, kind):
+    found = next(each for each in findings(fault) if (each.rule, each.kind) == (rule, kind))
+    assert found.repeats
+    assert exit_status(found.script, "import broken\n") != 0
+    assert exit_status(found.script) == 0
+
+
+def test_a_crash_does_not_hide_the_next_bug(findings):
+    found = {finding.kind: finding for finding in findings("abort")}
+    assert "SIGABRT" in found["crash"].message
+    assert "should be" in found["wrong-value"].message
+
+
+def test_a_hang_is_a_finding(findings, monkeypatch):
+    monkeypatch.setattr(Bench, "patience", 2.0)
+    monkeypatch.setattr(search, "MOST_HANGS", 3)
+    assert {finding.kind for finding in findings("hang")} == {"hang"}
+
+
+def test_a_torch_that_prints_is_not_at_fault(findings):
+    assert findings("noisy") == []
