@@ -24,6 +24,7 @@ class Rule:
     statement: str
     docs: str
     releases: str = ""  # such as ">=2.9"; empty for all
+    devices: str = ""  # device types, separated by spaces; empty for all
 
 
 @dataclass
@@ -51,6 +52,9 @@ class Bench:
 
     def is_among(self, releases: str) -> bool:
         return self._release in SpecifierSet(releases)
+
+    def is_on(self, devices: str) -> bool:
+        return not devices or self.device_type in devices.split()
 
 
 class Report(msgspec.Struct, kw_only=True):

@@ -60,6 +60,7 @@ class Operation:
     gradient: bool = False
     docs: str = ""  # a page under DOCS; by default that of the first spelling
     releases: Mapping[str, str] = field(default_factory=dict)  # by aspect, where not all
+    devices: str = ""  # the device types that can run it, where not all
     pinned: Sequence[str] = ()  # more fixed cases
     effort: float = 1.0  # its share of cases, where they cost much more or less than usual
 
@@ -101,6 +102,7 @@ class Operation:
                 statement,
                 f"{DOCS}/{self.docs or self._page()}",
                 self.releases.get(aspect, ""),
+                self.devices,
             )
             for aspect, statement in statements.items()
         }

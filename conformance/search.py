@@ -71,6 +71,14 @@ class Search:
 
     def run(self) -> Report:
         started, report = time.monotonic(), self.report
+        rules = self.operation.rules.values()
+        report.not_applicable = [
+            rule.id
+            for rule in rules
+            if not (self.bench.is_among(rule.releases) and self.bench.is_on(rule.devices))
+        ]
+        if not self.bench.is_on(self.operation.devices):
+            return report
         with contextlib.suppress(Stop):
             if self.bench.selection.pinned:
                 self._try_pinned()
@@ -83,8 +91,6 @@ class Search:
                 f"{self.operation.name}: {self.spared} more invalid calls of a kind that trips a "
                 "device-side assert"
             )
-        rules = self.operation.rules.values()
-        report.not_applicable = [r.id for r in rules if not self.bench.is_among(r.releases)]
         report.cases = dict(self.cases)
         self.coverage.features = dict(sorted(self.features.items()))
         self.coverage.digest = self.digest.hexdigest()[:16]
