@@ -69,7 +69,7 @@ class Program:
     def _apply(self, model: Model, call: Call, args: Any, kwargs: dict[str, Any]) -> Any:
         out = kwargs.pop("out", None)
         in_place = is_in_place(call.function) or kwargs.pop("inplace", False)
-        sources = list(leaves((args, kwargs), Tensor))
+        sources = [args[0]] if model.template else list(leaves((args, kwargs), Tensor))
         needs_grad = model.differentiable and any(t.requires_grad for t in sources)
         recording = needs_grad and not call.no_grad
         if in_place and model.writes:

@@ -23,6 +23,7 @@ class Model:
     elementwise: bool
     kinks: Kinks | None
     partial: bool
+    template: bool
 
     @property
     def writes(self) -> bool:
@@ -42,6 +43,7 @@ def models(
     elementwise: bool = False,
     kinks: Kinks | None = None,
     partial: bool = False,
+    template: bool = False,
 ) -> Callable[[Function], Function]:
     """Make the function the model of these spellings, which share one signature.
 
@@ -49,7 +51,8 @@ def models(
     A function is pure, and its in-place spellings and `out=` follow from its result, unless it
     `mutates` its first argument itself. An `elementwise` one casts to its destination's dtype,
     and refuses a destination that is expanded. A `partial` one writes to a part of its target,
-    and checks that part for overlaps itself.
+    and checks that part for overlaps itself. With `template`, a tensor after the first only lends
+    its shape, dtype or device, and gets no gradient.
     """
 
     def register(function: Function) -> Function:
@@ -63,6 +66,7 @@ def models(
             elementwise,
             kinks,
             partial,
+            template,
         )
         BY_SPELLING.update(dict.fromkeys(model.spellings, model))
         return function

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Call, Case, Input, Item, leaves, step
 from torchconform.reference.core.dtypes import DType
-from torchconform.reference.core.outcomes import Refused, Unspecified
+from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.semantics import BY_SPELLING, is_in_place, spellings_of
 from torchconform.reference.core.tensor import Tensor
@@ -109,7 +109,7 @@ def takes_out(spelling: str) -> bool:
 
 def _result(made: Call) -> Any:
     """What the model gives, or None if it gives nothing."""
-    program = Program()
+    program = Program(Terms("accelerator"))  # so that results on the host are told apart
     try:
         return [program.run(each) for each in Case.of(made).steps][-1]
     except (Refused, Unspecified):
@@ -153,7 +153,10 @@ def with_backward(made: Call, draw: Draw) -> Case:
     outputs = [(name, t) for name, t in named if isinstance(t, Tensor) and t.requires_grad][:8]
     if not outputs:
         return Case.of(made)
-    gradients = [draw.tensor(t.shape, t.dtype, values=("positive", "eighths")) for _, t in outputs]
+    gradients = [
+        replace(draw.tensor(t.shape, t.dtype, values=("positive", "eighths")), place=t.place)
+        for _, t in outputs
+    ]
     if len(outputs) == 1:
         return Case.of(step("Tensor.backward", outputs[0][0], gradients[0]))
     return Case.of(step("torch.autograd.backward", [name for name, _ in outputs], gradients))
