@@ -118,7 +118,11 @@ class _Reader:
         path = ast.unparse(node.func)
         args = []
         if isinstance(node.func, ast.Attribute) and not _is_qualified(path):
-            path, args = f"Tensor.{node.func.attr}", [self.value(node.func.value)]
+            method, receiver = node.func.attr, node.func.value
+            match receiver:  # a storage is no value of a case, so its method is one step with it
+                case ast.Call(ast.Attribute(owner, "storage" | "untyped_storage" as getter)):
+                    method, receiver = f"{getter}().{method}", owner
+            path, args = f"Tensor.{method}", [self.value(receiver)]
         args += [self.value(arg) for arg in node.args]
         kwargs = {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}
         if path in _VALUES:
