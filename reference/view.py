@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from math import prod
+from typing import Any
 
 import numpy as np
 
-from torchconform.reference.core.case import Constant
+from torchconform.reference.core.case import Constant, leaves
 from torchconform.reference.core.dtypes import DType, bool_
 from torchconform.reference.core.outcomes import Refused, may_refuse_if, require, unspecified_if
 from torchconform.reference.core.semantics import models
@@ -30,8 +31,8 @@ CHANNELS_LAST = {4: Constant("torch.channels_last"), 5: Constant("torch.channels
 
 
 @models("Tensor.view")
-def view(input: Tensor, *sizes: Sizes, size: Sizes = (), dtype: DType | None = None) -> Tensor:
-    if dtype is not None:
+def view(input: Tensor, *sizes: Any, size: Sizes = (), dtype: DType | None = None) -> Tensor:
+    if dtype := next(leaves(sizes, DType), dtype):
         return _reinterpreted(input, dtype)
     shape = _inferred(sizes_of(sizes or [size]), input.numel())
     if (strides := _view_strides(input, shape)) is None:
@@ -39,7 +40,7 @@ def view(input: Tensor, *sizes: Sizes, size: Sizes = (), dtype: DType | None = N
     return input.as_strided(shape, strides)
 
 
-@models("Tensor.view_as", op="view")
+@models("Tensor.view_as", op="view", template=True)
 def view_as(input: Tensor, other: Tensor) -> Tensor:
     return view(input, other.shape)
 
@@ -54,7 +55,7 @@ def reshape(input: Tensor, *sizes: Sizes, shape: Sizes = ()) -> Tensor:
     return result
 
 
-@models("Tensor.reshape_as", op="reshape")
+@models("Tensor.reshape_as", op="reshape", template=True)
 def reshape_as(input: Tensor, other: Tensor) -> Tensor:
     return reshape(input, other.shape)
 
@@ -190,7 +191,7 @@ def expand(input: Tensor, *sizes: Sizes, size: Sizes = ()) -> Tensor:
     return input.as_strided(shape, strides)
 
 
-@models("Tensor.expand_as", op="expand")
+@models("Tensor.expand_as", op="expand", template=True)
 def expand_as(input: Tensor, other: Tensor) -> Tensor:
     return expand(input, other.shape)
 

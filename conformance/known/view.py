@@ -1,0 +1,25 @@
+"""Known divergences in views."""
+
+from types import SimpleNamespace
+
+from torchconform.divergence import Divergence
+from torchconform.judge.mismatch import Mismatch
+from torchconform.reference.core.shapes import sizes_of
+
+
+def _negative_size_in_empty_result(call: SimpleNamespace, _: Mismatch) -> bool:
+    sizes = sizes_of(call.sizes or [call.size])
+    empty = 0 in sizes or 0 in call.input.shape
+    return empty and (call.input.ndim == 0 or min(sizes) < -1)
+
+
+DIVERGENCES = [
+    Divergence(
+        "expand-empty-negative-size",
+        "expand gives a tensor with a negative size when another size is 0.",
+        rules="expand.rejects-bad-size",
+        kinds="accepts-invalid",
+        when=_negative_size_in_empty_result,
+        reproducer="counting(1, 1).expand(-2, 0)",
+    ),
+]

@@ -1,0 +1,65 @@
+"""Cases for cutting a tensor into views."""
+
+from typing import Any
+
+from torchconform.reference.core.case import Call, Input, call
+from torchconform.reference.core.shapes import replaced
+from torchconform.strategies.core.draw import Draw
+from torchconform.strategies.view import with_last
+
+MOST_PIECES = 36
+
+
+def split(draw: Draw) -> Call:
+    tensor, dim, length = _target(draw)
+    if draw.chance(0.45):
+        return _along(draw, dim, tensor, draw.varied([list, tuple])(_sections(draw, length)))
+    if draw.breaks():
+        return _along(draw, dim, tensor, draw.one_of([0, -1]))
+    least = -(-length // MOST_PIECES)
+    most = min(length, 4 * least + 4) if draw.sometimes(0.6) else length + 2
+    return _along(draw, dim, tensor, draw.integer(least, most))
+
+
+def _sections(draw: Draw, length: int) -> list[int]:
+    count = draw.varied([4, 5, 9]) if draw.sometimes(0.2) else draw.one_of({2: 3, 1: 1, 3: 3})
+    cuts = sorted(draw.integer(0, length) for _ in range(count - 1))
+    sizes = [end - start for start, end in zip([0, *cuts], [*cuts, length])]
+    if draw.breaks(0.12):
+        *rest, last = sizes
+        return draw.one_of([[*rest, last + 1], [*rest, last - 1], [*rest, last + 1, -1], rest])
+    return sizes
+
+
+def chunk(draw: Draw) -> Call:
+    tensor, dim, length = _target(draw)
+    most = min(length + 3, MOST_PIECES if draw.sometimes(0.3) else 8)
+    chunks = draw.one_of([0, -1]) if draw.breaks() else draw.integer(1, most)
+    if draw.sometimes(0.15):
+        return call(tensor, chunks=chunks, dim=dim)
+    return _along(draw, dim, tensor, chunks)
+
+
+def unbind(draw: Draw) -> Call:
+    tensor, dim, length = _target(draw)
+    if length > MOST_PIECES:  # a short dim is cut, and the long one stays
+        along = dim % tensor.ndim
+        shape = replaced(tensor.shape, along, draw.size(1), length)
+        tensor, dim = draw.tensor(shape), along if dim >= 0 else along - len(shape)
+    return _along(draw, dim, tensor)
+
+
+def _target(draw: Draw) -> tuple[Input, int, int]:
+    """A tensor, the dim to cut it along, and that dim's size."""
+    shape = () if draw.breaks(0.02) else draw.shape(min_rank=1)
+    dim = draw.dim(len(shape))
+    if not shape:
+        return draw.tensor(shape), dim, 1
+    along = dim % len(shape)
+    if max(shape) < 16 and draw.sometimes(0.3):
+        shape = replaced(shape, along, draw.varied(range(6, 21)))
+    return draw.tensor(shape), dim, shape[along]
+
+
+def _along(draw: Draw, dim: int, *args: Any) -> Call:
+    return call(*args) if dim == 0 and draw.sometimes(0.5) else with_last(draw, *args, dim=dim)

@@ -1,0 +1,147 @@
+"""Chains of views, copies and writes. They run on the model as they are drawn, to stay valid."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.case import Call, Case, Input, Item, step
+from torchconform.reference.core.outcomes import Refused, Unspecified
+from torchconform.reference.core.program import Program
+from torchconform.reference.core.semantics import BY_SPELLING, is_in_place
+from torchconform.reference.core.shapes import broadcasts_to
+from torchconform.reference.core.tensor import Tensor
+from torchconform.strategies.core.draw import Draw
+from torchconform.strategies.index import basic_index
+from torchconform.strategies.view import regrouped
+
+Name = Input | Call | Item
+
+_WRITES = ("Tensor.fill_", "Tensor.copy_", "Tensor.add_", "operator.setitem")
+
+
+class Chain:
+    """The steps so far, and the model of every tensor that a further step may use."""
+
+    def __init__(self, draw: Draw) -> None:
+        self.draw = draw
+        self.program = Program()
+        self.steps: list[Call] = []
+        self.tensors: dict[Name, Tensor] = {}
+        self.tracked = draw.sometimes(0.3)
+        shape = draw.shape(max_rank=4, large=False)
+        for _ in range(draw.varied({1: 3, 2: 1})):
+            tensor = draw.tensor(shape, values=("counting", "eighths"), writable=True)
+            tracked = self.tracked and tensor.dtype.is_inexact and not draw.sometimes(0.25)
+            tensor = replace(tensor, requires_grad=tracked)
+            self.tensors[tensor] = self.program.resolve(tensor)
+
+    def pick(self) -> tuple[Name, Tensor]:
+        """Mostly the newest tensor, so that views of views come up."""
+        newest_first = list(self.tensors.items())[::-1]
+        return self.draw.varied(newest_first) if self.draw.sometimes(0.4) else newest_first[0]
+
+    def add(self, made: Call) -> bool:
+        """Take the step, unless the model refuses it or leaves it open."""
+        try:
+            result = self.program.run(made)
+        except (Refused, Unspecified):
+            return False
+        self.steps.append(made)
+        if isinstance(result, Tensor):
+            self.tensors[made] = result
+        elif result:
+            index = self.draw.varied(range(len(result)))
+            self.tensors[made.item(index)] = result[index]
+        return True
+
+
+def chains(draw: Draw) -> Case:
+    chain, length = Chain(draw), draw.varied(range(2, 8))
+    for _ in range(2 * length):
+        left = length - len(chain.steps)
+        if not left:
+            break
+        move = _write if left == 1 and not draw.sometimes(0.25) else draw.varied(_MOVES)
+        made = move(chain, *chain.pick())
+        if chain.tracked and is_in_place(made.function) and draw.sometimes(0.3):
+            made = replace(made, no_grad=True)
+        if not chain.add(made) and (not chain.steps or draw.sometimes(0.12)):
+            return Case.of(*chain.steps, made)
+    return Case.of(*chain.steps)
+
+
+def _view(chain: Chain, name: Name, tensor: Tensor) -> Call:
+    draw = chain.draw
+    dim, other = (draw.varied(range(-tensor.ndim, tensor.ndim) or [0]) for _ in range(2))
+    method = draw.varied(
+        ["transpose", "view", "reshape", "permute", "squeeze", "unsqueeze", "expand"]
+    )
+    match method:
+        case "transpose":
+            return step("Tensor.transpose", name, dim, other)
+        case "view" | "reshape":
+            return step(f"Tensor.{method}", name, regrouped(draw, tensor.shape))
+        case "permute":
+            return step("Tensor.permute", name, draw.permutation(range(tensor.ndim)))
+        case "expand":
+            return step("Tensor.expand", name, draw.varied([2, 1]), *tensor.shape)
+    return step(f"Tensor.{method}", name, dim)
+
+
+def _cut(chain: Chain, name: Name, tensor: Tensor) -> Call:
+    if not tensor.ndim:
+        return _view(chain, name, tensor)
+    dim = chain.draw.varied(range(-tensor.ndim, tensor.ndim))
+    length = tensor.shape[dim]
+    if length <= 5 and chain.draw.sometimes(0.35):
+        return step("Tensor.unbind", name, dim)
+    if chain.draw.sometimes(0.5):
+        return step("Tensor.chunk", name, chain.draw.varied([2, 3]), dim)
+    return step("Tensor.split", name, [length // 2, length - length // 2], dim)
+
+
+def _index(chain: Chain, name: Name, tensor: Tensor) -> Call:
+    return step("operator.getitem", name, basic_index(chain.draw, tensor.shape))
+
+
+def _copy(chain: Chain, name: Name, tensor: Tensor) -> Call:
+    """A copy, or a call that looks like one and may be none."""
+    method = chain.draw.varied(["clone", "contiguous", "detach", "to"])
+    if method != "to":
+        return step(f"Tensor.{method}", name)
+    wider = [dtype for dtype in dtypes.ALL if dtype.category >= tensor.dtype.category]
+    dtype = chain.draw.varied(wider) if chain.draw.sometimes(0.6) else tensor.dtype
+    return step("Tensor.to", name, dtype)
+
+
+def _write(chain: Chain, name: Name, tensor: Tensor) -> Call:
+    draw = chain.draw
+    number = draw.scalar(tensor.dtype, awkward=0)
+    spelling = draw.varied([each for each in _WRITES if each in BY_SPELLING])
+    if spelling == "operator.setitem":
+        return step(spelling, name, basic_index(draw, tensor.shape), number)
+    if spelling == "Tensor.fill_" or (spelling == "Tensor.add_" and draw.sometimes(0.5)):
+        return step(spelling, name, number)
+    return step(spelling, name, _source(chain, tensor))
+
+
+def _source(chain: Chain, target: Tensor) -> Name:
+    """A tensor of the chain that fits the target, or a new one."""
+    fitting = [
+        name
+        for name, tensor in chain.tensors.items()
+        if tensor.dtype is target.dtype and broadcasts_to(tensor.shape, target.shape)
+    ]
+    if fitting and chain.draw.sometimes(0.5):
+        return chain.draw.varied(fitting)
+    source = chain.draw.tensor(target.shape, target.dtype, values=("counting", "eighths"))
+    return replace(source, requires_grad=chain.tracked and source.dtype.is_inexact)
+
+
+_MOVES: dict[Callable[[Chain, Name, Tensor], Call], float] = {
+    _view: 5,
+    _index: 3,
+    _cut: 1.5,
+    _copy: 3,
+    _write: 2.5,
+}

@@ -1,0 +1,168 @@
+"""Cases for views."""
+
+from math import prod
+from typing import Any
+
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.case import Call, Case, Constant, Input, call, step
+from torchconform.reference.core.shapes import Shape, inserted, replaced
+from torchconform.reference.view import CHANNELS_LAST, CONTIGUOUS
+from torchconform.strategies.core.draw import Draw
+
+
+def view(draw: Draw) -> Call | Case:
+    if draw.spelling == "Tensor.view" and not draw.smooth and draw.sometimes(0.25):
+        return _as_dtype(draw)
+    return _reshaping(draw, "size")
+
+
+def _as_dtype(draw: Draw) -> Case:
+    shape = draw.shape(large=False)
+    if shape and draw.chance():
+        shape = (*shape[:-1], 4 * shape[-1])  # so that wider elements fit
+    tensor = draw.tensor(shape)
+    dtype = draw.varied([each for each in dtypes.ALL if each is not dtypes.bool_])
+    if draw.sometimes(0.3):
+        return Case.of(step("Tensor.view", tensor, dtype=dtype))
+    return Case.of(step("Tensor.view", tensor, dtype))
+
+
+def reshape(draw: Draw) -> Call:
+    return _reshaping(draw, "shape")
+
+
+def _reshaping(draw: Draw, keyword: str) -> Call:
+    tensor = draw.tensor(draw.shape())
+    shape = regrouped(draw, tensor.shape)
+    if draw.breaks():
+        shape = (*shape, draw.one_of([2, 0])) if draw.chance() else (prod(shape) + 1,)
+    if draw.spelling.endswith("_as"):
+        return call(tensor, draw.tensor(shape, draw.other_dtype()))
+    if shape and draw.chance(0.4):
+        shape = replaced(shape, draw.integer(0, len(shape) - 1), -1)
+    if draw.breaks(0.04):
+        shape = (*shape, *draw.one_of([(-1, -1), (-2,), (0, -1)]))
+    return _sized(draw, tensor, shape, keyword)
+
+
+def regrouped(draw: Draw, shape: Shape) -> Shape:
+    """A shape of as many elements: dims merged, split, put in or exchanged."""
+    for _ in range(draw.varied({1: 4, 2: 3, 3: 1})):
+        dim = draw.integer(0, max(len(shape) - 1, 0))
+        move = draw.one_of({"merge": 4, "split": 3, "flatten": 1, "unit": 2, "reverse": 1})
+        if move == "merge":
+            start = max(dim - 1, 0)
+            shape = (*shape[:start], prod(shape[start : start + 2]), *shape[start + 2 :])
+        elif move == "split" and shape:
+            factor = draw.varied([n for n in (2, 3, 4, 5, 7) if shape[dim] % n == 0] or [1])
+            shape = replaced(shape, dim, *draw.permutation([factor, shape[dim] // factor]))
+        elif move == "flatten":
+            shape = () if prod(shape) == 1 else (prod(shape),)
+        elif move == "reverse":
+            shape = shape[::-1]
+        else:
+            shape = inserted(shape, dim + draw.varied([0, 1]), 1)
+    return shape
+
+
+def _sized(draw: Draw, tensor: Input, sizes: Shape, keyword: str) -> Call:
+    """The sizes as a sequence, by keyword, or (for a method) one by one."""
+    loose = draw.spelling.startswith("Tensor.") and draw.spelling != "Tensor.broadcast_to"
+    if loose and sizes and draw.sometimes(0.5):
+        return call(tensor, *sizes)
+    return with_last(draw, tensor, **{keyword: draw.varied([tuple, list])(sizes)})
+
+
+def with_last(draw: Draw, *args: Any, **last: Any) -> Call:
+    """A call whose last arguments go by position or by keyword."""
+    return call(*args, **last) if draw.sometimes(0.35) else call(*args, *last.values())
+
+
+def _with_unit_dims(draw: Draw) -> Shape:
+    return tuple(1 if size < 16 and draw.chance(0.35) else size for size in draw.shape())
+
+
+def squeeze(draw: Draw) -> Call:
+    tensor = draw.tensor(_with_unit_dims(draw))
+    kind = draw.one_of({"one": 4, "all": 2, "several": 3})
+    if kind == "all":
+        return call(tensor)
+    if kind == "one":
+        return with_last(draw, tensor, dim=draw.dim(tensor.ndim))
+    dims = _order(draw, max(tensor.ndim, 1))[: draw.integer(0, tensor.ndim + 1)]
+    return with_last(draw, tensor, dim=draw.varied([tuple, list])(dims))
+
+
+def unsqueeze(draw: Draw) -> Call:
+    tensor = draw.tensor(draw.shape())
+    return with_last(draw, tensor, dim=draw.dim(tensor.ndim + 1))
+
+
+def permute(draw: Draw) -> Call:
+    tensor = draw.tensor(draw.shape())
+    dims = _order(draw, tensor.ndim)
+    if draw.breaks(0.04):
+        dims = dims[1:] if dims and draw.chance() else (*dims, tensor.ndim)
+    return _sized(draw, tensor, dims, "dims")
+
+
+def _order(draw: Draw, rank: int) -> Shape:
+    """Every dim once, from either end; now and then one is repeated or out of range."""
+    dims = draw.permutation(range(rank))
+    if rank > 1 and draw.breaks():
+        dims[0] = dims[1]
+    dims = [dim - rank if draw.sometimes(0.3) else dim for dim in dims]
+    if rank and draw.breaks(0.04):
+        dims[0] = draw.one_of([rank, -rank - 1])
+    return tuple(dims)
+
+
+def transpose(draw: Draw) -> Call:
+    tensor = draw.tensor(draw.shape())
+    dim0, dim1 = draw.dim(tensor.ndim), draw.dim(tensor.ndim)
+    if "swapaxes" in draw.spelling:  # its keywords have other names
+        return call(tensor, dim0, dim1)
+    return with_last(draw, tensor, dim0=dim0, dim1=dim1)
+
+
+def t(draw: Draw) -> Call:
+    any_rank = draw.spelling == "attribute.T" and draw.sometimes(0.4)
+    shape = draw.shape(min_rank=3) if any_rank or draw.breaks() else draw.shape(max_rank=2)
+    return call(draw.tensor(shape))
+
+
+def expand(draw: Draw) -> Call:
+    shape = draw.shape()
+    tensor = draw.tensor(tuple(1 if draw.chance(0.4) else size for size in _tail(draw, shape)))
+    added = len(shape) - tensor.ndim
+    if tensor.ndim and draw.breaks():
+        dim = draw.integer(added, len(shape) - 1)
+        wrong = draw.one_of([shape[dim] + 1, 1, 0])
+        shape = replaced(shape, dim, wrong) if draw.chance(0.7) else shape[added + 1 :]
+    if draw.spelling == "Tensor.expand_as":
+        return call(tensor, draw.tensor(shape, draw.other_dtype()))
+    sizes = tuple(-1 if d >= added and draw.sometimes(0.2) else n for d, n in enumerate(shape))
+    if draw.breaks(0.08):
+        negative = replaced(sizes, draw.integer(0, max(len(sizes) - 1, 0)), -2)
+        sizes = (-1, *sizes) if draw.chance(0.6) else negative
+    return _sized(draw, tensor, sizes, "size")
+
+
+def _tail(draw: Draw, shape: Shape) -> Shape:
+    return shape[draw.integer(0, len(shape)) :] if draw.chance() else shape
+
+
+def contiguous(draw: Draw) -> Call:
+    shape, memory_format = shape_and_format(draw)
+    if memory_format == CONTIGUOUS and draw.sometimes(0.7):
+        return call(draw.tensor(shape))
+    return call(draw.tensor(shape), memory_format=memory_format)
+
+
+def shape_and_format(draw: Draw) -> tuple[Shape, Constant]:
+    """A memory format, and a shape that mostly has the rank it is for."""
+    if not draw.chance(0.4):
+        return draw.shape(), CONTIGUOUS
+    rank = draw.one_of({4: 2, 5: 1})
+    shape = draw.shape(least=1) if draw.breaks(0.12) else draw.shape(rank, rank, least=1)
+    return shape, CHANNELS_LAST[rank]
