@@ -100,6 +100,14 @@ def layout(array: Any) -> dict[str, Any]:
         "conj": array.is_conj(),
         "neg": array.is_neg(),
         "requires_grad": array.requires_grad,
-        "has_grad_fn": array.grad_fn is not None,
-        "is_leaf": array.is_leaf,
+        **_history(array),
     }
+
+
+def _history(tensor: Any) -> dict[str, bool]:
+    try:
+        return {"has_grad_fn": tensor.grad_fn is not None, "is_leaf": tensor.is_leaf}
+    except RuntimeError:  # autograd won't remake the grad_fn of a piece whose base was written to
+        if not tensor._is_view():
+            raise
+        return {"has_grad_fn": True, "is_leaf": False}

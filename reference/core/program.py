@@ -8,7 +8,13 @@ import numpy as np
 
 from torchconform.reference.core.case import Call, Case, Input, Item, leaves, mapped, plain
 from torchconform.reference.core.destination import check_overlap, deliver
-from torchconform.reference.core.outcomes import Terms, require, under, unspecified_if
+from torchconform.reference.core.outcomes import (
+    Terms,
+    may_refuse_if,
+    require,
+    under,
+    unspecified_if,
+)
 from torchconform.reference.core.semantics import BY_SPELLING, Model, is_in_place
 from torchconform.reference.core.tensor import Tensor
 
@@ -72,6 +78,8 @@ class Program:
         sources = [args[0]] if model.template else list(leaves((args, kwargs), Tensor))
         needs_grad = model.differentiable and any(t.requires_grad for t in sources)
         recording = needs_grad and not call.no_grad
+        # After a write to its memory, autograd cannot tell where a restricted view came from.
+        may_refuse_if(any(t.restricted and t.requires_grad and t.version.count for t in sources))
         if in_place and model.writes:
             _check_write(args[0], sources, model, recording)
         result = model.function(*args, **kwargs)
