@@ -13,7 +13,8 @@ from torchconform.reference.core.program import Program
 from torchconform.reference.core.semantics import BY_SPELLING
 
 #: Given the call's arguments by the model's parameter names (as they were before the call, with
-#: `out` and `spelling`), and the mismatch. For a gradient, the call is the forward one.
+#: `out`, `spelling` and the `step` as the case has it), and the mismatch. For a gradient, the call
+#: is the forward one.
 Condition = Callable[[SimpleNamespace, Mismatch], object]
 
 
@@ -55,4 +56,4 @@ def _arguments(case: Case, mismatch: Mismatch) -> SimpleNamespace | None:
         args = (program, *args)
     bound = inspect.signature(BY_SPELLING[call.function].function).bind(*args, **kwargs)
     bound.apply_defaults()
-    return SimpleNamespace(**bound.arguments, out=out, spelling=call.function)
+    return SimpleNamespace(**bound.arguments, out=out, spelling=call.function, step=call)
