@@ -1,0 +1,115 @@
+"""Rules for reading and writing along one dim by an index tensor."""
+
+from torchconform.operation import Operation
+from torchconform.strategies import gather
+
+_INDEX_DTYPE = "An index whose dtype is neither int64 nor int32 is refused."
+_OUT_OF_RANGE = "An index that is negative, or not below the size of dim, is refused."
+
+Refusals = dict[str, str | tuple[str, str]]
+
+
+def _index_refusals(call: str) -> Refusals:
+    """`call` is a call on a 2 by 2 input, with `{}` for its dim and index."""
+    return {
+        "bad-dim": call.format("2, tensor([[0]])"),
+        "index-dtype": (_INDEX_DTYPE, call.format("0, tensor([[0.0]])")),
+        "rank": (
+            "A non-empty index of another rank than the other tensors' is refused.",
+            call.format("0, tensor([0])"),
+        ),
+        "size": (
+            "A non-empty index that is larger than the input, other than along dim, is refused.",
+            call.format("0, tensor([[0, 0, 0]])"),
+        ),
+        "out-of-range": (_OUT_OF_RANGE, call.format("0, tensor([[-1]])")),
+    }
+
+
+def _scatter_refusals(name: str) -> Refusals:
+    return {
+        **_index_refusals(f"torch.{name}(counting(2, 2), {{}}, counting(3, 3))"),
+        "src-dtype": (
+            "A src of another dtype than the input's is refused.",
+            f"torch.{name}(counting(2), 0, tensor([0]), tensor([1]))",
+        ),
+        "small-src": (
+            "A src that is smaller than the index in any dim is refused.",
+            f"torch.{name}(counting(2), 0, tensor([0, 1]), counting(1))",
+        ),
+    }
+
+
+OPERATIONS = [
+    Operation(
+        "index_select",
+        gather.index_select,
+        example="torch.index_select(counting(3, 2), 0, tensor([2, 0, 2]))",
+        says={
+            "values": "The result's k-th slice along dim is the input's slice number index[k].",
+            "shape": "Dim is as long as the index, and the other sizes stay.",
+        },
+        rejects={
+            "bad-dim": "torch.index_select(counting(2), 1, tensor([0]))",
+            "rank": (
+                "An index of two or more dims is refused.",
+                "torch.index_select(counting(2), 0, tensor([[0]]))",
+            ),
+            "index-dtype": (_INDEX_DTYPE, "torch.index_select(counting(2), 0, tensor([0.0]))"),
+            "out-of-range": (_OUT_OF_RANGE, "torch.index_select(counting(2), 0, tensor([-1]))"),
+            "count": (
+                "A 0-dim input, whose result is 0-dim too, is refused unless there is one index.",
+                "torch.index_select(tensor(1.0), 0, tensor([0, 0]))",
+            ),
+        },
+        out=True,
+        gradient=True,
+    ),
+    Operation(
+        "gather",
+        gather.gather,
+        example="torch.gather(counting(2, 3), 1, tensor([[2, 0], [1, 1]]))",
+        says={
+            "values": "Each element is the input's at the same coordinates, with the index's "
+            "value in place of dim's.",
+            "shape": "The result has the index's shape.",
+        },
+        rejects=_index_refusals("torch.gather(counting(2, 2), {})"),
+        out=True,
+        gradient=True,
+    ),
+    Operation(
+        "scatter",
+        gather.scatter,
+        example="torch.scatter(counting(2, 3), 1, tensor([[2], [0]]), tensor([[7.0], [8.0]]))",
+        says={
+            "values": "Each element of src, or the value, goes to the same coordinates with the "
+            "index's value in place of dim's, and the other slots stay. Of several sent to one "
+            "slot, one wins; with reduce, all are added to it or multiplied into it.",
+        },
+        rejects={
+            **_scatter_refusals("scatter"),
+            "reduce": (
+                "A reduce other than 'add' or 'multiply' is refused.",
+                "torch.scatter(counting(2), 0, tensor([0]), 1.0, reduce='divide')",
+            ),
+        },
+        out=True,
+        gradient=True,
+        docs="generated/torch.Tensor.scatter_.html",
+    ),
+    Operation(
+        "scatter_add",
+        gather.scatter_add,
+        example="torch.scatter_add(counting(3), 0, tensor([2, 0, 2]), tensor([7.0, 8.0, 9.0]))",
+        says={
+            "values": "Each element of src is added at the same coordinates with the index's "
+            "value in place of dim's, within the error of a sum in any order, and the other "
+            "slots stay.",
+        },
+        rejects=_scatter_refusals("scatter_add"),
+        out=True,
+        gradient=True,
+        docs="generated/torch.Tensor.scatter_add_.html",
+    ),
+]
