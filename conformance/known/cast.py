@@ -1,0 +1,75 @@
+"""Known divergences in casts, whether by `to`, its shorthands or a write."""
+
+from collections.abc import Callable
+from types import SimpleNamespace
+
+import numpy as np
+
+from torchconform.divergence import Condition, Divergence
+from torchconform.judge.mismatch import Mismatch
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.dtypes import Array, DType
+from torchconform.reference.core.tensor import Tensor
+
+_CASTS = "to.values type.values type_as.values copy_.values fill_.values"
+
+
+def _gives(faulty: Callable[[Array], Array], *sources: DType) -> Condition:
+    """Whether the source has one of these dtypes, and `faulty` explains every wrong element."""
+
+    def condition(call: SimpleNamespace, mismatch: Mismatch) -> bool:
+        source = getattr(call, "src", getattr(call, "value", call.input))
+        if not (isinstance(source, Tensor) and source.dtype in sources and mismatch.elements):
+            return False
+        wrong, actual = mismatch.elements.wrong, mismatch.elements.actual
+        explained = faulty(np.broadcast_to(source.values, wrong.shape))
+        return np.array_equal(explained[wrong], actual[wrong])
+
+    return condition
+
+
+def _through_float32(dtype: DType) -> Callable[[Array], Array]:
+    return lambda values: dtype.round(dtypes.float32.round(values))
+
+
+DIVERGENCES = [
+    Divergence(
+        "double-to-half-rounds-twice",
+        "A cast from float64 to float16 is rounded to float32 first, which can make a false tie.",
+        rules=f"{_CASTS} half.values",
+        kinds="wrong-value",
+        when=_gives(_through_float32(dtypes.float16), dtypes.float64, dtypes.complex128),
+        reproducer="tensor([1 + 2**-11 + 2**-30], dtype=torch.float64).to(torch.float16)",
+        releases="<2.16",
+    ),
+    Divergence(
+        "double-to-bfloat16-rounds-twice",
+        "A cast from float64 to bfloat16 is rounded to float32 first, which can make a false tie.",
+        rules=f"{_CASTS} bfloat16.values",
+        kinds="wrong-value",
+        when=_gives(_through_float32(dtypes.bfloat16), dtypes.float64, dtypes.complex128),
+        reproducer="tensor([1 + 2**-8 + 2**-30], dtype=torch.float64).to(torch.bfloat16)",
+    ),
+    Divergence(
+        "integer-to-bfloat16-rounds-twice",
+        "A cast from an integer to bfloat16 is rounded to float32 first, which can make a false tie.",
+        rules=f"{_CASTS} bfloat16.values",
+        kinds="wrong-value",
+        when=_gives(_through_float32(dtypes.bfloat16), dtypes.int32, dtypes.int64),
+        reproducer="tensor([2**30 + 2**22 + 1]).to(torch.bfloat16)",
+    ),
+    Divergence(
+        "complex-to-bool-drops-imag",
+        "A purely imaginary number is cast to False.",
+        rules=f"{_CASTS} bool.values",
+        kinds="wrong-value",
+        when=lambda call, mismatch: (
+            mismatch.elements is not None
+            and mismatch.elements.actual.dtype == bool
+            and _gives(lambda values: values.real != 0, *dtypes.COMPLEX)(call, mismatch)
+        ),
+        reproducer="tensor([2j]).to(torch.bool)",
+        releases="<2.4",
+        upstream="https://github.com/pytorch/pytorch/pull/121803",
+    ),
+]

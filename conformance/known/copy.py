@@ -1,0 +1,47 @@
+"""Known divergences in copies and writes."""
+
+from torchconform.divergence import Divergence
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.tensor import Tensor
+
+DIVERGENCES = [
+    Divergence(
+        "copy-to-half-ignores-negative-bit",
+        "copy_ between contiguous float32 and float16 tensors ignores the lazy negative bit.",
+        rules="copy_.values",
+        kinds="wrong-value",
+        when=lambda call, _: (
+            {call.input.dtype, call.src.dtype} == {dtypes.float16, dtypes.float32}
+            and call.input.neg != call.src.neg
+            and call.input.shape == call.src.shape
+        ),
+        reproducer="counting(1, dtype=torch.float16).copy_(tensor([2.0], neg=True))",
+        devices="cpu",
+    ),
+    Divergence(
+        "fill-half-scalar-overflow",
+        "fill_ puts inf in a one-element half-precision tensor, where it refuses a longer one.",
+        rules="fill_.rejects-overflow",
+        kinds="accepts-invalid",
+        when=lambda call, _: (
+            call.input.dtype in (dtypes.float16, dtypes.bfloat16) and call.input.numel() == 1
+        ),
+        reproducer="counting(1, dtype=torch.float16).fill_(1e6)",
+        releases=">=2.9",
+        devices="cpu",
+        upstream="https://github.com/pytorch/pytorch/issues/187429",
+    ),
+    Divergence(
+        "fill-grad-real-into-complex",
+        "The backward pass raises when a real tensor has filled a complex one.",
+        rules="fill_.gradient",
+        kinds="refuses-valid",
+        when=lambda call, _: (
+            call.input.dtype.is_complex
+            and isinstance(call.value, Tensor)
+            and call.value.dtype.is_floating_point
+            and call.value.requires_grad
+        ),
+        reproducer="tensor([1j]).fill_(tensor(2.0, requires_grad=True)).backward(tensor([1j]))",
+    ),
+]
