@@ -21,7 +21,7 @@ from torchconform.reference.core.semantics import models
 from torchconform.reference.core.shapes import Shape, broadcast_shapes, broadcasts_to
 from torchconform.reference.core.tensor import Tensor, new
 
-Item = int | slice | Array | None  # one entry of an index, or Ellipsis
+Item = int | slice | Array | None  # one entry of an index
 
 _LONGEST_UNPACKED_LIST = 31
 
@@ -67,7 +67,7 @@ def setitem(input: Tensor, index: Any, value: Tensor | Number) -> Tensor:
     if isinstance(value, Tensor):
         surplus = max(value.ndim - len(shape), 0)
         require(broadcasts_to(value.shape, (1,) * surplus + shape), "rejects-value-shape")
-        if selection.picks and value.dtype is not input.dtype:
+        if selection.picks and value.dtype is not input.dtype and not isinstance(index, bool):
             require(value.numel() == 1 or not prod(shape), "rejects-value-dtype")
             may_refuse_if(True)
         if value.numel() == 1:  # torch may read it as a number

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Case, Input, call, step
+from torchconform.reference.core.case import Call, Case, Input, call, plain, step
 from torchconform.reference.core.outcomes import Refused
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.shapes import Shape, replaced
@@ -35,7 +35,7 @@ def setitem(draw: Draw) -> Call | Case:
     scalar = draw.sometimes(0.25)
     index = _index(draw, input.shape, not scalar and (draw.smooth or draw.sometimes(0.7)))
     if scalar:
-        return call(input, index, draw.scalar(draw.other_dtype(0.15)))
+        return call(input, index, _number(draw))
     target = _selected(input, index)
     shape = draw.broadcastable(target.shape if target else ())
     if draw.sometimes(0.12):
@@ -44,6 +44,15 @@ def setitem(draw: Draw) -> Call | Case:
     same_kind = dtypes.COMPLEX if draw.dtype.is_complex else dtypes.FLOATS
     dtype = draw.other_dtype(mixed, same_kind if draw.smooth else dtypes.ALL)
     return call(input, index, draw.tensor(shape, dtype))
+
+
+def _number(draw: Draw) -> Any:
+    """Assignment takes Python's numbers and NumPy's integers, and promises no other scalar."""
+    if not draw.smooth and draw.sometimes(0.15):
+        limit = draw.varied([draw.dtype.max, draw.dtype.min])
+        return limit if draw.dtype is dtypes.int64 else limit * draw.varied([2, 1])
+    number = draw.scalar(draw.other_dtype(0.15), awkward=0.35)
+    return number if isinstance(number, np.integer) else plain(number)
 
 
 def _selected(input: Input, index: Any) -> Tensor | None:
@@ -75,6 +84,8 @@ def _index(draw: Draw, shape: Shape, distinct: bool) -> Any:
     entries = [_basic(draw, size) for size in shape]
     if kind == "basic":
         entries = [_as_tensor(draw, entry) for entry in entries]
+        if entries and draw.sometimes(0.03):
+            entries[-1] = slice(None, None, draw.varied(_FAR))
     elif kind == "bools" or not shape:
         for _ in range(draw.varied({1: 3, 2: 1})):
             entries.insert(draw.integer(0, len(entries)), _bool(draw))
@@ -161,8 +172,8 @@ def _bool(draw: Draw) -> Any:
 def _with_picks(draw: Draw, shape: Shape, entries: list[Any], distinct: bool) -> list[Any]:
     """Index arrays that broadcast together, on some of the dims."""
     dims = draw.permutation(range(len(shape)))[: draw.one_of({1: 5, 2: 4, 3: 1.5, 5: 0.5})]
-    if draw.sometimes(0.3):
-        dims, entries = sorted(range(len(shape))[: len(dims)]), [_WHOLE] * len(shape)
+    if draw.sometimes(0.3):  # the commonest form: leading dims, and nothing else
+        dims, entries = list(range(len(dims))), [_WHOLE] * len(shape)
     picked = draw.shape(min_rank=1, max_rank=draw.one_of({1: 3, 3: 2}))
     rest = prod(size for dim, size in enumerate(shape) if dim not in dims)
     slots = prod(shape[dim] for dim in dims)

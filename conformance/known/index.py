@@ -5,24 +5,37 @@ from typing import Any
 import numpy as np
 
 from torchconform.divergence import Divergence
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.case import leaves
 from torchconform.reference.core.tensor import Tensor
 
-_ANY_WRONG_ANSWER = "refuses-valid accepts-invalid wrong-shape wrong-value stray-write aliasing"
-
-
-def _rules(*aspects: str) -> str:
-    return " ".join(f"{op}.{aspect}" for op in ("getitem", "setitem") for aspect in aspects)
+# An index that torch misreads may be refused, accepted or applied to other elements.
+_MISREAD = (
+    "getitem.accepts-valid getitem.shape getitem.values getitem.rejects-out-of-range "
+    "getitem.rejects-mask-shape setitem.accepts-valid setitem.values setitem.rejects-out-of-range "
+    "setitem.rejects-mask-shape setitem.rejects-value-shape setitem.rejects-value-dtype"
+)
+_ANY_WRONG_ANSWER = "refuses-valid accepts-invalid wrong-shape wrong-value"
 
 
 def _is_ndarray(entry: Any) -> bool:
     return isinstance(entry, Tensor) and entry.place == "numpy"
 
 
-def _is_converted_mask(entry: Any) -> bool:
-    """Whether it is a mask of several dims that torch must first make a tensor of."""
-    if _is_ndarray(entry):
+def _is_wide_mask(entry: Any) -> bool:
+    if isinstance(entry, Tensor):
         return entry.ndim > 1 and entry.dtype.name in ("bool", "uint8")
     return isinstance(entry, list) and np.ndim(entry) > 1 and np.asarray(entry).dtype == bool
+
+
+def _is_converted_wide_mask(entry: Any) -> bool:
+    return _is_wide_mask(entry) and (isinstance(entry, list) or _is_ndarray(entry))
+
+
+def _has_entry_after_wide_mask(index: Any) -> bool:
+    """Whole slices and `...` don't count, since they change nothing wherever they are applied."""
+    entries = index if isinstance(index, tuple) else ()
+    return any(map(_is_wide_mask, [e for e in entries if e not in (..., slice(None))][:-1]))
 
 
 DIVERGENCES = [
@@ -30,12 +43,12 @@ DIVERGENCES = [
         "ellipsis-miscounts-ndarray-mask",
         "A mask of several dims, given as an ndarray or a list, is counted as taking one dim, so "
         "a ... beside it takes too many.",
-        rules=_rules("accepts-valid", "shape", "values"),
+        rules=_MISREAD,
         kinds=_ANY_WRONG_ANSWER,
         when=lambda call, _: (
             isinstance(call.index, tuple)
             and ... in call.index
-            and any(map(_is_converted_mask, call.index))
+            and any(map(_is_converted_wide_mask, call.index))
         ),
         reproducer="counting(2, 2)[..., array([[True, False], [False, True]])]",
     ),
@@ -43,21 +56,50 @@ DIVERGENCES = [
         "ndarray-index-read-as-tuple",
         "An ndarray of several dims and under 32 rows, as the whole index, is unpacked into one "
         "index per row.",
-        rules=_rules("accepts-valid", "shape", "values"),
+        rules=_MISREAD,
         kinds=_ANY_WRONG_ANSWER,
         when=lambda call, _: (
             _is_ndarray(call.index) and call.index.ndim > 1 and call.index.shape[0] < 32
         ),
         reproducer="counting(2, 2)[array([[True, False], [False, True]])]",
-        releases="<2.2",
+        releases="<2.3",
         upstream="https://github.com/pytorch/pytorch/pull/108954",
     ),
     Divergence(
-        "setitem-refuses-numpy-scalar",
-        "A NumPy scalar cannot be assigned unless it is an integer, a float64 or a complex128.",
-        rules="setitem.accepts-valid",
-        kinds="refuses-valid",
-        when=lambda _, mismatch: "can't assign a numpy." in mismatch.message,
-        reproducer="counting(3)[0] = np.float32(1.5)",
+        "mask-shifts-later-entries",
+        "Entries that follow a mask of several dims are applied as if it took one dim.",
+        rules=_MISREAD,
+        kinds=_ANY_WRONG_ANSWER,
+        when=lambda call, _: _has_entry_after_wide_mask(call.index),
+        reproducer="counting(2, 2, 3)[tensor([[True, False], [False, True]]), 0]",
+        releases="<2.9",
+        upstream="https://github.com/pytorch/pytorch/pull/158369",
+    ),
+    Divergence(
+        "setitem-false-checks-nothing",
+        "x[False] = value returns at once: it checks neither the value nor the target, and "
+        "autograd does not record it.",
+        rules="setitem.rejects-value-shape setitem.rejects-overflow "
+        "setitem.in-place setitem.requires-grad",
+        kinds="accepts-invalid wrong-requires-grad",
+        when=lambda call, _: call.index is False,
+        reproducer="counting(3)[False] = counting(2)",
+    ),
+    Divergence(
+        "slice-step-overflows",
+        "A slice's length overflows when its step is close to 2**63, so its one element is lost.",
+        rules=_MISREAD,
+        kinds=_ANY_WRONG_ANSWER,
+        when=lambda call, _: any((each.step or 1) > 2**62 for each in leaves(call.index, slice)),
+        reproducer="counting(4)[:: 2**63 - 1]",
+    ),
+    Divergence(
+        "setitem-half-scalar-overflow",
+        "A number beyond the range of float16 or bfloat16 is written as an infinity.",
+        rules="setitem.rejects-overflow",
+        kinds="accepts-invalid",
+        when=lambda call, _: call.input.dtype in (dtypes.float16, dtypes.bfloat16),
+        reproducer="counting(2, dtype=torch.float16)[0] = 1e6",
+        releases=">=2.9",
     ),
 ]
