@@ -73,7 +73,7 @@ def _place(device: Device) -> str:
 
 
 def _evident_format(input: Tensor) -> Constant | None:
-    """The memory format that a tensor is in, unless its strides fit none or leave room for doubt."""
+    """The memory format that a tensor is in, if its strides leave no doubt."""
     if input.ndim not in CHANNELS_LAST:
         return CONTIGUOUS if input.is_contiguous() else None
     for memory_format in (CONTIGUOUS, CHANNELS_LAST[input.ndim]):

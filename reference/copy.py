@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.accuracy import unspecified_where
+from torchconform.reference.core.accuracy import EITHER_ZERO, unspecified_where
 from torchconform.reference.core.case import Constant
 from torchconform.reference.core.dtypes import Array, DType, Number
 from torchconform.reference.core.outcomes import may_refuse_if, require
@@ -32,6 +32,8 @@ def cast_values(tensor: Tensor, dtype: DType) -> tuple[Array, Array | None]:
     values = new(tensor.values, dtype).values
     if dtype.is_integer and tensor.dtype.is_inexact:
         return values, unspecified_where(~_truncates_into(tensor.values.real, dtype))
+    if dtype.is_complex and tensor.neg:  # it may be negated before or after the cast
+        return values, np.array(EITHER_ZERO)
     return values, None
 
 

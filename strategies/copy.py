@@ -8,7 +8,7 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Call, Case, Input, call, step
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.fills import special_values
-from torchconform.reference.core.shapes import Shape
+from torchconform.reference.core.shapes import Shape, dense_strides
 from torchconform.strategies.core.draw import Draw
 
 
@@ -40,14 +40,14 @@ def cast_source(draw: Draw, shape: Shape, dtype: DType, target: DType) -> Input:
         if tensor.numel() and draw.sometimes(0.5):
             edges = [x for x in special_values(target.real) if dtype.holds(x)]
             tensor = draw.placing(tensor, edges)
-    lazily_negated = dtype in (dtypes.float32, dtypes.float64) and draw.sometimes(0.25)
+    lazily_negated = dtype in (dtypes.float32, dtypes.float64) and draw.sometimes(0.3)
     return replace(tensor, neg=True) if lazily_negated else tensor
 
 
 def cast_partner(draw: Draw, probability: float) -> DType:
     """With this probability, any dtype. Casts between floats have fast paths, so they get more."""
     if draw.dtype.is_floating_point and draw.sometimes(0.5):
-        return draw.varied(dtypes.FLOATS)
+        return draw.varied((dtypes.float32, *dtypes.FLOATS))
     return draw.other_dtype(probability, dtypes.INEXACT if draw.smooth else dtypes.ALL)
 
 
@@ -81,10 +81,17 @@ def copy_(draw: Draw) -> Call | Case:
         return _copy_within(draw)
     source_shape = (2, *shape) if draw.breaks(0.02) else draw.broadcastable(shape)
     source = anywhere(draw, cast_source(draw, source_shape, cast_partner(draw, 0.6), target.dtype))
+    if draw.sometimes(0.35):  # the fast paths need both sides contiguous
+        target, source = _contiguous(target), _contiguous(source)
     flag = draw.sometimes(0.5)
     if draw.sometimes(0.1):
         return _writing(draw, target, source, flag)
     return _writing(draw, target, source, **({"non_blocking": flag} if draw.sometimes(0.1) else {}))
+
+
+def _contiguous(tensor: Input) -> Input:
+    size = max(tensor.size, tensor.offset + tensor.numel())
+    return replace(tensor, strides=dense_strides(tensor.shape), size=size)
 
 
 def _copy_within(draw: Draw) -> Case:

@@ -49,10 +49,11 @@ DIVERGENCES = [
         kinds="wrong-value",
         when=_gives(_through_float32(dtypes.bfloat16), dtypes.float64, dtypes.complex128),
         reproducer="tensor([1 + 2**-8 + 2**-30], dtype=torch.float64).to(torch.bfloat16)",
+        releases="<2.16",
     ),
     Divergence(
         "integer-to-bfloat16-rounds-twice",
-        "A cast from an integer to bfloat16 is rounded to float32 first, which can make a false tie.",
+        "A cast from an integer to bfloat16 goes through float32, which can make a false tie.",
         rules=f"{_CASTS} bfloat16.values",
         kinds="wrong-value",
         when=_gives(_through_float32(dtypes.bfloat16), dtypes.int32, dtypes.int64),

@@ -1,7 +1,10 @@
 """Known divergences in copies and writes."""
 
+import numpy as np
+
 from torchconform.divergence import Divergence
 from torchconform.reference.core import dtypes
+from torchconform.reference.core.case import leaves
 from torchconform.reference.core.tensor import Tensor
 
 DIVERGENCES = [
@@ -30,6 +33,28 @@ DIVERGENCES = [
         releases=">=2.9",
         devices="cpu",
         upstream="https://github.com/pytorch/pytorch/issues/187429",
+    ),
+    Divergence(
+        "fill-makes-integers-require-grad",
+        "An integer or bool tensor requires grad once it is filled with a tensor that does.",
+        rules="fill_.requires-grad",
+        kinds="wrong-requires-grad",
+        when=lambda call, _: (
+            not call.input.dtype.is_inexact
+            and isinstance(call.value, Tensor)
+            and call.value.requires_grad
+        ),
+        reproducer="tensor([1]).fill_(tensor(2.0, requires_grad=True))",
+    ),
+    Divergence(
+        "fill-numpy-complex64-drops-imag",
+        "fill_ takes a NumPy complex64 scalar for its real part.",
+        rules="fill_.values fill_.rejects-overflow",
+        kinds="wrong-value accepts-invalid",
+        when=lambda call, _: any(
+            value.imag for value in leaves((call.step.args, call.step.kwargs), np.complex64)
+        ),
+        reproducer="tensor([0j]).fill_(np.complex64(2j))",
     ),
     Divergence(
         "fill-grad-real-into-complex",
