@@ -53,6 +53,9 @@ class Bench:
     def is_among(self, releases: str) -> bool:
         return self._release in SpecifierSet(releases)
 
+    def holds(self, rule: Rule) -> bool:
+        return self.is_among(rule.releases) and self.is_on(rule.devices)
+
     def is_on(self, devices: str) -> bool:
         return not devices or self.device_type in devices.split()
 

@@ -56,6 +56,8 @@ def run(workers: int | None, if_available: bool, require_device: bool, **options
         reason = f"{settings.selection.device.upper()} was not run: {missing}"
         publish(conclude(settings.selection, [], {}, [reason]), settings.folder)
         return
+    if all(rule.status == "not-applicable" for rule in results.rules):
+        raise UserError(f"no rule of this selection applies to this build on {options['device']}")
     sys.exit(publish(results, settings.folder))
 
 

@@ -135,7 +135,9 @@ class Summary(Collector):
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._results = None
-        if self.error or (session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED):
+        if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+            self.error = UserError("the selection holds no rule")
+        if self.error:
             session.exitstatus = EXIT_STATUS["INCOMPLETE"]
         elif self.names and not session.config.getoption("collectonly"):
             self._results = self.results()

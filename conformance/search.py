@@ -72,11 +72,7 @@ class Search:
     def run(self) -> Report:
         started, report = time.monotonic(), self.report
         rules = self.operation.rules.values()
-        report.not_applicable = [
-            rule.id
-            for rule in rules
-            if not (self.bench.is_among(rule.releases) and self.bench.is_on(rule.devices))
-        ]
+        report.not_applicable = [rule.id for rule in rules if not self.bench.holds(rule)]
         if not self.bench.is_on(self.operation.devices):
             return report
         with contextlib.suppress(Stop):

@@ -55,7 +55,7 @@ def attempt(bench: Bench, case: Case, seconds: float) -> Trial:
     if (mismatch := ruling.mismatch) is None:
         return Trial(ruling, None, observation.poisoned)
     rule = operations()[mismatch.op].rule_for(mismatch.aspect)
-    if not bench.is_among(rule.releases):
+    if not bench.holds(rule):
         return Trial(Ruling("unspecified"), None, observation.poisoned)
     candidates = (each for each in divergences() if each.matches(rule.id, case, mismatch))
     known = next((each for each in candidates if each.applies_to(bench)), None)

@@ -29,6 +29,8 @@ def conclude(
     if idle := [rule.id for rule in rules if rule.status == "not-run"]:
         listed = ", ".join(idle[:8]) + ", ..." * (len(idle) > 8)
         incomplete.append(f"no case exercised {len(idle)} of the selected rules: {listed}")
+    if rules and all(rule.status == "not-applicable" for rule in rules):
+        incomplete.append("no rule of this selection applies to this build and device")
     not_tested = [reason for report in done for reason in report.not_tested]
     if not selection.device.startswith("cuda"):
         not_tested.insert(0, f"CUDA was not run: these results are for {selection.device} alone")
