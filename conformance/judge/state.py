@@ -68,6 +68,8 @@ class State:
             seen = self.seen[name]
             owner = self.live.get(seen.block or name, tensor)
             if seen.block is None or (tensor.strides_promised and tensor.sharing_promised):
+                if tensor.numel():
+                    tensor.strides = seen.strides  # open on dims of size 1
                 if tensor.storage.slack is not None and seen.block == name:
                     tensor.storage.cells = self._as_seen(name).storage.cells
                     tensor.storage.slack = None
