@@ -189,7 +189,9 @@ class Draw:
         if self.in_place and not self._tensors and not self.sometimes(0.1):
             writable = True
         self._tensors += 1
-        layout = self.varied(layouts.DISJOINT if writable else layouts.ANY)
+        offered = layouts.DISJOINT if writable else layouts.ANY
+        # Few shapes can be channels-last, so those that can be often are.
+        layout = self.varied({**offered, layouts.channels_last: 8} if len(shape) > 3 else offered)
         pick = self._choices.noise(3000)
         strides = layout(shape, pick)
         margin = (0, 0, 0, 1, 3)[pick % 5]
