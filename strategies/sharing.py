@@ -16,6 +16,9 @@ from torchconform.strategies.view import regrouped
 
 Name = Input | Call | Item
 
+#: Steps that hide a write from autograd, or whose sharing depends on what torch chose before.
+_OPAQUE = ("Tensor.detach", "Tensor.reshape", "Tensor.contiguous")
+
 _WRITES = ("Tensor.fill_", "Tensor.copy_", "Tensor.add_", "operator.setitem")
 
 
@@ -67,7 +70,17 @@ def chains(draw: Draw) -> Case:
             made = replace(made, no_grad=True)
         if not chain.add(made) and (not chain.steps or draw.sometimes(0.12)):
             return Case.of(*chain.steps, made)
-    return Case.of(*chain.steps)
+    return Case.of(*chain.steps, *_backward(chain))
+
+
+def _backward(chain: Chain) -> list[Call]:
+    """A backward pass, where the model's derivative is the one that autograd must give."""
+    name, tensor = chain.pick()
+    opaque = any(made.no_grad or made.function in _OPAQUE for made in chain.steps)
+    if opaque or not tensor.requires_grad:
+        return []
+    gradient = chain.draw.tensor(tensor.shape, tensor.dtype, values=("eighths",))
+    return [step("Tensor.backward", name, gradient)]
 
 
 def _view(chain: Chain, name: Name, tensor: Tensor) -> Call:
