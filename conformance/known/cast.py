@@ -70,7 +70,7 @@ DIVERGENCES = [
             and _gives(lambda values: values.real != 0, *dtypes.COMPLEX)(call, mismatch)
         ),
         reproducer="tensor([2j]).to(torch.bool)",
-        releases="<2.4",
+        releases="<2.5",
         upstream="https://github.com/pytorch/pytorch/pull/121803",
     ),
 ]
