@@ -15,7 +15,8 @@ def check_overlap(target: Tensor, sources: Sequence[Tensor], rule: str, elementw
     """Torch refuses some overlaps and misses others, and documents neither as safe."""
     expanded = any(size > 1 and not stride for size, stride in zip(target.shape, target.strides))
     may_refuse_if(expanded)
-    require(not (elementwise and expanded and target.numel()), rule)
+    onto_itself = any(source.storage is target.storage for source in sources)  # may be a no-op
+    require(onto_itself or not (elementwise and expanded and target.numel()), rule)
     unspecified_if(target.overlaps_itself(), "a write to elements that share memory")
     for source in sources:
         if source.storage is target.storage:
