@@ -38,6 +38,7 @@ _REFUSALS = {
     "bad-dim": "A dim outside the tensor's rank is refused.",
     "repeated-dim": "A dim that is named twice is refused.",
     "mismatch": "Shapes that do not broadcast are refused.",
+    "devices": "A host tensor is refused beside a device tensor, unless it is 0-dim.",
 }
 
 
@@ -102,7 +103,7 @@ class Operation:
                 statement,
                 f"{DOCS}/{self.docs or self._page()}",
                 self.releases.get(aspect, ""),
-                self.devices,
+                "cuda" if aspect == "rejects-devices" else self.devices,
             )
             for aspect, statement in statements.items()
         }

@@ -1,0 +1,36 @@
+"""What elementwise operations share: their operands meet in one dtype, shape and device."""
+
+import numpy as np
+
+from torchconform.reference.core.dtypes import Array, DType, Number
+from torchconform.reference.core.outcomes import require, unspecified_if
+from torchconform.reference.core.promotion import gives_complex32, result_type
+from torchconform.reference.core.shapes import broadcast_shapes
+from torchconform.reference.core.tensor import Tensor, new
+
+Operand = Tensor | Number
+
+
+def broadcast(*operands: Operand) -> list[Array]:
+    """The operands' own values in one shape. Needs `rejects-mismatch` and `rejects-devices`."""
+    tensors = [operand for operand in operands if isinstance(operand, Tensor)]
+    if any(tensor.place == "device" for tensor in tensors):
+        require(not any(t.place == "cpu" and t.ndim for t in tensors), "rejects-devices")
+    shape = broadcast_shapes(*(tensor.shape for tensor in tensors))
+    return [np.broadcast_to(x.values if isinstance(x, Tensor) else x, shape) for x in operands]
+
+
+def common_dtype(*operands: Operand) -> DType:
+    unspecified_if(gives_complex32(*operands), "a result of dtype complex32")
+    return result_type(*operands)
+
+
+def cast(values: Array, dtype: DType) -> Array:
+    """The nearest values of `dtype`. An integer that does not fit wraps."""
+    return new(values, dtype).values
+
+
+def promoted(*operands: Operand) -> tuple[DType, list[Array]]:
+    """The common dtype, and the operands' values broadcast and cast to it."""
+    values, dtype = broadcast(*operands), common_dtype(*operands)
+    return dtype, [cast(each, dtype) for each in values]
