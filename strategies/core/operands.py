@@ -21,6 +21,7 @@ def operands(
     *,
     scalars: float = 0.25,
     scalar_first: bool = False,
+    close: float = 2.5,
     among: Sequence[DType] = dtypes.ALL,
     values: tuple[Patterns, Patterns] = (None, None),
 ) -> tuple[Any, Any]:
@@ -28,6 +29,7 @@ def operands(
 
     `scalars` is how often one of them is a number: the second, unless `scalar_first` allows either.
     A dtype other than the case's own comes from `among`. `values` is each one's fill patterns.
+    `close` is the weight, against 17 for the rest, of two tensors that tie or nearly do.
     """
     shape, dtype = draw.shape(), draw.other_dtype(0.35, among)
     if scalars and draw.sometimes(scalars):
@@ -38,7 +40,7 @@ def operands(
     shapes = _shapes(draw, shape)
     a = draw.tensor(shapes[0], values=values[0])
     b = draw.tensor(shapes[1], dtype, values=values[1])
-    relation = draw.varied({"none": 12, "same": 1, "close": 2.5, "special": 4})
+    relation = draw.varied({"none": 12, "same": 1, "close": close, "special": 4})
     if relation == "same":
         return a, a
     if a.numel() and b.numel():
