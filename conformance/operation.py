@@ -40,6 +40,7 @@ _REFUSALS = {
     "mismatch": "Shapes that do not broadcast are refused.",
     "devices": "A host tensor is refused beside a device tensor, unless it is 0-dim.",
 }
+_ONLY_ON = {"rejects-devices": "cuda", "rejects-zero-divisor": "cpu"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +104,7 @@ class Operation:
                 statement,
                 f"{DOCS}/{self.docs or self._page()}",
                 self.releases.get(aspect, ""),
-                "cuda" if aspect == "rejects-devices" else self.devices,
+                _ONLY_ON.get(aspect, self.devices),
             )
             for aspect, statement in statements.items()
         }

@@ -1,7 +1,11 @@
 """What elementwise operations share: their operands meet in one dtype, shape and device."""
 
-import numpy as np
+from functools import reduce
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torchconform.reference.core.accuracy import ulps, unspecified_where
 from torchconform.reference.core.dtypes import Array, DType, Number
 from torchconform.reference.core.outcomes import require, unspecified_if
 from torchconform.reference.core.promotion import gives_complex32, result_type
@@ -34,3 +38,13 @@ def promoted(*operands: Operand) -> tuple[DType, list[Array]]:
     """The common dtype, and the operands' values broadcast and cast to it."""
     values, dtype = broadcast(*operands), common_dtype(*operands)
     return dtype, [cast(each, dtype) for each in values]
+
+
+def normwise(values: Array, dtype: DType, count: ArrayLike, *involved: Array) -> Array:
+    """The slack of a complex result: `count` ulp of its modulus, in both parts.
+
+    Nothing is promised where it, or a value `involved` in it, is not finite or may overflow.
+    """
+    slack = np.multiply(count, ulps(values, dtype, 1))
+    ordinary = [np.abs(each) < dtype.max / 2 for each in (values, *involved)]
+    return unspecified_where(~reduce(np.logical_and, ordinary), slack)

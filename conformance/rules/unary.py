@@ -1,0 +1,57 @@
+"""Rules for functions of one operand."""
+
+from torchconform.operation import Operation
+from torchconform.strategies import unary
+
+_FLOATING = "The result has the input's dtype; float32 for integers and bool."
+_CLOSE = "within 2 ulp (of float32, for half precision), or 4 ulp in norm if complex."
+_INPUT = "tensor([[0.25, 1.0, 2.0], [3.0, 4.0, 0.5]])"
+
+OPERATIONS = [
+    Operation(
+        "square",
+        unary.any_tensor,
+        example=f"torch.square({_INPUT})",
+        says={
+            "values": "Each element is multiplied by itself, as by mul.",
+            "dtype": "The result has the input's dtype; int64 for bool.",
+        },
+        out=True,
+        gradient=True,
+    ),
+    Operation(
+        "abs",
+        unary.any_tensor,
+        example="torch.abs(tensor([-1.5, 0.0, 2.0]))",
+        says={
+            "values": "Each element loses its sign; the lowest integer wraps to itself. A complex "
+            "element gives its modulus, within 2 ulp.",
+            "dtype": "The result has the input's dtype, or that of a complex input's parts.",
+            "gradient": "The gradient is the sign of the input, and 0 at 0.",
+        },
+        rejects={"bool": ("A bool tensor is refused.", "torch.abs(tensor([True]))")},
+        out=True,
+        gradient=True,
+        pinned=["tensor([-1.5, 2.0]).abs_()"],
+    ),
+    *(
+        Operation(
+            name,
+            strategy,
+            example=f"torch.{name}({_INPUT})",
+            says={"values": values, "dtype": _FLOATING},
+            out=True,
+            gradient=True,
+        )
+        for name, strategy, values in (
+            (
+                "sqrt",
+                unary.sqrt,
+                "Each element's square root is correctly rounded, and NaN below zero. A complex "
+                "root is the principal one, within 4 ulp in norm.",
+            ),
+            ("exp", unary.exp, f"Each element's exponential is {_CLOSE}"),
+            ("sin", unary.sin, f"Each element's sine is {_CLOSE}"),
+        )
+    ),
+]

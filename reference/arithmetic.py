@@ -1,0 +1,230 @@
+"""Arithmetic on two operands."""
+
+from collections.abc import Callable, Iterator
+from itertools import product
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.accuracy import EITHER_ZERO, accumulator, ulps, unspecified_where
+from torchconform.reference.core.dtypes import Array, Category, DType, Number
+from torchconform.reference.core.elementwise import (
+    Operand,
+    broadcast,
+    cast,
+    common_dtype,
+    normwise,
+    promoted,
+)
+from torchconform.reference.core.estimates import Estimate, any_of, readings
+from torchconform.reference.core.outcomes import may_refuse_if, require, terms, unspecified_if
+from torchconform.reference.core.promotion import floating, result_type, scalar_dtype
+from torchconform.reference.core.semantics import models
+from torchconform.reference.core.tensor import Tensor, new
+
+#: The results that are right for these operand values.
+Formula = Callable[..., Iterator[Estimate]]
+
+
+def _computed(formula: Formula, dtype: DType, *operands: Operand) -> Tensor:
+    ways = list(product(*(readings(values, dtype) for values in broadcast(*operands))))
+    estimates = [estimate for way in ways for estimate in formula(*way)]
+    if len(ways) > 1:  # a float32 result may be rounded again, to half precision
+        estimates += [Estimate(cast(values, dtypes.float32), slack) for values, slack in estimates]
+    return any_of(estimates, dtype)
+
+
+@models("torch.add Tensor.add Tensor.add_ operator.add operator.iadd", elementwise=True)
+def add(input: Operand, other: Operand, *, alpha: Number = 1) -> Tensor:
+    return _scaled_sum(np.add, input, other, alpha)
+
+
+@models(
+    "torch.sub Tensor.sub Tensor.sub_ operator.sub operator.isub "
+    "torch.subtract Tensor.subtract Tensor.subtract_",
+    elementwise=True,
+)
+def sub(input: Operand, other: Operand, *, alpha: Number = 1) -> Tensor:
+    require(dtypes.bool_ not in (result_type(input), result_type(other)), "rejects-bool")
+    return _scaled_sum(np.subtract, input, other, alpha)
+
+
+def _scaled_sum(combine: np.ufunc, input: Operand, other: Operand, alpha: Number) -> Tensor:
+    dtype = common_dtype(input, other)
+    require(scalar_dtype(alpha).category <= max(dtype.category, Category.INTEGER), "rejects-alpha")
+    if dtype is not dtypes.bool_:
+        fits = dtype.holds(alpha) and (dtype.min == 0 or dtype.holds(-alpha))
+        may_refuse_if(isinstance(alpha, bool) or not fits)
+
+    def plain(a: Array, b: Array) -> Iterator[Estimate]:
+        yield Estimate(combine(a, b), EITHER_ZERO if dtype.is_complex else None)
+
+    def scaled(a: Array, b: Array, factor: Array) -> Iterator[Estimate]:
+        term = factor * b
+        total = combine(a, term)
+        if not dtype.is_inexact:
+            yield Estimate(total)
+        elif dtype.is_complex:
+            yield Estimate(total, normwise(term, dtype, 3, a, b, total) + ulps(total, dtype, 1))
+        else:  # the product is rounded, or fused with the sum
+            overflows = np.isfinite(b) & np.isfinite(factor) & (np.abs(term) > dtype.max)
+            slack = ulps(term, dtype, 0.5) + ulps(total, accumulator(dtype), 1)
+            yield Estimate(total, unspecified_where(overflows, slack))
+
+    if alpha == 1:
+        return _computed(plain, dtype, input, other)
+    return _computed(scaled, dtype, input, other, alpha)
+
+
+@models(
+    "torch.mul Tensor.mul Tensor.mul_ operator.mul operator.imul "
+    "torch.multiply Tensor.multiply Tensor.multiply_",
+    elementwise=True,
+)
+def mul(input: Operand, other: Operand) -> Tensor:
+    dtype = common_dtype(input, other)
+
+    def formula(a: Array, b: Array) -> Iterator[Estimate]:
+        yield Estimate(a * b, normwise(a * b, dtype, 3) if dtype.is_complex else None)
+
+    return _computed(formula, dtype, input, other)
+
+
+@models(
+    "torch.div Tensor.div Tensor.div_ operator.truediv operator.itruediv "
+    "torch.divide Tensor.divide Tensor.divide_",
+    elementwise=True,
+)
+def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
+    require(rounding_mode in (None, "trunc", "floor"), "rejects-mode")
+    if rounding_mode is None:
+        return true_divide(input, other)
+    return floor_divide(input, other) if rounding_mode == "floor" else _trunc_divide(input, other)
+
+
+@models("torch.true_divide Tensor.true_divide Tensor.true_divide_", op="div", elementwise=True)
+def true_divide(input: Operand, other: Operand) -> Tensor:
+    dtype = floating(common_dtype(input, other))
+    by_reciprocal = not isinstance(input, Tensor) or _is_host_scalar(other)
+
+    def real(a: Array, b: Array) -> Iterator[Estimate]:
+        return map(Estimate, _quotients(a, b, dtype, by_reciprocal))
+
+    def complex_(a: Array, b: Array) -> Iterator[Estimate]:
+        squared = np.abs(b) ** 2  # the textbook formula divides by this
+        slack = normwise(a / b, dtype, 6, a, a * b, squared, 1 / squared)
+        yield Estimate(a / b, slack + dtype.tiny * dtype.eps / np.minimum(squared, 1))
+
+    return _computed(complex_ if dtype.is_complex else real, dtype, input, other)
+
+
+def _is_host_scalar(divisor: Operand) -> bool:
+    """An accelerator multiplies by the reciprocal of such a divisor."""
+    return terms().device != "cpu" and (not isinstance(divisor, Tensor) or divisor.place == "cpu")
+
+
+def _quotients(a: Array, b: Array, dtype: DType, by_reciprocal: bool) -> Iterator[Array]:
+    yield a / b
+    if by_reciprocal:
+        for precision in dict.fromkeys((dtype, accumulator(dtype))):
+            yield cast(a * cast(1 / b, precision), accumulator(dtype))
+        if dtype is not dtypes.float64:  # the reciprocal may be taken before the divisor is rounded
+            yield a / b * (1 + 1.5 * dtypes.float32.eps * terms().rounding)
+
+
+def _trunc_divide(input: Operand, other: Operand) -> Tensor:
+    dtype = common_dtype(input, other)
+    require(not dtype.is_complex, "rejects-complex")
+    if not dtype.is_inexact:
+        a, b = _integer_operands(input, other)
+        return new((a - np.fmod(a, b)) // b, dtype)
+
+    def formula(a: Array, b: Array) -> Iterator[Estimate]:
+        for quotient in _quotients(a, b, dtype, _is_host_scalar(other)):
+            for precision in dict.fromkeys((dtype, accumulator(dtype))):
+                yield Estimate(np.trunc(cast(quotient, precision)))
+
+    return _computed(formula, dtype, input, other)
+
+
+@models(
+    "torch.floor_divide Tensor.floor_divide Tensor.floor_divide_ "
+    "operator.floordiv operator.ifloordiv",
+    elementwise=True,
+)
+def floor_divide(input: Operand, other: Operand) -> Tensor:
+    dtype = common_dtype(input, other)
+    require(not dtype.is_complex, "rejects-complex")
+    if not dtype.is_inexact:
+        return new(np.floor_divide(*_integer_operands(input, other)), dtype)
+
+    def formula(a: Array, b: Array) -> Iterator[Estimate]:
+        floor = np.floor_divide(a, b)
+        # Python's method rounds twice, which shows only where integers are about an ulp apart.
+        slack = np.where(np.abs(floor) * dtype.eps < 0.25, 0.0, ulps(floor, dtype, 2) + 1)
+        # For an infinite dividend Python gives NaN, and the formula in the docs an infinity.
+        yield Estimate(floor, unspecified_where(np.isinf(a), slack))
+        if _is_host_scalar(other):
+            yield Estimate(np.where(np.isinf(cast(1 / b, accumulator(dtype))), a * np.inf, floor))
+
+    return _computed(formula, dtype, input, other)
+
+
+def _integer_operands(input: Operand, other: Operand) -> tuple[Array, Array]:
+    dtype, (a, b) = promoted(input, other)
+    unspecified_if(terms().device != "cpu" and not b.all(), "an integer division by zero")
+    require(b.all(), "rejects-zero-divisor")
+    may_refuse_if(((a == dtype.min) & (b == -1)).any())  # or else the quotient wraps
+    return a.astype(np.int64), b.astype(np.int64)
+
+
+@models("torch.pow Tensor.pow Tensor.pow_ operator.pow operator.ipow", elementwise=True)
+def pow(input: Operand, exponent: Operand) -> Tensor:
+    dtype = common_dtype(input, exponent)
+    numbers = [each for each in (input, exponent) if not isinstance(each, Tensor)]
+    if not isinstance(exponent, Tensor):
+        require(dtype.is_inexact or exponent.real >= 0, "rejects-negative-power")
+    may_refuse_if(not all(map(dtype.holds, numbers)))
+    if not dtype.is_inexact:
+        return new(_integer_power(*promoted(input, exponent)[1]), dtype)
+
+    def real(a: Array, b: Array) -> Iterator[Estimate]:
+        yield _real_power(a, b, dtype)
+        if numbers:  # a number may stay a double
+            yield _real_power(
+                a if isinstance(input, Tensor) else np.float64(input.real),
+                b if isinstance(exponent, Tensor) else np.float64(exponent.real),
+                dtype,
+            )
+        if not isinstance(exponent, Tensor) or _is_host_scalar(exponent):
+            yield from _power_shortcuts(a, b, dtype)
+
+    def complex_(a: Array, b: Array) -> Iterator[Estimate]:
+        conditioning = 1 + np.abs(b) * (1 + np.abs(np.log(a)))
+        power = np.power(a, b)
+        slack = normwise(power, dtype, 6 * conditioning, a, b, 1 / a, 1 / power)
+        yield Estimate(power, unspecified_where(~(conditioning * dtype.eps < 0.01), slack))
+
+    return _computed(complex_ if dtype.is_complex else real, dtype, input, exponent)
+
+
+def _integer_power(base: Array, exponent: Array) -> Array:
+    """A negative exponent gives the fraction, truncated."""
+    base, exponent = base.astype(np.int64), exponent.astype(np.int64)
+    power = np.power(base, np.where(exponent < 0, exponent % 2, exponent))
+    return np.where((exponent < 0) & (np.abs(base) != 1), 0, power)
+
+
+def _real_power(base: ArrayLike, exponent: ArrayLike, dtype: DType) -> Estimate:
+    power = np.power(base, exponent)
+    slack = ulps(power, dtype, 4 if accumulator(dtype) is dtype else 1.5)
+    return Estimate(power, np.where(np.equal(base, 0) | np.equal(exponent, 0), 0.0, slack))
+
+
+def _power_shortcuts(base: Array, exponent: Array, dtype: DType) -> Iterator[Estimate]:
+    """A root differs from a power at -0 and -inf, and a square on the way may overflow."""
+    if np.all(np.abs(exponent) == 0.5):
+        yield Estimate(np.sqrt(base) ** (2 * exponent))
+    elif np.all(exponent == -2):
+        yield Estimate(1 / cast(base * base, dtype))

@@ -1,0 +1,75 @@
+"""Cases for arithmetic on two operands."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.case import Call, Input, call, plain
+from torchconform.reference.core.dtypes import DType
+from torchconform.reference.core.promotion import result_type
+from torchconform.strategies.core.draw import Draw
+from torchconform.strategies.core.operands import operands
+
+_AWAY_FROM_ZERO = ("positive", "negative")
+_MODEST = ("small", "eighths", "positive")
+_EXPONENTS = (2, 3, 0, 1, -1, -2, 0.5, -0.5, 2.0, 3.0, 1.0, 0.0, 4, 5, 1.5, -3)
+
+
+def scaled_sum(draw: Draw) -> Call:
+    a, b = operands(draw, scalar_first=True)
+    if draw.spelling.startswith("operator.") or draw.sometimes(0.5):
+        return call(a, b)
+    dtype = _common_dtype(a, b)
+    if not draw.smooth and draw.sometimes(0.1):
+        dtype = draw.varied(dtypes.ALL)
+    elif draw.sometimes(0.3):
+        dtype = dtypes.int64
+    return call(a, b, alpha=draw.scalar(dtype, awkward=0.1))
+
+
+def mul(draw: Draw) -> Call:
+    return call(*operands(draw, scalar_first=True))
+
+
+def div(draw: Draw) -> Call:
+    takes_mode = not draw.spelling.startswith("operator.") and "true" not in draw.spelling
+    if not takes_mode or draw.sometimes(0.15):
+        return call(*_division(draw))
+    mode = draw.varied({None: 2, "trunc": 9, "floor": 9, "round": 0 if draw.smooth else 0.5})
+    return call(*(_whole_division(draw) if mode else _division(draw)), rounding_mode=mode)
+
+
+def floor_divide(draw: Draw) -> Call:
+    return call(*_whole_division(draw))
+
+
+def _division(draw: Draw) -> tuple[Any, Any]:
+    divisors = _AWAY_FROM_ZERO if draw.smooth else None
+    return operands(draw, scalar_first=True, values=(None, divisors))
+
+
+def _whole_division(draw: Draw) -> tuple[Any, Any]:
+    """Mostly without a zero among integer divisors, since one refuses the whole call."""
+    a, b = _division(draw)
+    dtype = _common_dtype(a, b)
+    if dtype.is_inexact or not isinstance(b, Input) or draw.sometimes(0.08):
+        return a, b
+    nonzero = replace(b, contents=np.where(dtype.round(b.cells) == 0, True, b.cells))
+    return nonzero if a is b else a, nonzero
+
+
+def pow(draw: Draw) -> Call:
+    modest = draw.smooth or draw.sometimes(0.6)
+    bases = ("positive", "positive", "small") if draw.smooth else None
+    a, b = operands(
+        draw, scalars=0.45, scalar_first=True, values=(bases, _MODEST if modest else None)
+    )
+    if not isinstance(b, Input) and draw.sometimes(0.6):  # those with kernels of their own
+        b = draw.varied(_EXPONENTS)
+    return call(a, b)
+
+
+def _common_dtype(*pair: Any) -> DType:
+    return result_type(*(x.tensor() if isinstance(x, Input) else plain(x) for x in pair))
