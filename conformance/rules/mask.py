@@ -1,0 +1,71 @@
+"""Rules for masks."""
+
+from torchconform.operation import Operation
+from torchconform.strategies import mask
+
+_MASK_DTYPE = "A mask that is not bool (or, in older releases, uint8) is refused."
+_INDICES = {
+    "values": "The coordinates of the elements that are not zero come in row-major order.",
+    "shape": "There is a row for each such element and a column for each dim.",
+    "dtype": "Coordinates are int64.",
+}
+
+OPERATIONS = [
+    Operation(
+        "masked_select",
+        mask.masked_select,
+        example="torch.masked_select(counting(2, 3), tensor([True, False, True]))",
+        says={
+            "values": "Input and mask broadcast, and the chosen elements come in row-major order.",
+            "shape": "The result is a vector with an element for each True of the broadcast mask.",
+        },
+        rejects={
+            "mismatch": "torch.masked_select(counting(3), tensor([True, False]))",
+            "mask-dtype": (_MASK_DTYPE, "torch.masked_select(counting(2), tensor([1, 0]))"),
+        },
+        out=True,
+        gradient=True,
+    ),
+    Operation(
+        "nonzero",
+        mask.nonzero,
+        example="torch.nonzero(tensor([[0.0, 2.0], [nan, -0.0]]))",
+        says=_INDICES | {"shape": f"{_INDICES['shape']} With as_tuple, each column is a vector."},
+        out=True,
+        pinned=["torch.nonzero(tensor(3), as_tuple=True)"],
+    ),
+    Operation(
+        "argwhere",
+        mask.argwhere,
+        example="torch.argwhere(tensor([[0.0, 2.0], [nan, -0.0]]))",
+        says=_INDICES,
+        effort=0.5,
+    ),
+    Operation(
+        "where",
+        mask.where,
+        example="torch.where(tensor([[True], [False]]), counting(3), tensor(9.0))",
+        says={
+            "values": "An element comes from input where the condition holds, else from other. "
+            "The condition alone gives what nonzero does with as_tuple.",
+            "shape": "The condition and both branches broadcast.",
+            "dtype": "The result has the branches' promoted dtype.",
+        },
+        rejects={
+            "mismatch": "torch.where(tensor([True, False]), counting(3), counting(3))",
+            "devices": "torch.where(tensor([True]), counting(1), counting(1, place='cpu'))",
+            "mask-dtype": (_MASK_DTYPE, "torch.where(tensor([1]), counting(1), counting(1))"),
+            "one-branch": (
+                "A call with one branch of the two is refused.",
+                "torch.where(tensor([True]), counting(1))",
+            ),
+            "overflow": (
+                "A number that the result's dtype cannot hold is refused.",
+                "torch.where(tensor([True]), counting(1, dtype=torch.int8), 300)",
+            ),
+        },
+        out=True,
+        gradient=True,
+        pinned=["torch.where(tensor([[True, False], [True, True]]))"],
+    ),
+]

@@ -1,0 +1,63 @@
+"""Comparisons. Their operands are promoted first, as those of arithmetic are."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.dtypes import Array
+from torchconform.reference.core.elementwise import Operand, promoted
+from torchconform.reference.core.outcomes import require
+from torchconform.reference.core.semantics import models
+from torchconform.reference.core.tensor import Tensor, new
+
+
+def _spellings(name: str, *aliases: str) -> str:
+    named = (f"torch.{each} Tensor.{each} Tensor.{each}_" for each in (name, *aliases))
+    return f"{' '.join(named)} operator.{name}"
+
+
+@models(_spellings("eq"), elementwise=True)
+def eq(input: Operand, other: Operand) -> Tensor:
+    return new(np.equal(*promoted(input, other)[1]), dtypes.bool_)
+
+
+@models(_spellings("ne", "not_equal"), elementwise=True)
+def ne(input: Operand, other: Operand) -> Tensor:
+    return new(np.not_equal(*promoted(input, other)[1]), dtypes.bool_)
+
+
+@models(_spellings("gt", "greater"), elementwise=True)
+def gt(input: Operand, other: Operand) -> Tensor:
+    return _ordered(np.greater, input, other)
+
+
+@models(_spellings("ge", "greater_equal"), elementwise=True)
+def ge(input: Operand, other: Operand) -> Tensor:
+    return _ordered(np.greater_equal, input, other)
+
+
+@models(_spellings("lt", "less"), elementwise=True)
+def lt(input: Operand, other: Operand) -> Tensor:
+    return _ordered(np.less, input, other)
+
+
+@models(_spellings("le", "less_equal"), elementwise=True)
+def le(input: Operand, other: Operand) -> Tensor:
+    return _ordered(np.less_equal, input, other)
+
+
+@models("torch.isnan Tensor.isnan", elementwise=True)
+def isnan(input: Tensor) -> Tensor:
+    return new(np.isnan(input.values), dtypes.bool_)
+
+
+@models("torch.equal Tensor.equal", differentiable=False)
+def equal(input: Tensor, other: Tensor) -> bool:
+    return input.shape == other.shape and bool(eq(input, other).values.all())
+
+
+def _ordered(relation: Callable[[Array, Array], Array], input: Operand, other: Operand) -> Tensor:
+    dtype, operands = promoted(input, other)
+    require(not dtype.is_complex, "rejects-complex")
+    return new(relation(*operands), dtypes.bool_)

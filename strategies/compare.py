@@ -1,0 +1,82 @@
+"""Cases for comparisons."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.case import Call, Input, call, step
+from torchconform.reference.core.fills import special_values
+from torchconform.strategies.core.draw import Draw
+from torchconform.strategies.core.operands import operands
+
+#: Values whose neighbours are lost in a narrower dtype, such as int64's beyond 2**53 in a double.
+_FINE = ("near-ties", "bits", "special")
+
+
+def equality(draw: Draw) -> Call:
+    return _comparison(draw, dtypes.ALL)
+
+
+def order(draw: Draw) -> Call:
+    if draw.breaks(0.02):
+        draw.dtype = draw.varied(dtypes.COMPLEX)
+    return _comparison(draw, dtypes.REAL)
+
+
+def isnan(draw: Draw) -> Call:
+    tensor = draw.tensor(draw.shape(), values=("special",) if draw.sometimes(0.3) else None)
+    if tensor.dtype.is_inexact and tensor.numel() and draw.sometimes(0.5):
+        tensor = draw.placing(tensor, [np.nan, complex(1, np.nan), -np.nan, np.inf])
+    return call(_maybe_tracked(draw, tensor))
+
+
+def equal(draw: Draw) -> Call:
+    tensor = draw.tensor(draw.shape())
+    relation = draw.varied({"copy": 4, "one differs": 6, "view": 2, "reshaped": 2})
+    if relation == "view":
+        return call(tensor, _alias(draw, tensor))
+    dtype = draw.other_dtype(0.2)
+    values = dtype.round(tensor.values).copy()
+    if relation == "reshaped":
+        values = draw.varied([values[None], values.ravel(), values.T, np.stack([values] * 2)])
+    elif relation == "one differs" and values.size:
+        at = draw.varied([0, -1, values.size // 2, values.size * 7 // 8])
+        options = [_neighbour(draw, values.flat[at].item()), draw.varied(special_values(dtype))]
+        values.flat[at] = dtype.round(draw.varied(options))
+    return call(*draw.varied([list, reversed])([tensor, draw.with_values(values, dtype)]))
+
+
+def _comparison(draw: Draw, among: tuple[dtypes.DType, ...]) -> Call:
+    patterns = draw.varied({None: 4, _FINE: 3, ("small",): 1})
+    reflects = draw.spelling.startswith("operator.")
+    input, other = operands(
+        draw, scalars=0.35, scalar_first=reflects, close=10, among=among, values=(patterns,) * 2
+    )
+    if not isinstance(input, Input):
+        return call(input, other)
+    if not isinstance(other, Input) and input.numel() and draw.sometimes(0.4):
+        other = _neighbour(draw, input.values.flat[draw.varied([0, -1])].item())
+    if other is not input:
+        input = _maybe_tracked(draw, input)
+    return call(input, other=other) if draw.sometimes(0.1) else call(input, other)
+
+
+def _neighbour(draw: Draw, number: Any) -> Any:
+    """The number, or one beside it in its own dtype or a wider one."""
+    if isinstance(number, bool):
+        return draw.varied([number, not number])
+    if isinstance(number, int):
+        return int(dtypes.int64.round(number) + np.array(draw.varied([1, -1, 0])))
+    return number * (1 + draw.varied([1, -1, 0]) * draw.varied([draw.dtype.eps, 2.0**-40]))
+
+
+def _alias(draw: Draw, tensor: Input) -> Input | Call:
+    """The same memory, which need not hold the same elements."""
+    views = [step("Tensor.detach", tensor), step("Tensor.transpose", tensor, 0, -1)]
+    return draw.varied([tensor, *views])
+
+
+def _maybe_tracked(draw: Draw, tensor: Input) -> Input:
+    return replace(tensor, requires_grad=tensor.dtype.is_inexact and draw.sometimes(0.08))
