@@ -52,7 +52,7 @@ class Operation:
     #: A valid call, as `reference/core/parse.py` reads it. It witnesses the rules of valid calls.
     example: str
     #: Statements by aspect: "values" always; "dtype", "shape" or any other where the usual one
-    #: is not so; "strides" where the docs promise them.
+    #: is not so; "strides" where the docs promise them; any `promise_aspect` of the model.
     says: Mapping[str, str]
     #: Rules `rejects-NAME`: a witness, after its statement unless the usual one will do.
     rejects: Mapping[str, str | tuple[str, str]] = field(default_factory=dict)
@@ -95,6 +95,7 @@ class Operation:
         name, sharing = self.sharing or COPY
         usual = {**_STATEMENTS, "sharing": sharing, **self.says}
         statements = {aspect: usual[aspect] for aspect, applies in aspects.items() if applies}
+        statements |= {a: s for a, s in self.says.items() if a not in {*aspects, *_STATEMENTS}}
         for reason, refusal in self.rejects.items():
             statement = _REFUSALS[reason] if isinstance(refusal, str) else refusal[0]
             statements[f"rejects-{reason}"] = statement

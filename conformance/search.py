@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from math import ceil
 
-from torchconform.batches import BATCH, Stop, explore, seed_of, shrink
+from torchconform.batches import BATCH, Stop, explore, seed_of
 from torchconform.check import PROFILES, Bench, Report, Rule
 from torchconform.declared import divergences
 from torchconform.findings import finding
@@ -19,8 +19,10 @@ from torchconform.reference.core.parse import parse
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.source import step_lines
 from torchconform.reports.results import Coverage, Finding, Tally
+from torchconform.strategies.core.choices import Decisions
 from torchconform.strategies.core.features import features
 from torchconform.strategies.core.forms import VARIANTS
+from torchconform.strategies.core.shrinking import shrink
 from torchconform.trial import Failure, Trial, attempt
 
 CAUSES_PER_SYMPTOM = 3
@@ -53,7 +55,7 @@ class Group:
     """Failures with one symptom and the same features."""
 
     smallest: Failure
-    batch: tuple[int, int] | None  # the seed and size of the first batch that had one
+    decisions: Decisions | None = None  # behind it, if it was drawn
     count: int = 0
 
 
@@ -114,18 +116,14 @@ class Search:
             self.features[f"enumerated:rank-and-size-to-{scope}"] += 1
         examples = ceil(budget / VARIANTS)
         for start in range(0, examples, BATCH):
-            batch = (
-                seed_of(selection.seed, self.operation.name, start),
-                min(BATCH, examples - start),
-            )
+            seed = seed_of(selection.seed, self.operation.name, start)
+            explore(generator.examples(), seed, min(BATCH, examples - start), self._try_variants)
 
-            def test(cases: list[Case], batch: tuple[int, int] = batch) -> None:
-                for case in cases:
-                    self._try(case, batch)
+    def _try_variants(self, variants: list[tuple[Case, Decisions]]) -> None:
+        for case, decisions in variants:
+            self._try(case, decisions)
 
-            explore(generator.examples(), *batch, test)
-
-    def _try(self, case: Case, batch: tuple[int, int] | None = None) -> Trial | None:
+    def _try(self, case: Case, decisions: Decisions | None = None) -> Trial | None:
         self.digest.update(repr(step_lines(case)).encode())
         for tensor in case.inputs:
             self.digest.update(repr((tensor.shape, tensor.strides)).encode() + tensor.data)
@@ -134,9 +132,9 @@ class Search:
             return None
         self._count(case, trial)
         if (failure := trial.failure) is not None:
-            group = self.groups[failure.symptom].setdefault(failure.features, Group(failure, batch))
-            group.smallest = min(group.smallest, failure, key=lambda each: each.size)
-            group.batch = group.batch or batch
+            group = self.groups[failure.symptom].setdefault(failure.features, Group(failure))
+            if failure.size <= group.smallest.size:
+                group.smallest, group.decisions = failure, decisions
             group.count += 1
             self.hangs += failure.mismatch.kind == "hang"
             if self.hangs == MOST_HANGS:
@@ -197,22 +195,22 @@ class Search:
 
     def _shrunk(self, group: Group, earlier: list[Failure]) -> Failure:
         best, generator = group.smallest, self.operation.generator
-        if not (group.batch and generator) or best.divergence or self.shrinks == SHRINKS:
+        if not (group.decisions and generator) or best.divergence or self.shrinks == SHRINKS:
             return best
         self.shrinks += 1
 
-        def fails(cases: list[Case]) -> bool:
+        def retry(decisions: Decisions) -> Decisions | None:
             nonlocal best
-            for trial in filter(None, map(self._attempt, cases)):
-                failure = trial.failure
-                if not failure or failure.symptom != best.symptom:
-                    continue
-                if not any(cause.features <= failure.features for cause in earlier):
-                    best = min(best, failure, key=lambda each: each.size)
-                    return True
-            return False
+            case, taken = generator.replay(decisions)
+            failure = trial.failure if (trial := self._attempt(case)) else None
+            if not failure or failure.symptom != best.symptom:
+                return None
+            if any(cause.features <= failure.features for cause in earlier):
+                return None
+            best = min(failure, best, key=lambda each: each.size)
+            return taken
 
-        shrink(generator.examples(), *group.batch, fails, SHRINK_SECONDS)
+        shrink(group.decisions, retry, SHRINK_SECONDS)
         return best
 
     def _repeats(self, failure: Failure) -> bool:
@@ -225,4 +223,4 @@ class Search:
 
 
 def _dtype_argument(case: Case) -> str:
-    return getattr(case.steps[0].kwargs.get("dtype"), "name", "none")
+    return getattr(case.steps[-1].kwargs.get("dtype"), "name", "none")

@@ -55,7 +55,7 @@ def _to(
     *,
     memory_format: Constant = PRESERVE,
 ) -> Tensor:
-    dtype, place = dtype or input.dtype, input.place if device is None else _place(device)
+    dtype, place = dtype or input.dtype, input.place if device is None else place_of(device)
     strides = copied_strides(input, memory_format)
     must_copy = copy or dtype is not input.dtype or place != input.place
     if not must_copy and memory_format in (PRESERVE, _evident_format(input)):
@@ -68,7 +68,7 @@ def _to(
     return result
 
 
-def _place(device: Device) -> str:
+def place_of(device: Device) -> str:
     return "cpu" if device == "cpu" and terms().device != "cpu" else "device"
 
 

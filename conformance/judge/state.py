@@ -47,7 +47,7 @@ class State:
             _check_type(key, tensor, self.seen[key])
             self._check_memory(key, tensor, form or "sharing")
             self._check_elements(key, tensor)
-            aspects |= {"dtype", "shape", "requires-grad", form or "sharing"}
+            aspects |= {"dtype", "shape", "requires-grad", form or "sharing", tensor.promise_aspect}
             if tensor.strides_promised:
                 aspects.add("strides")
         written = {tensor.storage for tensor in results.values()} if form else set()
@@ -129,8 +129,10 @@ class State:
             ) from None
         check_values(name, tensor, actual)
         if tensor.promise is not None and (breach := tensor.promise(actual)):
-            message, assertion = (t.replace("{}", name) for t in (breach.message, breach.assertion))
-            raise Mismatch("values", "wrong-value", message, assertion)
+            others = [self._first_names[other] for other in breach.others]
+            texts = (breach.message, breach.assertion)
+            message, assertion = (text.replace("{}", name).format(*others) for text in texts)
+            raise Mismatch(tensor.promise_aspect, "wrong-value", message, assertion)
 
     def _check_bystander(
         self, name: str, tensor: Tensor, aspect: str, snapshot: Snapshot, written: bool

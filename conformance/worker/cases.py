@@ -85,6 +85,8 @@ class Watcher:
         if isinstance(value, (tuple, list)):
             items = [self._outline(f"{name}[{k}]", item) for k, item in enumerate(value)]
             return {"tuple" if isinstance(value, tuple) else "list": items}
-        if isinstance(value, torch.device) and value == device.current():
-            return {"repr": "device"}
+        if isinstance(value, torch.device):
+            return {"repr": "device" if value == device.current() else f"torch.device('{value}')"}
+        if value is torch.default_generator:
+            return {"repr": "torch.default_generator"}
         return {"repr": repr(value)}

@@ -42,7 +42,7 @@ def deliver(result: Tensor, target: Tensor, rule: str, elementwise: bool) -> Ten
     if slack is not None and result.dtype is not target.dtype:
         slack = slack + ulps(values, result.dtype, 1)  # it may be rounded to both dtypes in turn
         slack = unspecified_where(np.abs(values) + slack > result.dtype.max, slack)
-    target.promise = result.promise
+    target.promise, target.promise_aspect = result.promise, result.promise_aspect
     return target.write(values, slack)
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 
 class Refused(Exception):
@@ -25,6 +26,8 @@ class Terms:
     device: str = "cpu"  # the type of the device under test
     rounding: bool = True  # off for the float64 model that derivatives are taken of
     refusal_allowed: bool = False
+    stream: tuple[Any, ...] = ()  # the random seed, and the draws that were made since
+    drawn: dict[tuple[Any, ...], Any] = field(default_factory=dict)  # results, by their `stream`
 
 
 _terms: ContextVar[Terms] = ContextVar("terms")

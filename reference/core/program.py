@@ -53,7 +53,10 @@ class Program:
     def run(self, call: Call) -> Any:
         """Take one step. Raises Refused or Unspecified; `terms` says if torch may refuse."""
         model = BY_SPELLING[call.function]
-        args, kwargs = mapped((call.args, call.kwargs), self.resolve)
+        args, kwargs = mapped(
+            (call.args, call.kwargs),
+            lambda x: x if model.numpy_scalars and isinstance(x, np.generic) else self.resolve(x),
+        )
         self.terms.refusal_allowed = False
         with under(self.terms), np.errstate(all="ignore"):
             if model.op == "backward":  # the one operation that reads the graph

@@ -24,6 +24,7 @@ class Model:
     kinks: Kinks | None
     partial: bool
     template: bool
+    numpy_scalars: bool
 
     @property
     def writes(self) -> bool:
@@ -44,6 +45,7 @@ def models(
     kinks: Kinks | None = None,
     partial: bool = False,
     template: bool = False,
+    numpy_scalars: bool = False,
 ) -> Callable[[Function], Function]:
     """Make the function the model of these spellings, which share one signature.
 
@@ -52,7 +54,8 @@ def models(
     `mutates` its first argument itself. An `elementwise` one casts to its destination's dtype,
     and refuses a destination that is expanded. A `partial` one writes to a part of its target,
     and checks that part for overlaps itself. With `template`, a tensor after the first only lends
-    its shape, dtype or device, and gets no gradient.
+    its shape, dtype or device, and gets no gradient. With `numpy_scalars`, those reach the function
+    as they are, and not as Python numbers.
     """
 
     def register(function: Function) -> Function:
@@ -67,6 +70,7 @@ def models(
             kinks,
             partial,
             template,
+            numpy_scalars,
         )
         BY_SPELLING.update(dict.fromkeys(model.spellings, model))
         return function

@@ -19,6 +19,7 @@ class Breach:
 
     message: str
     assertion: str  # a torch expression that is true where the promise is kept
+    others: tuple["Tensor", ...] = ()  # whose names `{0}`, `{1}`, ... stand for
 
 
 #: What still holds of values that the docs leave open. It is given the values that torch gave.
@@ -60,6 +61,7 @@ class Tensor:
     strides_promised: bool = False
     sharing_promised: bool = True  # False where torch may return a view or a copy
     promise: Promise | None = None
+    promise_aspect: str = "values"  # the rule that a breach of it counts against
 
     @property
     def ndim(self) -> int:
