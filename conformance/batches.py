@@ -1,15 +1,13 @@
-"""Seeded batches of examples from Hypothesis, and shrinking by replaying one."""
+"""Seeded batches of examples from Hypothesis."""
 
-import contextlib
 import hashlib
-import time
 from collections.abc import Callable
 from typing import TypeVar
 
 import hypothesis
 from hypothesis import HealthCheck, Phase, Verbosity
 from hypothesis import strategies as st
-from hypothesis.internal.conjecture import providers
+from hypothesis.internal.conjecture import engine, providers
 from hypothesis.internal.constants_ast import Constants
 
 T = TypeVar("T")
@@ -20,6 +18,8 @@ BATCH = 200  # examples; Hypothesis keeps every one of a batch in memory
 # would give other cases in another install. It has no public switch for that.
 _NO_CONSTANTS = Constants()
 providers._get_local_constants = lambda: _NO_CONSTANTS
+# It also follows each example with mutations of it, which made over half of the cases repeats.
+engine.ConjectureRunner.generate_mutations_from = lambda self, data: None  # type: ignore[method-assign]
 
 
 def seed_of(*parts: object) -> int:
@@ -29,7 +29,7 @@ def seed_of(*parts: object) -> int:
 def explore(
     examples: st.SearchStrategy[T], seed: int, count: int, test: Callable[[T], None]
 ) -> None:
-    """Run `test` on each example of a batch. If it raises, Hypothesis shrinks."""
+    """Run `test` on each example of a batch."""
 
     @hypothesis.seed(seed)
     @hypothesis.settings(
@@ -37,8 +37,7 @@ def explore(
         max_examples=count,
         database=None,
         deadline=None,
-        phases=(Phase.generate, Phase.shrink),
-        report_multiple_bugs=False,
+        phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
         verbosity=Verbosity.quiet,
     )
@@ -51,29 +50,3 @@ def explore(
 
 class Stop(BaseException):
     """Ends a batch from inside. Hypothesis lets what is no Exception through."""
-
-
-class _Fails(Exception):
-    pass
-
-
-def shrink(
-    examples: st.SearchStrategy[T],
-    seed: int,
-    count: int,
-    fails: Callable[[T], bool],
-    seconds: float,
-) -> None:
-    """Lead `fails` to ever smaller examples, for so many seconds after it first holds."""
-    deadline = float("inf")
-
-    def test(example: T) -> None:
-        nonlocal deadline
-        if time.monotonic() > deadline:
-            raise Stop
-        if fails(example):
-            deadline = min(deadline, time.monotonic() + seconds)
-            raise _Fails
-
-    with contextlib.suppress(Stop, _Fails, hypothesis.errors.Flaky):
-        explore(examples, seed, count, test)

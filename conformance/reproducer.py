@@ -7,7 +7,8 @@ import zlib
 
 import numpy as np
 
-from torchconform.reference.core.case import Input
+from torchconform.reference.core.case import Case, Input
+from torchconform.reference.core.fills import HALF_PERIOD, Fill
 from torchconform.reference.core.shapes import dense_strides
 from torchconform.reference.core.source import literal, step_lines
 from torchconform.trial import Failure
@@ -75,8 +76,10 @@ def _printable(text: str) -> str:
 
 def _lines(failure: Failure, device: str) -> list[str]:
     case = failure.case
-    inputs = [f"{case.names[tensor]} = {_input(tensor, device)}" for tensor in case.inputs]
-    return inputs + step_lines(case)[: failure.mismatch.step + 1]
+    count = failure.mismatch.step + 1
+    used = Case.of(*case.steps[:count]).inputs
+    inputs = [f"{case.names[tensor]} = {_input(tensor, device)}" for tensor in used]
+    return inputs + step_lines(case)[:count]
 
 
 def _input(tensor: Input, device: str) -> str:
@@ -104,9 +107,24 @@ def _storage(tensor: Input, moved: str) -> str:
         return (
             f"torch.full(({tensor.size},), {literal(cells[0].item())}, dtype={tensor.dtype}{moved})"
         )
-    if np.array_equal(cells, np.arange(1, tensor.size + 1)):
-        return f"torch.tensor(range(1, {tensor.size + 1}), dtype={tensor.dtype}{moved})"
+    if counted := _counted(tensor):
+        return f"{counted}.to({tensor.dtype}){'.to(device)' * bool(moved)}"
     return f"torch.frombuffer({_packed(tensor)}, dtype={tensor.dtype}){to_device}"
+
+
+def _counted(tensor: Input) -> str | None:
+    """A counting sequence, which is what shrinking ends at, needs no listing."""
+    fill = tensor.contents
+    if not isinstance(fill, Fill) or fill.pattern != "counting":
+        return None
+    for period in (None, 2, HALF_PERIOD):
+        counted = np.arange(fill.seed, fill.seed + tensor.size)
+        if np.array_equal(
+            tensor.cells, tensor.dtype.round(counted % period if period else counted)
+        ):
+            text = f"torch.arange({fill.seed}, {fill.seed + tensor.size})"
+            return f"({text} % {period})" if period else text
+    return None
 
 
 def _packed(tensor: Input) -> str:

@@ -13,6 +13,8 @@ import numpy as np
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.dtypes import Array, DType, Number
 
+HALF_PERIOD = 2039  # float16 counts exactly up to 2048
+
 
 @dataclass(frozen=True)
 class Fill:
@@ -57,7 +59,7 @@ def _unit(noise: Array) -> Array:
 
 def _counting(fill: Fill, noise: Array, dtype: DType) -> Array:
     counted = np.arange(len(noise)) + fill.seed
-    return counted % 2039 if dtype is dtypes.float16 else counted  # stay finite and distinct
+    return counted % HALF_PERIOD if dtype is dtypes.float16 else counted
 
 
 def _uniform(fill: Fill, noise: Array, dtype: DType) -> Array:

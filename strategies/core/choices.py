@@ -1,6 +1,8 @@
 """Where a strategy's decisions come from. Every decision is an index, and 0 is the simplest."""
 
-from collections.abc import Callable, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache
 from itertools import accumulate
 from typing import TypeVar
@@ -9,41 +11,98 @@ from hypothesis import strategies as st
 
 T = TypeVar("T")
 
+Weights = tuple[float, ...]
+#: The options taken, in a row for each kind of decision. So one that changes the strategy's path
+#: does not shift the meaning of all that follow.
+Decisions = dict[Hashable, list[int]]
+
 _SLOTS = 251  # a prime, so that multiplying by a variant's factor permutes the slots
 
 
-class Choices:
-    """Decisions drawn by Hypothesis and kept, so that variants can repeat them for nothing."""
-
+class Choices(ABC):
     #: The largest rank and size, where shapes are enumerated.
     scope: int | None = None
 
-    def __init__(self, draw: st.DrawFn) -> None:
-        self._draw = draw
-        self._made: list[int] = []
-        self._position = 0
-        self.variant = 0
-
-    def rewind(self, variant: int) -> None:
-        self._position, self.variant = 0, variant
-
+    @abstractmethod
     def index(self, count: int) -> int:
-        if self._position == len(self._made):
-            self._made.append(self._draw(_below(count)))
-        self._position += 1
-        return self._made[self._position - 1] % count
+        """A decision on structure, which the variants of an example share."""
 
-    def weighted(self, weights: tuple[float, ...]) -> int:
-        """A decision on structure, which variants share."""
-        return _table(weights)[self.index(_SLOTS)]
+    def weighted(self, weights: Weights) -> int:
+        """Likewise, by weight."""
+        return self.index(len(weights))
 
-    def varied(self, weights: tuple[float, ...]) -> int:
+    def varied(self, weights: Weights) -> int:
         """A decision on presentation (layout, values, spelling), which each variant makes anew."""
-        return _table(weights)[self.index(_SLOTS) * (1 + 71 * self.variant) % _SLOTS]
+        return 0
+
+    def rotated(self, count: int) -> int:
+        """A decision in which no two variants agree, if there are enough options."""
+        return 0
 
     def noise(self, count: int) -> int:
         """A seed or a position: any will do."""
-        return self.index(count)
+        return 0
+
+
+class Recorded(Choices):
+    """Keeps the options taken, so that they can be shrunk."""
+
+    def __init__(self) -> None:
+        self.taken: Decisions = defaultdict(list)
+
+    @abstractmethod
+    def _choose(self, kind: str, weights: Weights | int, position: int) -> int:
+        """A bare count stands for so many equal weights."""
+
+    def _decide(self, kind: str, weights: Weights | int) -> int:
+        row = self.taken[kind, weights]
+        row.append(self._choose(kind, weights, len(row)))
+        return row[-1]
+
+    def index(self, count: int) -> int:
+        return self._decide("shared", count)
+
+    def weighted(self, weights: Weights) -> int:
+        return self._decide("shared", weights)
+
+    def varied(self, weights: Weights) -> int:
+        return self._decide("varied", weights)
+
+    def rotated(self, count: int) -> int:
+        return self._decide("rotated", count)
+
+    def noise(self, count: int) -> int:
+        return self._decide("noise", count)
+
+
+class Drawn(Recorded):
+    """One variant of an example. What Hypothesis drew for one, the others use for nothing."""
+
+    def __init__(self, draw: st.DrawFn, drawn: Decisions, variant: int) -> None:
+        super().__init__()
+        self._draw, self._drawn, self._variant = draw, drawn, variant
+
+    def _choose(self, kind: str, weights: Weights | int, position: int) -> int:
+        count = weights if isinstance(weights, int) else _SLOTS
+        row = self._drawn.setdefault((kind, weights), [])
+        if position == len(row):
+            row.append(self._draw(_below(count)))
+        slot = row[position]
+        if kind == "varied":
+            slot = slot * (1 + 71 * self._variant) % count
+        elif kind != "shared":
+            slot = (slot + self._variant * max(count // 4, 1)) % count
+        return slot if isinstance(weights, int) else _table(weights)[slot]
+
+
+class Replayed(Recorded):
+    def __init__(self, given: Decisions) -> None:
+        super().__init__()
+        self._given = given
+
+    def _choose(self, kind: str, weights: Weights | int, position: int) -> int:
+        row = self._given.get((kind, weights), [])
+        return row[position] if position < len(row) else 0
 
 
 class Odometer(Choices):
@@ -51,7 +110,6 @@ class Odometer(Choices):
 
     def __init__(self, scope: int) -> None:
         self.scope = scope
-        self.variant = 0
         self._wheels: list[list[int]] = []  # [index, count]
         self._position = 0
 
@@ -71,15 +129,6 @@ class Odometer(Choices):
         self._position += 1
         return self._wheels[self._position - 1][0]
 
-    def weighted(self, weights: tuple[float, ...]) -> int:
-        return self.index(len(weights))
-
-    def varied(self, weights: tuple[float, ...]) -> int:
-        return 0
-
-    def noise(self, count: int) -> int:
-        return 0
-
 
 @cache
 def _below(count: int) -> st.SearchStrategy[int]:
@@ -87,7 +136,7 @@ def _below(count: int) -> st.SearchStrategy[int]:
 
 
 @cache
-def _table(weights: tuple[float, ...]) -> Sequence[int]:
+def _table(weights: Weights) -> Sequence[int]:
     """An option for each slot, in order, so that a smaller slot is a simpler option."""
     ends = [total * _SLOTS / sum(weights) for total in accumulate(weights)]
     return [next(k for k, end in enumerate(ends) if slot + 0.5 <= end) for slot in range(_SLOTS)]

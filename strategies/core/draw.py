@@ -152,8 +152,7 @@ class Draw:
 
     def main_dtype(self, among: Sequence[DType]) -> DType:
         """Set `dtype`, to another one in each variant of an example."""
-        turn = self._choices.variant * max(len(among) // 4, 1)
-        self.dtype = among[(self._choices.noise(len(among)) + turn) % len(among)]
+        self.dtype = among[self._choices.rotated(len(among))]
         return self.dtype
 
     def other_dtype(self, probability: float = 0.25, among: Sequence[DType] = dtypes.ALL) -> DType:

@@ -15,7 +15,7 @@ from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.semantics import BY_SPELLING, is_in_place, spellings_of
 from torchconform.reference.core.tensor import Tensor
-from torchconform.strategies.core.choices import Choices, Odometer
+from torchconform.strategies.core.choices import Decisions, Drawn, Odometer, Replayed
 from torchconform.strategies.core.draw import Draw
 
 #: Gives `call(...)` for any spelling, `step(...)` for one, or a whole program.
@@ -32,18 +32,20 @@ class Generator:
     out: bool
     gradient: bool
 
-    def examples(self) -> st.SearchStrategy[list[Case]]:
+    def examples(self) -> st.SearchStrategy[list[tuple[Case, Decisions]]]:
         """One structure at a time, in several dtypes, layouts and spellings."""
 
         @st.composite
-        def variants(draw: st.DrawFn) -> list[Case]:
-            choices, cases = Choices(draw), []
-            for variant in range(VARIANTS):
-                choices.rewind(variant)
-                cases.append(self.case(Draw(choices)))
-            return cases
+        def variants(draw: st.DrawFn) -> list[tuple[Case, Decisions]]:
+            drawn: Decisions = {}
+            sources = [Drawn(draw, drawn, variant) for variant in range(VARIANTS)]
+            return [(self.case(Draw(source)), source.taken) for source in sources]
 
         return variants()
+
+    def replay(self, decisions: Decisions) -> tuple[Case, Decisions]:
+        source = Replayed(decisions)
+        return self.case(Draw(source)), source.taken
 
     def enumerated(self, budget: int) -> tuple[int, list[Case]]:
         """The largest scope (rank and size) whose every structure fits the budget, and those."""
