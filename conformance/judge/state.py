@@ -129,9 +129,10 @@ class State:
             ) from None
         check_values(name, tensor, actual)
         if tensor.promise is not None and (breach := tensor.promise(actual)):
-            others = [self._first_names[other] for other in breach.others]
-            texts = (breach.message, breach.assertion)
-            message, assertion = (text.replace("{}", name).format(*others) for text in texts)
+            message, assertion = breach.message, breach.assertion
+            others = {f"{{{k}}}": self._first_names[t] for k, t in enumerate(breach.others)}
+            for mark, named in {"{}": name, **others}.items():
+                message, assertion = message.replace(mark, named), assertion.replace(mark, named)
             raise Mismatch(tensor.promise_aspect, "wrong-value", message, assertion)
 
     def _check_bystander(
