@@ -6,6 +6,7 @@ from functools import cache
 
 from torchconform.check import Check
 from torchconform.declared import families
+from torchconform.mnist.smoke import SmokeTest
 from torchconform.reference.core.semantics import spellings_of
 from torchconform.reports.errors import UserError
 from torchconform.search import OperationCheck
@@ -18,7 +19,7 @@ def checks() -> dict[str, Check]:
         for family, operations in families().items()
         for operation in operations
     ]
-    return {check.name: check for check in found}
+    return {check.name: check for check in [SmokeTest(), *found]}
 
 
 def select(names: Sequence[str]) -> list[Check]:
@@ -26,11 +27,11 @@ def select(names: Sequence[str]) -> list[Check]:
     by_name: dict[str, list[Check]] = {}
     for check in checks().values():
         spelled = (spelling.rpartition(".")[2] for spelling in spellings_of(check.name))
-        for name in {check.name, *spelled}:
+        for name in {check.name, *spelled, *(rule.op for rule in check.rules if rule.op)}:
             by_name.setdefault(name, []).append(check)
     wanted = []
     for name in names:
-        if (plain := name.rpartition(".")[2]) not in by_name:
+        if (plain := name if name in by_name else name.rpartition(".")[2]) not in by_name:
             close = difflib.get_close_matches(plain, by_name)
             hint = f"did you mean {' or '.join(close)}?" if close else "see `torchconform explain`"
             raise UserError(f"unknown operation {name!r}; {hint}")

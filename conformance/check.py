@@ -10,7 +10,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from torchconform.remote import Worker
-from torchconform.reports.results import Build, Coverage, Finding, Selection
+from torchconform.reports.results import Build, Coverage, Finding, Mnist, Selection
 
 #: Generated cases per operation.
 PROFILES = {"quick": 200, "standard": 2400, "deep": 16_000}
@@ -25,6 +25,7 @@ class Rule:
     docs: str
     releases: str = ""  # such as ">=2.9"; empty for all
     devices: str = ""  # device types, separated by spaces; empty for all
+    op: str = ""  # where a check covers several names; empty for the check's own
 
 
 @dataclass
@@ -72,6 +73,7 @@ class Report(msgspec.Struct, kw_only=True):
     stale: list[str] = []
     incomplete: list[str] = []
     not_tested: list[str] = []
+    mnist: Mnist | None = None
 
 
 class Check(Protocol):

@@ -7,6 +7,9 @@ from typing import Any
 import click
 from rich.console import Console
 
+from torchconform import catalogue
+from torchconform.mnist.data import open_data
+from torchconform.mnist.download import cache_folder, download
 from torchconform.options import OPTIONS, Settings
 from torchconform.remote import DeviceMissing
 from torchconform.reports import folder, terminal
@@ -48,6 +51,8 @@ def run(workers: int | None, if_available: bool, require_device: bool, **options
     """Check that a torch build does what its documentation says."""
     settings = Settings.of(**options)
     folder.check_writable(settings.folder)
+    if catalogue.checks()["mnist"] in catalogue.select(settings.selection.ops):
+        open_data(settings.selection.data)  # bad data is refused now, and not after a long run
     try:
         results = run_suite(settings, workers)
     except DeviceMissing as missing:
@@ -59,6 +64,24 @@ def run(workers: int | None, if_available: bool, require_device: bool, **options
     if all(rule.status == "not-applicable" for rule in results.rules):
         raise UserError(f"no rule of this selection applies to this build on {options['device']}")
     sys.exit(publish(results, settings.folder))
+
+
+_TRAINING_OPTIONS = ("torch", "device", "seed", "preload", "data", "out")
+
+
+@main.command(params=[option for option in OPTIONS if option.name in _TRAINING_OPTIONS])
+@click.option("--download", "fetch", is_flag=True, help="Fetch MNIST, into --data or a cache.")
+@click.option("--epochs", type=click.IntRange(1), help="By default, enough for about 300 steps.")
+def mnist(fetch: bool, data: str | None, **options: Any) -> None:
+    """Train a small network on digits, and check each stage of it."""
+    if fetch:
+        data = data or str(cache_folder())
+    settings = Settings.of(ops=["mnist"], data=data, **options)
+    folder.check_writable(settings.folder)
+    if fetch and data:
+        download(Path(data))
+    open_data(data)
+    sys.exit(publish(run_suite(settings, workers=0), settings.folder))
 
 
 def publish(results: Results, out: Path) -> int:

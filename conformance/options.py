@@ -16,7 +16,7 @@ class Settings(msgspec.Struct, kw_only=True):
     out: str = "torchconform-out"
 
     @staticmethod
-    def of(torch: str | None, out: str, no_pinned: bool, **chosen: Any) -> "Settings":
+    def of(torch: str | None, out: str, no_pinned: bool = False, **chosen: Any) -> "Settings":
         """From the values of OPTIONS."""
         selection = msgspec.convert({**chosen, "pinned": not no_pinned}, Selection)
         return Settings(selection=selection, torch=torch, out=out)
@@ -67,5 +67,13 @@ OPTIONS = [
         help="Multiply the number of generated cases.",
     ),
     click.Option(["--no-pinned"], is_flag=True, help="Leave out every fixed case."),
+    click.Option(
+        ["--data"],
+        type=click.Path(resolve_path=True, readable=False),
+        envvar="TORCHCONFORM_MNIST",
+        show_envvar=True,
+        metavar="DIR",
+        help="The folder with MNIST's files. Without it the smoke test generates digits.",
+    ),
     click.Option(["--out"], default="torchconform-out", metavar="DIR", help="Where results go."),
 ]

@@ -19,7 +19,7 @@ def conclude(
     """`trouble` is what kept the run from being whole."""
     findings = _findings(reports)
     rules = [
-        _rule_result(rule, check.name, reports.get(check.name), findings)
+        _rule_result(rule, rule.op or check.name, reports.get(check.name), findings)
         for check in checks
         for rule in check.rules
     ]
@@ -46,6 +46,7 @@ def conclude(
         rules=rules,
         findings=findings,
         coverage=[report.coverage for report in done if report.coverage],
+        mnist=next((report.mnist for report in done if report.mnist), None),
     )
 
 

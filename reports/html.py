@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from torchconform.reports import markdown, matrix, summary, text
+from torchconform.reports import markdown, matrix, summary, text, training
 from torchconform.reports.results import Finding, Results, RuleResult
 
 
@@ -87,6 +87,10 @@ def _environment() -> Environment:
     )
     environment.tests["web_link"] = text.is_web_link
     environment.globals.update(
-        DID_NOT_REPEAT=summary.DID_NOT_REPEAT, STATUS_LABELS=summary.STATUS_LABELS
+        DID_NOT_REPEAT=summary.DID_NOT_REPEAT,
+        STATUS_LABELS=summary.STATUS_LABELS,
+        curve=training.curve,
+        enumerate=enumerate,
+        strokes=training.strokes,
     )
     return environment

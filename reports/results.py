@@ -36,6 +36,8 @@ class Selection(Struct, kw_only=True):
     preload: list[str] = []
     scale: float = 1.0
     pinned: bool = True
+    data: str | None = None  # MNIST's folder; None: generated digits
+    epochs: int | None = None  # of the smoke test; None: enough for about 300 steps
 
 
 class RuleResult(Struct, kw_only=True):
@@ -94,6 +96,25 @@ class Coverage(Struct, kw_only=True):
     seconds: float = 0.0
 
 
+class Digit(Struct, kw_only=True):
+    pixels: bytes  # 28 rows of 28; base64 in JSON
+    label: int
+    predicted: int
+
+
+class Mnist(Struct, kw_only=True):
+    """How the smoke test's training went."""
+
+    data: Literal["mnist", "generated"]
+    accuracy: float | None  # from 0 to 1; None if a finding ended the training
+    epochs: int = 0
+    train: int = 0  # images
+    test: int = 0
+    losses: list[tuple[int, float]] = []  # a step, and the mean loss since the last one listed
+    accuracies: list[float] = []  # before training, and after each epoch
+    digits: list[Digit] = []
+
+
 class Results(Struct, kw_only=True):
     format: int = FORMAT
     verdict: Verdict
@@ -108,3 +129,4 @@ class Results(Struct, kw_only=True):
     rules: list[RuleResult] = []
     findings: list[Finding] = []
     coverage: list[Coverage] = []
+    mnist: Mnist | None = None  # None if the smoke test was not selected

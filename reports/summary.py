@@ -101,7 +101,20 @@ class Summary:
     def counts(self) -> list[str]:
         if self.nothing_ran:
             return []
-        return [describe_statuses(self.statuses), describe_tally(self.cases)]
+        lines = [describe_statuses(self.statuses), describe_tally(self.cases), self.training]
+        return [line for line in lines if line]
+
+    @property
+    def training(self) -> str:
+        """The smoke test in a line, if it ran. Generated digits must not read as MNIST."""
+        mnist = self.results.mnist
+        if mnist is None:
+            return ""
+        data = "MNIST" if mnist.data == "mnist" else "generated digits, not MNIST"
+        outcome = "the training did not finish"
+        if mnist.accuracy is not None:
+            outcome = f"{mnist.accuracy:.2%} accuracy after {counted(mnist.epochs, 'epoch')}"
+        return f"Smoke test on {data} ({mnist.train:,} + {mnist.test:,} images): {outcome}"
 
     @property
     def caveats(self) -> dict[str, list[str]]:
@@ -117,12 +130,12 @@ class Summary:
     def command(self) -> str:
         """The command that gives the same cases again."""
         asked, default = self.results.selection, Selection()
-        words = ["torchconform", "run"]
+        words = ["torchconform", "mnist" if asked.epochs else "run"]
         if self.results.build:
             words += ["--torch", self.results.build.executable]
-        for option in ("device", "profile", "seed", "scale"):
+        for option in ("device", "profile", "seed", "scale", "data", "epochs"):
             if getattr(asked, option) != getattr(default, option):
                 words += [f"--{option}", str(getattr(asked, option))]
-        words += [word for op in asked.ops for word in ("--op", op)]
+        words += [word for op in asked.ops if not asked.epochs for word in ("--op", op)]
         words += [word for module in asked.preload for word in ("--preload", module)]
         return shlex.join(words if asked.pinned else [*words, "--no-pinned"])
