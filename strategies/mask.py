@@ -46,7 +46,11 @@ def where(draw: Draw) -> Call | Case:
 
 def _branch(draw: Draw, shape: Shape, mixed: float) -> Any:
     dtype = draw.other_dtype(mixed)
-    return draw.scalar(dtype, awkward=0.4) if draw.sometimes(0.22) else draw.tensor(shape, dtype)
+    if not draw.sometimes(0.22):
+        return draw.tensor(shape, dtype)
+    if not draw.smooth and draw.dtype.numpy.itemsize < 8 and draw.sometimes(0.15):
+        return draw.dtype.max * draw.varied([4, -4])  # too large for the other branch
+    return draw.scalar(dtype, awkward=0.4)
 
 
 def _mask(draw: Draw, shape: Shape) -> Input:

@@ -20,7 +20,7 @@ def _comparison(name: str, relation: str, *, ordered: bool = True) -> Operation:
     return Operation(
         name,
         compare.order if ordered else compare.equality,
-        example=f"torch.{name}(tensor([[0.0, 1.0, 2.0], [nan, inf, -0.0]]), tensor([0.0, 2.0, 1.0]))",
+        example=f"torch.{name}(tensor([[0, 1.0], [nan, inf]]), tensor([0.0, 2.0]))",
         says={
             "values": f"An element is True where, in the promoted dtype, input {relation} other. "
             f"NaN gives {name == 'ne'}.",

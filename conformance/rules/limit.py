@@ -70,6 +70,5 @@ OPERATIONS = [
         dtypes=dtypes.REAL,
         out=True,
         gradient=True,
-        effort=1.5,
     ),
 ]

@@ -1,0 +1,64 @@
+"""Known divergences in masks."""
+
+from types import SimpleNamespace
+
+from torchconform.divergence import Divergence
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.promotion import result_type
+from torchconform.reference.core.tensor import Tensor
+
+
+def _tensors(call: SimpleNamespace) -> list[Tensor]:
+    return [branch for branch in (call.input, call.other) if isinstance(branch, Tensor)]
+
+
+def _dtype(call: SimpleNamespace) -> dtypes.DType:
+    return result_type(call.input, call.other)
+
+
+DIVERGENCES = [
+    Divergence(
+        "where-grad-real-with-complex",
+        "The backward pass raises when a real branch was promoted to complex.",
+        rules="where.gradient",
+        kinds="refuses-valid",
+        when=lambda call, _: (
+            _dtype(call).is_complex
+            and any(t.requires_grad and t.dtype.is_floating_point for t in _tensors(call))
+        ),
+        reproducer="""
+            real = tensor([2.0], requires_grad=True)
+            torch.where(tensor([True]), real, tensor([1j])).backward(tensor([1j]))
+        """,
+    ),
+    Divergence(
+        "where-half-scalar-overflow",
+        "where turns a number too large for half precision into inf, where it once refused it.",
+        rules="where.rejects-overflow",
+        kinds="accepts-invalid",
+        when=lambda call, _: _dtype(call) in (dtypes.float16, dtypes.bfloat16),
+        reproducer="torch.where(tensor([True]), -1e6, counting(1, dtype=torch.float16))",
+        releases=">=2.9",
+        upstream="https://github.com/pytorch/pytorch/issues/187429",
+    ),
+    Divergence(
+        "where-out-refuses-numbers",
+        "With out=, where refuses a branch that is a number, which its signature allows.",
+        rules="where.accepts-valid",
+        kinds="refuses-valid",
+        when=lambda call, _: call.out is not None and len(_tensors(call)) < 2,
+        reproducer="torch.where(tensor([True]), counting(1), 2.0, out=counting(1))",
+    ),
+    Divergence(
+        "where-out-dtype-assert",
+        "An out= of another dtype trips an internal assert in where.",
+        rules="where.accepts-valid where.out",
+        kinds="internal-assert",
+        when=lambda call, _: call.out is not None and call.out.dtype is not _dtype(call),
+        reproducer="""
+            x = counting(1)
+            torch.where(tensor([True]), x, x, out=counting(1, dtype=torch.float64))
+        """,
+        releases="<2.3",
+    ),
+]
