@@ -201,12 +201,19 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
             yield from _power_shortcuts(a, b, dtype)
 
     def complex_(a: Array, b: Array) -> Iterator[Estimate]:
+        if np.any(b != np.round(b.real)) or isinstance(exponent, Tensor):
+            exclude_branch_point(a)
         conditioning = 1 + np.abs(b) * (1 + np.abs(np.log(a)))
         power = np.power(a, b)
         slack = normwise(power, dtype, 6 * conditioning, a, b, 1 / a, 1 / power)
         yield Estimate(power, unspecified_where(~(conditioning * dtype.eps < 0.01), slack))
 
     return _computed(complex_ if dtype.is_complex else real, dtype, input, exponent)
+
+
+def exclude_branch_point(values: Array) -> None:
+    """Complex roots and powers have no derivative at 0, though their differences are finite."""
+    unspecified_if(not (terms().rounding or values.all()), "a derivative at a branch point")
 
 
 def _integer_power(base: Array, exponent: Array) -> Array:

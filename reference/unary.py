@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from torchconform.reference.arithmetic import mul
+from torchconform.reference.arithmetic import exclude_branch_point, mul
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import accumulator, ulps, unspecified_where
 from torchconform.reference.core.elementwise import cast, normwise
-from torchconform.reference.core.outcomes import may_refuse_if, require
+from torchconform.reference.core.outcomes import may_refuse_if, require, terms
 from torchconform.reference.core.promotion import floating
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.tensor import Tensor, new
@@ -40,9 +40,16 @@ def abs_(input: Tensor) -> Tensor:
 @models("torch.sqrt Tensor.sqrt Tensor.sqrt_ torch.sqrt_", elementwise=True)
 def sqrt(input: Tensor) -> Tensor:
     if input.dtype.is_complex:
+        exclude_branch_point(input.values)
         return _within_ulps(np.sqrt, input)
     dtype = floating(input.dtype)
-    return new(np.sqrt(cast(input.values, dtype)), dtype)
+    square = cast(input.values, dtype)
+    root = np.sqrt(square)
+    if terms().device != "cpu" or accumulator(dtype) is not dtype:
+        return new(root, dtype)
+    # Vector libraries such as MKL give either neighbour of an inexact root, and the docs allow it.
+    exact = (dtypes.float32.round(root) == root) & (root * root == square)
+    return new(root, dtype, np.where(exact, 0.0, ulps(root, dtype, 0.51)))
 
 
 @models("torch.exp Tensor.exp Tensor.exp_ torch.exp_", elementwise=True)

@@ -8,7 +8,7 @@ import numpy as np
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Call, Input, call, plain
 from torchconform.reference.core.dtypes import DType
-from torchconform.reference.core.promotion import result_type
+from torchconform.reference.core.promotion import promote_types, result_type
 from torchconform.strategies.core.draw import Draw
 from torchconform.strategies.core.operands import operands
 
@@ -54,10 +54,23 @@ def _whole_division(draw: Draw) -> tuple[Any, Any]:
     """Mostly without a zero among integer divisors, since one refuses the whole call."""
     a, b = _division(draw)
     dtype = _common_dtype(a, b)
+    if not draw.smooth and draw.sometimes(0.12):
+        return _overflowing(draw, a, b)
     if dtype.is_inexact or not isinstance(b, Input) or draw.sometimes(0.08):
         return a, b
     nonzero = replace(b, contents=np.where(dtype.round(b.cells) == 0, True, b.cells))
     return nonzero if a is b else a, nonzero
+
+
+def _overflowing(draw: Draw, a: Any, b: Any) -> tuple[Any, Any]:
+    """Operands of the same shapes whose quotient is beyond the dtype's range."""
+    dtype = draw.dtype
+    pair = (dtype.max, dtype.eps) if dtype.is_inexact else (dtype.min, -1)
+    a, b = (
+        draw.with_values(np.full(x.shape, value), dtype) if isinstance(x, Input) else value
+        for x, value in zip((a, b), pair)
+    )
+    return a, b
 
 
 def pow(draw: Draw) -> Call:
@@ -68,7 +81,16 @@ def pow(draw: Draw) -> Call:
     )
     if not isinstance(b, Input) and draw.sometimes(0.6):  # those with kernels of their own
         b = draw.varied(_EXPONENTS)
+    if draw.smooth and _common_dtype(a, b).is_complex:
+        return call(_doubled(a), _doubled(b))
     return call(a, b)
+
+
+def _doubled(operand: Any) -> Any:
+    """A complex power magnifies rounding errors by more than the check of gradients allows."""
+    if not (isinstance(operand, Input) and operand.dtype.is_inexact):
+        return operand
+    return replace(operand, dtype=promote_types(operand.dtype, dtypes.float64))
 
 
 def _common_dtype(*pair: Any) -> DType:

@@ -47,8 +47,9 @@ OPERATIONS = [
             (
                 "sqrt",
                 unary.sqrt,
-                "Each element's square root is correctly rounded, and NaN below zero. A complex "
-                "root is the principal one, within 4 ulp in norm.",
+                "Each element's square root is correctly rounded (on the CPU, in single and double "
+                "precision, rounded up or down), and NaN below zero. A complex root is the "
+                "principal one, within 4 ulp in norm.",
             ),
             ("exp", unary.exp, f"Each element's exponential is {_CLOSE}"),
             ("sin", unary.sin, f"Each element's sine is {_CLOSE}"),

@@ -1,0 +1,113 @@
+"""Known divergences in arithmetic."""
+
+from collections.abc import Callable
+from types import SimpleNamespace
+
+import numpy as np
+
+from torchconform.divergence import Condition, Divergence
+from torchconform.judge.mismatch import Mismatch
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.case import leaves
+from torchconform.reference.core.dtypes import Array, DType
+from torchconform.reference.core.elementwise import promoted
+
+_OPS = ("add", "sub", "mul", "div", "floor_divide", "pow")
+
+
+def _rules(*aspects: str) -> str:
+    return " ".join(f"{op}.{aspect}" for op in _OPS for aspect in aspects)
+
+
+def _mode(call: SimpleNamespace) -> str | None:
+    return getattr(call, "rounding_mode", "floor" if "floor" in call.spelling else None)
+
+
+def _only_where(suspect: Callable[[Array, Array, DType], Array]) -> Condition:
+    """Whether every wrong element comes from promoted operands that are `suspect`."""
+
+    def condition(call: SimpleNamespace, mismatch: Mismatch) -> bool:
+        dtype, (a, b) = promoted(call.input, call.other)
+        if mismatch.elements is None or mismatch.elements.wrong.shape != a.shape:
+            return False
+        with np.errstate(all="ignore"):
+            return bool(np.all(suspect(a, b, dtype) | ~mismatch.elements.wrong))
+
+    return condition
+
+
+def _lowest_by_minus_one(mode: str) -> Condition:
+    def condition(call: SimpleNamespace, _: Mismatch) -> bool:
+        dtype, (a, b) = promoted(call.input, call.other)
+        traps = dtype in (dtypes.int32, dtypes.int64) and _mode(call) == mode
+        return traps and bool(np.any((a == dtype.min) & (b == -1)))
+
+    return condition
+
+
+def _numpy_scalars(call: SimpleNamespace, kind: type[np.generic]) -> list[np.generic]:
+    return list(leaves((call.step.args, call.step.kwargs), kind))
+
+
+_OVERFLOWS = _only_where(lambda a, b, dtype: np.abs(a / b) > dtype.max)
+
+DIVERGENCES = [
+    Divergence(
+        "add-complex-inf-nan",
+        "An infinite or NaN part of a complex second operand puts NaN in the sum's other part.",
+        rules="add.values sub.values",
+        kinds="wrong-value",
+        when=_only_where(lambda a, b, dtype: ~np.isfinite(b) & dtype.is_complex),
+        reproducer="tensor([2 + 1j]) + tensor([complex(inf, 0)])",
+        upstream="https://github.com/pytorch/pytorch/issues/82510",
+    ),
+    Divergence(
+        "floor-divide-int-min-by-minus-one",
+        "Floor division of the lowest int32 or int64 by -1 kills the process.",
+        rules="floor_divide.accepts-valid div.accepts-valid floor_divide.rejects-zero-divisor "
+        "div.rejects-zero-divisor",
+        kinds="crash",
+        when=_lowest_by_minus_one("floor"),
+        reproducer="tensor([-(2**63)]) // tensor([-1])",
+        releases="<2.13",
+        devices="cpu",
+        upstream="https://github.com/pytorch/pytorch/issues/127804",
+    ),
+    Divergence(
+        "trunc-divide-int-min-by-minus-one",
+        "Truncating division of the lowest int32 or int64 by -1 kills the process.",
+        rules="div.accepts-valid div.rejects-zero-divisor",
+        kinds="crash",
+        when=_lowest_by_minus_one("trunc"),
+        reproducer="tensor([-(2**63)]).div(tensor([-1]), rounding_mode='trunc')",
+        devices="cpu",
+        upstream="https://github.com/pytorch/pytorch/issues/138425",
+    ),
+    Divergence(
+        "floor-divide-vector-overflow-nan",
+        "Floor division gives NaN in its vectorised loop where the quotient overflows.",
+        rules="floor_divide.values div.values",
+        kinds="wrong-value",
+        when=lambda call, mismatch: _mode(call) == "floor" and _OVERFLOWS(call, mismatch),
+        reproducer="(counting(64, offset=1) * 2.0**120) // tensor([2.0**-20])",
+        releases="<2.5",
+        devices="cpu",
+        upstream="https://github.com/pytorch/pytorch/issues/77742",
+    ),
+    Divergence(
+        "arithmetic-numpy-complex64-drops-imag",
+        "Arithmetic takes a NumPy complex64 scalar for a float: its real part.",
+        rules=_rules("dtype", "values", "in-place", "out", "rejects-alpha", "rejects-complex"),
+        kinds="wrong-dtype wrong-value accepts-invalid",
+        when=lambda call, _: _numpy_scalars(call, np.complex64),
+        reproducer="tensor([1.0]).add(np.complex64(2j))",
+    ),
+    Divergence(
+        "arithmetic-numpy-bool-is-float",
+        "Arithmetic takes a NumPy bool scalar for a float.",
+        rules=_rules("dtype", "values", "accepts-valid", "rejects-bool", "rejects-zero-divisor"),
+        kinds="wrong-dtype wrong-value accepts-invalid refuses-valid",
+        when=lambda call, _: _numpy_scalars(call, np.bool_),
+        reproducer="tensor([1]).add(np.bool_(True))",
+    ),
+]

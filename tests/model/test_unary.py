@@ -1,0 +1,45 @@
+import math
+
+import numpy as np
+import pytest
+
+from torchconform.judge.mismatch import Mismatch
+from torchconform.judge.values import check_values
+from torchconform.reference.core.outcomes import Refused
+
+
+@pytest.mark.parametrize(
+    ("text", "values", "dtype"),
+    [
+        ("tensor([True, False]).square()", [1, 0], "int64"),
+        ("tensor([16, -3], dtype=torch.int8).square()", [0, 9], "int8"),
+        ("tensor([-128, -5], dtype=torch.int8).abs()", [-128, 5], "int8"),
+        ("tensor([3 - 4j]).abs()", [5], "float32"),
+        ("tensor([4, 9]).sqrt()", [2, 3], "float32"),
+        ("tensor([complex(-4, 0)], conj=True).sqrt()", [-2j], "complex64"),
+        ("tensor([0, 1]).exp()", [1, math.e], "float32"),
+        (f"tensor([{math.pi / 6}], dtype=torch.float64).sin()", [0.5], "float64"),
+    ],
+)
+def test_values(evaluate, text, values, dtype):
+    result = evaluate(text)
+    assert (result.values.tolist(), result.dtype.name) == (pytest.approx(values), dtype)
+
+
+@pytest.mark.parametrize(
+    ("text", "wrong"),
+    [
+        ("tensor([4.0]).sqrt()", 2 - 2**-23),
+        ("tensor([-1.0]).sqrt()", 1.0),
+        ("tensor([-0.0]).sin()", 0.0),
+        ("tensor([1.0]).exp()", math.e + 4 * 2**-22),
+    ],
+)
+def test_a_near_miss_is_wrong(evaluate, text, wrong):
+    with pytest.raises(Mismatch):
+        check_values("y", evaluate(text), np.array([wrong]))
+
+
+def test_abs_refuses_bool(evaluate):
+    with pytest.raises(Refused, match="rejects-bool"):
+        evaluate("tensor([True]).abs()")
