@@ -11,14 +11,15 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.tensor import Tensor
 
-_CASTS = "to.values type.values type_as.values copy_.values fill_.values"
+_CASTS = "to.values type.values type_as.values copy_.values fill_.values tensor.values"
+_SOURCES = ("src", "value", "data", "input")
 
 
 def _gives(faulty: Callable[[Array], Array], *sources: DType) -> Condition:
     """Whether the source has one of these dtypes, and `faulty` explains every wrong element."""
 
     def condition(call: SimpleNamespace, mismatch: Mismatch) -> bool:
-        source = getattr(call, "src", getattr(call, "value", call.input))
+        source = next(vars(call)[name] for name in _SOURCES if name in vars(call))
         if not (isinstance(source, Tensor) and source.dtype in sources and mismatch.elements):
             return False
         wrong, actual = mismatch.elements.wrong, mismatch.elements.actual

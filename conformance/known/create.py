@@ -1,0 +1,151 @@
+"""Known divergences in tensors from sizes, numbers and nested lists."""
+
+import re
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from torchconform.divergence import Divergence
+from torchconform.judge.mismatch import Mismatch
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.case import leaves
+from torchconform.reference.core.tensor import Tensor
+from torchconform.reference.create import tensor
+
+_NOT_AN_INTEGER = re.compile("interpreted as an integer|converted to an index")
+_HALF = (dtypes.float16, dtypes.bfloat16)
+
+
+def _given(call: SimpleNamespace, kind: type[np.generic]) -> list[Any]:
+    """The call's NumPy scalars of one type."""
+    return list(leaves((call.step.args, call.step.kwargs), kind))
+
+
+def _starts_empty(data: Any) -> bool:
+    return isinstance(data, list | tuple) and (not data or _starts_empty(data[0]))
+
+
+def _rounded_through_float32(call: SimpleNamespace, mismatch: Mismatch) -> bool:
+    if call.dtype not in _HALF or isinstance(call.data, Tensor) or mismatch.elements is None:
+        return False
+    explained = call.dtype.round(tensor(call.data, dtype=dtypes.float32).values)
+    return np.array_equal(explained, mismatch.elements.actual, equal_nan=True)
+
+
+def _int64_from_fractions(call: SimpleNamespace) -> list[Any]:
+    """The arguments of an int64 `arange` that have a fraction."""
+    numbers = leaves((call.step.args, call.step.kwargs), float)
+    return [number for number in numbers if number % 1] if call.dtype is dtypes.int64 else []
+
+
+DIVERGENCES = [
+    Divergence(
+        "tensor-ragged-after-empty",
+        "Ragged lists give an empty tensor if the first innermost list is empty.",
+        rules="tensor.rejects-ragged Tensor.rejects-ragged FloatTensor.rejects-ragged",
+        kinds="accepts-invalid",
+        when=lambda call, _: _starts_empty(call.step.args[0]),
+        reproducer="torch.tensor([[], [1]])",
+    ),
+    Divergence(
+        "tensor-from-numpy-bool-scalars",
+        "NumPy bool scalars are refused as data under NumPy 2.3 or later.",
+        rules="tensor.accepts-valid",
+        kinds="refuses-valid",
+        when=lambda call, mismatch: (
+            _given(call, np.bool_) and _NOT_AN_INTEGER.search(mismatch.message)
+        ),
+        reproducer="torch.tensor([np.bool_(False), np.bool_(True)])",
+        releases=">=2.3,<2.9",
+        upstream="https://github.com/pytorch/pytorch/issues/157973",
+    ),
+    Divergence(
+        "tensor-numpy-bool-among-integers",
+        "A NumPy bool scalar is refused as an item of an integer tensor under NumPy 2.3 or later.",
+        rules="tensor.accepts-valid",
+        kinds="refuses-valid",
+        when=lambda call, mismatch: (
+            _given(call, np.bool_)
+            and call.dtype is not dtypes.bool_
+            and not all(isinstance(item, bool) for item in leaves(call.data, object))
+            and _NOT_AN_INTEGER.search(mismatch.message)
+        ),
+        reproducer="torch.tensor([2, np.bool_(True)])",
+        releases=">=2.3",
+    ),
+    Divergence(
+        "tensor-bool-from-float-items",
+        "With dtype bool, a float is refused if it is a NumPy scalar or in a listed array.",
+        rules="tensor.accepts-valid",
+        kinds="refuses-valid",
+        when=lambda call, mismatch: (
+            call.dtype is dtypes.bool_
+            and (_given(call, np.floating) or any(leaves(call.data, Tensor)))
+            and _NOT_AN_INTEGER.search(mismatch.message)
+        ),
+        reproducer="torch.tensor([np.float32(1.0)], dtype=torch.bool)",
+    ),
+    Divergence(
+        "tensor-list-to-half-rounds-twice",
+        "A list's numbers are rounded to float32 on the way to half precision: a false tie.",
+        rules="tensor.values",
+        kinds="wrong-value",
+        when=_rounded_through_float32,
+        reproducer="torch.tensor([2**30 + 2**22 + 1, 1 + 2**-8 + 2**-30], dtype=torch.bfloat16)",
+    ),
+    Divergence(
+        "linspace-half-step-underflows",
+        "The step is rounded to float16, so a subnormal one puts the elements far off.",
+        rules="linspace.values",
+        kinds="wrong-value",
+        when=lambda call, _: (
+            call.dtype is dtypes.float16
+            and 0 < abs(call.end - call.start) < call.dtype.tiny * (call.steps - 1)
+        ),
+        reproducer="torch.linspace(0, 0.001, 32769, dtype=torch.float16)",
+        devices="cpu",
+    ),
+    Divergence(
+        "full-half-scalar-overflow",
+        "full puts inf in a one-element half-precision tensor, where it refuses a longer one.",
+        rules="full.rejects-overflow",
+        kinds="accepts-invalid",
+        when=lambda call, _: call.dtype in _HALF and np.prod(call.size) == 1,
+        reproducer="torch.full((1,), 1e6, dtype=torch.float16)",
+        releases=">=2.9",
+        devices="cpu",
+        upstream="https://github.com/pytorch/pytorch/issues/187429",
+    ),
+    Divergence(
+        "full-numpy-scalar-read-as-float",
+        "full takes a NumPy bool or complex64 scalar for a float, and drops the imaginary part.",
+        rules="full.values full.dtype full.out full.rejects-overflow full.rejects-integer-grad",
+        kinds="wrong-value wrong-dtype accepts-invalid",
+        when=lambda call, _: (
+            any(value.imag or not call.dtype for value in _given(call, np.complex64))
+            or (_given(call, np.bool_) and not call.dtype)
+        ),
+        reproducer="torch.full((1,), np.complex64(2j), dtype=torch.complex64)",
+    ),
+    Divergence(
+        "arange-int64-fractional-length",
+        "With dtype int64, fractional arguments are truncated before the length is worked out.",
+        rules="arange.shape arange.out",
+        kinds="wrong-shape input-changed",
+        when=lambda call, _: _int64_from_fractions(call),
+        reproducer="torch.arange(0, 3.5, 1, dtype=torch.int64)",
+        releases="<2.16",
+        upstream="https://github.com/pytorch/pytorch/issues/107701",
+    ),
+    Divergence(
+        "arange-int64-small-step-fpe",
+        "With dtype int64, a step below 1 kills the process with a division by zero.",
+        rules="arange.accepts-valid",
+        kinds="crash",
+        when=lambda call, _: any(abs(number) < 1 for number in _int64_from_fractions(call)),
+        reproducer="torch.arange(0, 2, 0.25, dtype=torch.int64)",
+        releases=">=2.9,<2.13",
+        upstream="https://github.com/pytorch/pytorch/issues/182663",
+    ),
+]

@@ -1,0 +1,129 @@
+"""Rules for random tensors."""
+
+from typing import Any
+
+from torchconform.operation import Operation
+from torchconform.reference.core import dtypes
+from torchconform.rules.copy import COPY_STRIDES, FORMAT_RANK
+from torchconform.rules.create import FRESH, INTEGER_GRAD, NEGATIVE_SIZE, USUAL
+from torchconform.strategies import random
+from torchconform.strategies.core.forms import Strategy
+
+_REPEATABLE = (
+    "The same calls after the same seed give the same values. The next call, or another seed, "
+    "gives others."
+)
+_NEAR_ZERO = "Every value is finite, and within 11 standard deviations of 0."
+_STANDARD = (
+    "The values are independent and normal, with mean 0 and variance 1. The two parts of a "
+    "complex value have half of that variance each."
+)
+
+
+def _sampler(
+    name: str, strategy: Strategy, arguments: str, says: dict[str, str], **options: Any
+) -> Operation:
+    seeded = f"torch.manual_seed(0)\ntorch.{name}({arguments}, device=device)\n"
+    return Operation(
+        name,
+        strategy,
+        example=seeded,
+        says={**USUAL, "repeatable": _REPEATABLE, **says},
+        sharing=FRESH,
+        pinned=[seeded * 2],
+        **{"dtypes": dtypes.INEXACT, "out": True, "effort": 0.4, **options},
+    )
+
+
+OPERATIONS = [
+    Operation(
+        "manual_seed",
+        random.manual_seed,
+        example="torch.manual_seed(7)\ntorch.initial_seed()",
+        says={"values": "manual_seed returns the default generator, which reports that seed."},
+        rejects={"overflow": ("A seed beyond 64 bits is refused.", "torch.manual_seed(2**64)")},
+        sharing=None,
+        effort=0.05,
+    ),
+    _sampler(
+        "rand",
+        random.standard,
+        "40, 50",
+        {
+            "values": "Every value, or each part of a complex one, is at least 0 and below 1.",
+            "distribution": "The values are independent and uniform.",
+        },
+        rejects={"negative-size": (NEGATIVE_SIZE, "torch.rand(2, -1)")},
+    ),
+    _sampler(
+        "randn",
+        random.standard,
+        "40, 50",
+        {"values": _NEAR_ZERO, "distribution": _STANDARD},
+        rejects={"negative-size": (NEGATIVE_SIZE, "torch.randn(2, -1)")},
+    ),
+    _sampler(
+        "randn_like",
+        random.randn_like,
+        "counting(40, 50)",
+        {
+            "values": _NEAR_ZERO,
+            "distribution": _STANDARD,
+            "dtype": "The result has the given dtype and device; by default the input's.",
+            "shape": "The result has the input's shape.",
+            "strides": COPY_STRIDES,
+        },
+        rejects={
+            "format-rank": (
+                FORMAT_RANK,
+                "torch.randn_like(counting(2), memory_format=torch.channels_last)",
+            )
+        },
+        out=False,
+    ),
+    _sampler(
+        "normal",
+        random.normal,
+        "2.0, 4.0, (40, 50)",
+        {
+            "values": "Every value is within 11 standard deviations of its mean, so it is the "
+            "mean where std is 0.",
+            "distribution": "The values are independent and normal, each with its own mean and "
+            "standard deviation.",
+            "dtype": "The result has the dtype and device of the tensors, or else those given; by "
+            "default float32, on the host.",
+            "shape": "The result has the broadcast shape of mean and std, or else the given size.",
+        },
+        rejects={
+            "negative-size": (NEGATIVE_SIZE, "torch.normal(0.0, 1.0, (2, -1))"),
+            "negative-std": ("A negative std is refused.", "torch.normal(0.0, -1.0, (2,))"),
+            "mismatch": "torch.normal(counting(2), counting(3))",
+        },
+        dtypes=dtypes.FLOATS,
+        effort=0.5,
+    ),
+    _sampler(
+        "randint",
+        random.randint,
+        "3, 10, (40, 50)",
+        {
+            "values": "Every value is a whole number, at least low and below high.",
+            "distribution": "The values are independent and uniform.",
+            "dtype": "The result has the given dtype and device; by default int64, on the host.",
+        },
+        rejects={
+            "negative-size": (NEGATIVE_SIZE, "torch.randint(3, (2, -1))"),
+            "empty-range": (
+                "A high that is not above low is refused.",
+                "torch.randint(3, 3, (2,))",
+            ),
+            "overflow": (
+                "A range that leaves the dtype is refused.",
+                "torch.randint(300, (2,), dtype=torch.int8)",
+            ),
+            "integer-grad": (INTEGER_GRAD, "torch.randint(3, (2,), requires_grad=True)"),
+        },
+        dtypes=dtypes.REAL,
+        effort=0.5,
+    ),
+]

@@ -1,0 +1,106 @@
+"""Cases for random tensors. Each seeds the generator itself, so that its reproducer repeats."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import wraps
+
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.case import Call, Case, call, step
+from torchconform.reference.core.shapes import Shape
+from torchconform.strategies.convert import tracked
+from torchconform.strategies.copy import anywhere, shape_and_format
+from torchconform.strategies.core.draw import Draw
+from torchconform.strategies.core.forms import Strategy, with_out
+from torchconform.strategies.create import options, perhaps_negative, sized
+
+_RANGES = (
+    (0, 10), (0, 2), (0, 1), (3, 5), (0, 100), (0, 128), (0, 256), (-5, 5), (-7, -2), (-128, 128),
+    (1, 1000), (0, 2**24), (0, 2**31), (0, 3 * 2**30), (-(2**40), 2**40), (0, 2**63 - 1),
+    (2**40, 2**40 + 3), (-(2**63), 2**62),
+)  # fmt: skip
+
+
+def _seed(draw: Draw) -> int:
+    return draw.varied([0, 0, 0, 2**31, 2**40, 2**63, -1000]) + draw.varied(range(500))
+
+
+def manual_seed(draw: Draw) -> Case:
+    seed = draw.one_of([2**64, -(2**63) - 1]) if draw.breaks() else _seed(draw)
+    return Case.of(step("torch.manual_seed", seed), step("torch.initial_seed"))
+
+
+def _seeded(strategy: Callable[[Draw], Call]) -> Strategy:
+    """The call once, or again: straight after, under the same seed, or under the next."""
+
+    @wraps(strategy)
+    def program(draw: Draw) -> Case:
+        made, seed = replace(strategy(draw), function=draw.spelling), _seed(draw)
+        plan = draw.varied({"once": 5, "out": 2, "again": 1, "same seed": 2, "next seed": 1})
+        start = step("torch.manual_seed", seed)
+        if plan == "out" and "requires_grad" not in made.kwargs and "like" not in made.function:
+            return Case.of(start, *with_out(made, draw).steps)
+        if plan in ("once", "out"):
+            return Case.of(start, made)
+        restart = step("torch.manual_seed", seed + (plan == "next seed"))
+        return Case.of(start, made, *([] if plan == "again" else [restart]), replace(made))
+
+    return program
+
+
+def _shape(draw: Draw) -> Shape:
+    """Often large enough to show a distribution."""
+    if draw.sometimes(0.15):
+        return draw.varied([(5000,), (70, 71), (40_001,), (3, 100, 120), (2000, 3)])
+    return draw.shape()
+
+
+@_seeded
+def standard(draw: Draw) -> Call:
+    """For `rand` and `randn`."""
+    sizes = sized(draw, _shape(draw))
+    return call(*sizes.args, **sizes.kwargs, **options(draw))
+
+
+@_seeded
+def randn_like(draw: Draw) -> Call:
+    shape, layout = shape_and_format(draw, 0.3) if draw.chance(0.7) else (_shape(draw), {})
+    chosen = draw.optional(**options(draw, 0.5))
+    source = draw.tensor(shape, draw.other_dtype(0.7) if "dtype" in chosen else None)
+    return call(anywhere(draw, tracked(draw, source)), **layout, **chosen)
+
+
+@_seeded
+def normal(draw: Draw) -> Call:
+    shape = _shape(draw)
+    mean = draw.varied([0, 1.5, -3, 10.0])
+    std = -1.0 if draw.breaks() else draw.varied([1, 4, 0.5, 2.0, 0.25, 30.0, 0.0])
+    form = draw.one_of(["numbers", "means", "stds", "tensors"])
+    if form == "numbers":
+        sizes = perhaps_negative(draw, shape)
+        by_name = draw.sometimes(0.4)
+        size = call(size=sizes) if by_name else call(sizes)
+        return call(mean, std, *size.args, **size.kwargs, **options(draw))
+    means = draw.tensor(shape, values=("eighths", "uniform", "constant"))
+    if form == "means":
+        return draw.varied([call(means, std), call(mean=means, std=std), call(means)])
+    spreads = ("negative",) if std < 0 else ("positive", "constant") if std else ("sparse",)
+    if form == "stds":
+        return call(mean, draw.tensor(shape, values=spreads))
+    return call(means, draw.tensor(draw.broadcastable(shape), values=spreads))
+
+
+@_seeded
+def randint(draw: Draw) -> Call:
+    size, chosen = perhaps_negative(draw, _shape(draw)), options(draw)
+    dtype = chosen.get("dtype", dtypes.int64)
+    fitting = [
+        (low, high)
+        for low, high in _RANGES
+        if dtype.holds(low) and dtype.holds(high - 1) and max(-low, high) * dtype.eps <= 2
+    ]
+    low, high = draw.varied(fitting)
+    if draw.breaks(0.08):
+        low, high = draw.varied([(low, low), (high, low), (0, 300), (-200, 0), (0, 2**31 + 1)])
+    spelt = [call(low, high, size), call(low, high, size=size), call(low=low, high=high, size=size)]
+    made = draw.varied(spelt if low else [call(high, size), call(high, size=size), *spelt])
+    return call(*made.args, **made.kwargs, **chosen)
