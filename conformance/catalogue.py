@@ -6,6 +6,7 @@ from functools import cache
 
 from torchconform.check import Check
 from torchconform.declared import families
+from torchconform.examples.check import Counterexamples, WorkedExamples
 from torchconform.mnist.smoke import SmokeTest
 from torchconform.reference.core.semantics import spellings_of
 from torchconform.reports.errors import UserError
@@ -19,7 +20,8 @@ def checks() -> dict[str, Check]:
         for family, operations in families().items()
         for operation in operations
     ]
-    return {check.name: check for check in [SmokeTest(), *found]}
+    fixed: list[Check] = [WorkedExamples(), Counterexamples()]
+    return {check.name: check for check in [SmokeTest(), *found, *fixed]}
 
 
 def select(names: Sequence[str]) -> list[Check]:

@@ -26,6 +26,7 @@ class Rule:
     releases: str = ""  # such as ">=2.9"; empty for all
     devices: str = ""  # device types, separated by spaces; empty for all
     op: str = ""  # where a check covers several names; empty for the check's own
+    umbrella: bool = False  # whether it answers for whatever its check's programs meet
 
 
 @dataclass

@@ -7,7 +7,7 @@ from typing import Any
 import click
 from rich.console import Console
 
-from torchconform import catalogue
+from torchconform import catalogue, explanations
 from torchconform.mnist.data import open_data
 from torchconform.mnist.download import cache_folder, download
 from torchconform.options import OPTIONS, Settings
@@ -82,6 +82,13 @@ def mnist(fetch: bool, data: str | None, **options: Any) -> None:
         download(Path(data))
     open_data(data)
     sys.exit(publish(run_suite(settings, workers=0), settings.folder))
+
+
+@main.command()
+@click.argument("name", required=False)
+def explain(name: str | None) -> None:
+    """Show an operation's rules, examples, misconceptions and known divergences; or list all."""
+    click.echo(explanations.entry(name) if name else explanations.overview())
 
 
 def publish(results: Results, out: Path) -> int:

@@ -106,6 +106,7 @@ class Operation:
                 f"{DOCS}/{self.docs or self._page()}",
                 self.releases.get(aspect, ""),
                 _ONLY_ON.get(aspect, self.devices),
+                umbrella=not self.spellings,
             )
             for aspect, statement in statements.items()
         }

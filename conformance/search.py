@@ -23,7 +23,7 @@ from torchconform.strategies.core.choices import Decisions
 from torchconform.strategies.core.features import features
 from torchconform.strategies.core.forms import VARIANTS
 from torchconform.strategies.core.shrinking import shrink
-from torchconform.trial import Failure, Trial, attempt
+from torchconform.trial import Failure, Trial, attempt, repeats
 
 CAUSES_PER_SYMPTOM = 3
 SHRINK_SECONDS = 6.0  # for one cause
@@ -191,7 +191,7 @@ class Search:
             explained = [groups[0], *(group for group in explained if group is not groups[0])]
             groups = [group for group in groups if group not in explained]
             count = sum(group.count for group in explained)
-            yield finding(cause, count, self._repeats(cause), self.bench)
+            yield finding(cause, count, repeats(self.bench, cause), self.bench)
 
     def _shrunk(self, group: Group, earlier: list[Failure]) -> Failure:
         best, generator = group.smallest, self.operation.generator
@@ -212,14 +212,6 @@ class Search:
 
         shrink(group.decisions, retry, SHRINK_SECONDS)
         return best
-
-    def _repeats(self, failure: Failure) -> bool:
-        """Memory that an earlier case corrupted can make an innocent one fail."""
-        if failure.divergence is not None:
-            return True
-        self.bench.worker.discard()
-        again = attempt(self.bench, failure.case, self.bench.patience).failure
-        return again is not None and again.symptom == failure.symptom
 
 
 def _dtype_argument(case: Case) -> str:

@@ -60,3 +60,12 @@ def attempt(bench: Bench, case: Case, seconds: float) -> Trial:
     candidates = (each for each in divergences() if each.matches(rule.id, case, mismatch))
     known = next((each for each in candidates if each.applies_to(bench)), None)
     return Trial(ruling, Failure(case, mismatch, rule, known), observation.poisoned)
+
+
+def repeats(bench: Bench, failure: Failure) -> bool:
+    """Memory that an earlier case corrupted can make an innocent one fail."""
+    if failure.divergence is not None:
+        return True
+    bench.worker.discard()
+    again = attempt(bench, failure.case, bench.patience).failure
+    return again is not None and again.symptom == failure.symptom

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 
+from torchconform import catalogue
 from torchconform.check import Check, Report, Rule
-from torchconform.declared import operations
 from torchconform.reports.results import Finding, Results, RuleResult, Selection, Status
 
 EXIT_STATUS = {"PASS": 0, "FAIL": 1, "BLOCK": 1, "INCOMPLETE": 2, "REVIEW": 3}
@@ -64,8 +64,8 @@ def _findings(reports: Mapping[str, Report]) -> list[Finding]:
 def _rule_result(rule: Rule, op: str, report: Report | None, findings: list[Finding]) -> RuleResult:
     cases = report.cases.get(rule.id, 0) if report else 0
     own = [finding for finding in findings if finding.rule == rule.id]
-    if report and op in operations() and not operations()[op].spellings:
-        own = report.findings  # a scenario answers for whatever its programs meet
+    if report and rule.umbrella:
+        own = report.findings
     status: Status = "passed" if cases else "not-run"
     if own:
         status = "known" if all(finding.known for finding in own) else "failed"
@@ -80,8 +80,8 @@ def _bystanders(findings: list[Finding], listed: set[str]) -> list[RuleResult]:
     """The rules that were not selected, but broke on the way."""
     broken = {finding.rule for finding in findings} - listed
     return [
-        _rule_result(rule, name, None, findings)
-        for name, operation in operations().items()
-        for rule in operation.rules.values()
+        _rule_result(rule, rule.op or name, None, findings)
+        for name, check in catalogue.checks().items()
+        for rule in check.rules
         if rule.id in broken
     ]

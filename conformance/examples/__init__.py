@@ -1,0 +1,1 @@
+"""Worked examples and common misconceptions, each tied to a rule."""

@@ -1,0 +1,16 @@
+"""Runs a fixed script of the suite, and undoes what it did to the handling of warnings."""
+
+from __future__ import annotations
+
+import warnings
+
+import torch
+
+
+def run(source: str) -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            exec(source, {"__name__": "script"})
+        finally:
+            torch.set_warn_always(False)

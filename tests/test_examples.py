@@ -1,0 +1,38 @@
+from dataclasses import replace
+
+import pytest
+from click.testing import CliRunner
+
+from torchconform import catalogue
+from torchconform.cli import main
+from torchconform.examples.misconceptions import MISCONCEPTIONS
+from torchconform.examples.worked import EXAMPLES, REFUSED
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.op)
+def test_the_model_gives_the_stated_answer_and_no_other(example):
+    assert example.op in catalogue.checks()
+    assert example.holds_in_model()
+    assert not replace(
+        example, answer=-7 if example.answer == REFUSED else REFUSED
+    ).holds_in_model()
+    assert not replace(example, answer=(99,)).holds_in_model()
+
+
+def test_every_misconception_is_tied_to_a_rule():
+    rules = {rule.id for check in catalogue.checks().values() for rule in check.rules}
+    assert {each.rule for each in MISCONCEPTIONS} - rules == set()
+
+
+def test_explain_shows_every_check():
+    listed = CliRunner().invoke(main, ["explain"]).output.split()
+    for name, check in catalogue.checks().items():
+        assert name in listed
+        shown = CliRunner().invoke(main, ["explain", name], catch_exceptions=False).output
+        assert all(rule.id in shown and rule.docs in shown for rule in check.rules)
+
+
+def test_explain_shows_misconceptions_and_divergences():
+    shown = CliRunner().invoke(main, ["explain", "cat"]).output
+    assert "vectors take only dim 0" in shown
+    assert "cat-empty-ignores-dim" in shown
