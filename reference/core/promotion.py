@@ -30,8 +30,8 @@ def promote_types(a: DType, b: DType) -> DType:
 def result_type(*operands: Any) -> DType:
     """Dimensioned tensors outrank 0-dim ones, which outrank scalars, within a category.
 
-    For float16 with a lesser complex operand torch gives complex32, which has no model. That is
-    complex64 here, and `gives_complex32` tells.
+    For float16 with a lesser complex operand torch gives complex32, and for bfloat16 newer
+    releases give bcomplex32. Those are complex64 here, and `gives_complex32` tells.
     """
     ranks: list[list[DType]] = [[], [], []]
     for operand in operands:
@@ -54,7 +54,7 @@ def gives_complex32(*operands: Any) -> bool:
     leading = [tensor for tensor in tensors if tensor.ndim] or tensors
     groups = (group for group in (leading, tensors) if group)
     return result_type(*operands).is_complex and any(
-        result_type(*group) is dtypes.float16 for group in groups
+        result_type(*group) in (dtypes.float16, dtypes.bfloat16) for group in groups
     )
 
 
