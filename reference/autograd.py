@@ -1,14 +1,45 @@
-"""The backward pass. What gradients it must give is worked out in `core/derivatives.py`."""
+"""Autograd's flags and backward pass. `core/derivatives.py` works out the gradients."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from torchconform.reference.copy import PRESERVE, copied_strides
 from torchconform.reference.core.accuracy import UNSPECIFIED
+from torchconform.reference.core.case import GRAPH_NODE, Constant
 from torchconform.reference.core.outcomes import may_refuse_if, require, unspecified_if
 from torchconform.reference.core.program import Node, Program
-from torchconform.reference.core.semantics import models
+from torchconform.reference.core.semantics import BY_SPELLING, is_in_place, models
+from torchconform.reference.core.shapes import dense_strides
 from torchconform.reference.core.tensor import Tensor, new
+
+
+@models("attribute.requires_grad", differentiable=False)
+def requires_grad(input: Tensor) -> bool:
+    return input.requires_grad
+
+
+@models("attribute.is_leaf", op="requires_grad", differentiable=False)
+def is_leaf(input: Tensor) -> bool:
+    return input.is_leaf
+
+
+@models("Tensor.requires_grad_", differentiable=False, mutates=True)
+def requires_grad_(input: Tensor, requires_grad: bool = True) -> Tensor:
+    require(input.dtype.is_inexact or not requires_grad, "rejects-integer")
+    require(input.is_leaf or requires_grad, "rejects-non-leaf")
+    input.tracked = requires_grad
+    return input
+
+
+@models("attribute.grad", differentiable=False)
+def grad(input: Tensor) -> Tensor | None:
+    return input.grad
+
+
+@models("attribute.grad_fn", differentiable=False)
+def grad_fn(input: Tensor) -> Constant | None:
+    return None if input.is_leaf else GRAPH_NODE
 
 
 @models("Tensor.backward")
@@ -29,14 +60,34 @@ def backward_from(
         program.seeds.append((new(output.values, output.dtype), _seed(output, gradient)))
     nodes, reached = _ancestry(program.graph, tensors)
     for node in nodes:
-        # Which tensors a step saves is torch's choice. Where it goes on, it must be right.
-        may_refuse_if(any(t.version.count != count for t, count in node.versions.items()))
-        may_refuse_if(node in program.freed)
+        overwritten = {t for t, count in node.versions.items() if t.version.count != count}
+        needed = {t for t in _needed(node) if t.numel()}
+        require(not (needed and node in program.freed), "rejects-freed")
+        require(not needed & overwritten, "rejects-overwritten")
+        # What else a step saves is torch's choice. Where it goes on, it must be right.
+        may_refuse_if(overwritten or node in program.freed)
     if not retain_graph:
         program.freed += nodes
     for leaf in reached:
         if leaf.is_leaf and leaf.requires_grad and leaf.grad is None:
-            leaf.grad = new(np.zeros(leaf.shape), leaf.dtype, UNSPECIFIED)
+            strides = copied_strides(leaf, PRESERVE) or dense_strides(leaf.shape)
+            leaf.grad = new(np.zeros(leaf.shape), leaf.dtype, UNSPECIFIED, strides=strides)
+            leaf.grad.place = leaf.place
+
+
+def _needed(node: Node) -> list[Tensor]:
+    """The tensors that a step's derivative is plainly made of."""
+    match BY_SPELLING[node.call.function].op:
+        case "exp":
+            return [node.results[0]]
+        case "sin" | "square":
+            needed = list(node.sources)
+        case "mul" if len(node.sources) == 2:
+            needed = [other for other, wanted in zip(node.sources[::-1], node.tracked) if wanted]
+        case _:
+            return []
+    # An in-place step has to keep a copy of what it overwrites.
+    return [t for t in needed if not (is_in_place(node.call.function) and t is node.sources[0])]
 
 
 def _seed(output: Tensor, gradient: Tensor | None) -> Tensor:

@@ -25,18 +25,12 @@ _WRITES = ("Tensor.fill_", "Tensor.copy_", "Tensor.add_", "operator.setitem")
 class Chain:
     """The steps so far, and the model of every tensor that a further step may use."""
 
-    def __init__(self, draw: Draw) -> None:
+    def __init__(self, draw: Draw, inputs: list[Input]) -> None:
         self.draw = draw
         self.program = Program()
         self.steps: list[Call] = []
-        self.tensors: dict[Name, Tensor] = {}
-        self.tracked = draw.sometimes(0.3)
-        shape = draw.shape(max_rank=4, large=False)
-        for _ in range(draw.varied({1: 3, 2: 1})):
-            tensor = draw.tensor(shape, values=("counting", "eighths"), writable=True)
-            tracked = self.tracked and tensor.dtype.is_inexact and not draw.sometimes(0.25)
-            tensor = replace(tensor, requires_grad=tracked)
-            self.tensors[tensor] = self.program.resolve(tensor)
+        self.tensors: dict[Name, Tensor] = {x: self.program.resolve(x) for x in inputs}
+        self.tracked = any(x.requires_grad for x in inputs)
 
     def pick(self) -> tuple[Name, Tensor]:
         """Mostly the newest tensor, so that views of views come up."""
@@ -59,7 +53,7 @@ class Chain:
 
 
 def chains(draw: Draw) -> Case:
-    chain, length = Chain(draw), draw.varied(range(2, 8))
+    chain, length = Chain(draw, _inputs(draw)), draw.varied(range(2, 8))
     for _ in range(2 * length):
         left = length - len(chain.steps)
         if not left:
@@ -71,6 +65,18 @@ def chains(draw: Draw) -> Case:
         if not chain.add(made) and (not chain.steps or draw.sometimes(0.12)):
             return Case.of(*chain.steps, made)
     return Case.of(*chain.steps, *_backward(chain))
+
+
+def _inputs(draw: Draw) -> list[Input]:
+    tracked = draw.sometimes(0.3) and draw.dtype.is_inexact
+    shape = draw.shape(max_rank=4, large=False)
+    return [
+        replace(
+            draw.tensor(shape, values=("counting", "eighths"), writable=True),
+            requires_grad=tracked and not draw.sometimes(0.25),
+        )
+        for _ in range(draw.varied({1: 3, 2: 1}))
+    ]
 
 
 def _backward(chain: Chain) -> list[Call]:
@@ -151,10 +157,7 @@ def _source(chain: Chain, target: Tensor) -> Name:
     return replace(source, requires_grad=chain.tracked and source.dtype.is_inexact)
 
 
-_MOVES: dict[Callable[[Chain, Name, Tensor], Call], float] = {
-    _view: 5,
-    _index: 3,
-    _cut: 1.5,
-    _copy: 3,
-    _write: 2.5,
-}
+Move = Callable[[Chain, Name, Tensor], Call]
+
+VIEW_MOVES: dict[Move, float] = {_view: 5, _index: 3, _cut: 1.5}
+_MOVES: dict[Move, float] = {**VIEW_MOVES, _copy: 3, _write: 2.5}

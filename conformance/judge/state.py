@@ -9,7 +9,7 @@ from torchconform.judge.mismatch import Mismatch
 from torchconform.judge.observation import Seen, Snapshot
 from torchconform.judge.values import check_values
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Case, Constant
+from torchconform.reference.core.case import GRAPH_NODE, Case, Constant
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.shapes import same_strides
@@ -194,6 +194,8 @@ def _check_structure(name: str, expected: Any, outline: dict[str, Any]) -> None:
             _check_structure(f"{name}[{k}]", *pair)
     elif got != (text := literal(expected) if isinstance(expected, Constant) else repr(expected)):
         message = f"{name} is {got if kind == 'repr' else f'a {kind}'}, should be {text}"
+        if expected is GRAPH_NODE:
+            raise Mismatch("values", "wrong-value", message, f"isinstance({name}, {text})")
         raise Mismatch(
             "values", "wrong-value", message, f"repr({name}) == repr({literal(expected)})"
         )

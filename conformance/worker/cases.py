@@ -89,4 +89,6 @@ class Watcher:
             return {"repr": "device" if value == device.current() else f"torch.device('{value}')"}
         if value is torch.default_generator:
             return {"repr": "torch.default_generator"}
+        if isinstance(value, torch.autograd.graph.Node):
+            return {"repr": "torch.autograd.graph.Node"}
         return {"repr": repr(value)}

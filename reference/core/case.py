@@ -77,6 +77,8 @@ class Constant:
 
 #: Stands for the device under test. The model gets it as it is.
 DEVICE = Constant("device")
+#: Stands for any object of this class, which is what a `grad_fn` holds.
+GRAPH_NODE = Constant("torch.autograd.graph.Node")
 
 
 @dataclass(frozen=True, eq=False)

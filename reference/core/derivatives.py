@@ -9,9 +9,9 @@ import numpy as np
 
 from torchconform.reference.core.case import Call, Case, Input, leaves, mapped
 from torchconform.reference.core.dtypes import Array
-from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
+from torchconform.reference.core.outcomes import Refused, Terms, Unspecified, under
 from torchconform.reference.core.program import Program
-from torchconform.reference.core.semantics import BY_SPELLING
+from torchconform.reference.core.semantics import BY_SPELLING, is_in_place
 from torchconform.reference.core.tensor import Tensor, new
 
 STEP = 2.0**-22
@@ -88,6 +88,9 @@ class Objective:
             if leaf.requires_grad:
                 program.values[leaf] = _leaf(leaf, moved.get(leaf))
         for call in self.steps:
+            if call.no_grad and is_in_place(call.function):
+                self._write_unseen(program, call)
+                continue
             operands = leaves(mapped((call.args, call.kwargs), program.resolve), Tensor)
             watched = any(tensor.requires_grad for tensor in operands)
             result = program.run(call)
@@ -96,6 +99,14 @@ class Objective:
                 program.values[call] = deepcopy(self._constants.setdefault(call, result))
         outputs, weights = ([t.values.ravel() for t in column] for column in zip(*program.seeds))
         return np.concatenate(outputs), np.concatenate(weights)
+
+    def _write_unseen(self, program: Program, call: Call) -> None:
+        """To autograd, a write under no_grad adds a constant to its target."""
+        before = program.resolve(call.args[0]).values.copy()
+        target = program.run(call)
+        old, written = self._constants.setdefault(call, (before, target.values.copy()))
+        with under(program.terms):
+            target.write(written + (before - old) if target.requires_grad else written)
 
 
 def _leaf(leaf: Input, values: Array | None) -> Tensor:

@@ -27,6 +27,7 @@ class Node:
     sources: tuple[Tensor, ...]
     results: tuple[Tensor, ...]
     versions: dict[Tensor, int]  # of its sources and results, just after it
+    tracked: tuple[bool, ...]  # whether each source required grad, just before it
 
 
 @dataclass
@@ -100,11 +101,15 @@ class Program:
         return result
 
     def _record(self, call: Call, sources: list[Tensor], made: list[Tensor], wrote: bool) -> None:
+        tracked = tuple(t.requires_grad for t in sources)
+        if not wrote:  # a view depends on the tensor that it shows, and on no other
+            shown = [t.storage for t in sources if t.requires_grad]
+            made = [t for t in made if t.base is None or t.storage in shown]
         bases = [t.base for t in made if wrote and t.base is not None]
         for tensor in (*made, *bases):
             tensor.tracked = tensor.computed = True
         versions = {t: t.version.count for t in (*sources, *made)}
-        self.graph.append(Node(call, tuple(sources), (*made, *bases), versions))
+        self.graph.append(Node(call, tuple(sources), (*made, *bases), versions, tracked))
 
 
 def _check_write(target: Tensor, sources: list[Tensor], model: Model, recording: bool) -> None:

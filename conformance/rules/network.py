@@ -1,0 +1,121 @@
+"""Rules for the layers and losses of a small network."""
+
+from torchconform.operation import Operation
+from torchconform.reference.core import dtypes
+from torchconform.strategies import network
+
+_NON_FLOAT = "Logits that are not real floating-point numbers are refused."
+
+OPERATIONS = [
+    Operation(
+        "softmax",
+        network.softmax,
+        example="torch.softmax(counting(3, 2), 0)",
+        says={
+            "values": "Each element is its exponential over the sum of those along dim, within "
+            "the rounding error of that formula, summed in float32 or better. Nothing overflows.",
+            "dtype": "The input is first cast to dtype, if that is given. The result keeps it.",
+        },
+        rejects={
+            "bad-dim": "counting(2).softmax(1)",
+            "non-float": (_NON_FLOAT, "tensor([1, 2]).softmax(0)"),
+        },
+        dtypes=dtypes.FLOATS,
+        out=True,
+        gradient=True,
+        docs="generated/torch.nn.functional.softmax.html",
+    ),
+    Operation(
+        "one_hot",
+        network.one_hot,
+        example="F.one_hot(tensor([2, 0]), 4)",
+        says={
+            "values": "Along the last dim, the label's place holds 1 and every other holds 0.",
+            "shape": "A last dim of num_classes is added: by default the largest label plus one.",
+            "dtype": "The result is int64.",
+        },
+        rejects={
+            "dtype": ("Labels that are not int64 are refused.", "F.one_hot(counting(2))"),
+            "empty": (
+                "Without labels, the number of classes cannot be inferred.",
+                "F.one_hot(counting(0, dtype=torch.int64))",
+            ),
+            "out-of-range": (
+                "A label that is negative, or not below num_classes, is refused.",
+                "F.one_hot(tensor([2]), 2)",
+            ),
+        },
+        dtypes=[dtypes.int64],
+        effort=0.5,
+    ),
+    Operation(
+        "cross_entropy",
+        network.cross_entropy,
+        example="F.cross_entropy(counting(2, 3), tensor([2, 0]))",
+        says={
+            "values": "A sample's loss is -log softmax, summed over the classes by their weights "
+            "and smoothed target shares; an ignored label's is 0. The mean divides by the weights "
+            "of the labels that count, or for probabilities by the number of samples.",
+            "shape": "The result is 0-dim. Without reduction it has the input's shape, less the "
+            "class dim.",
+        },
+        rejects={
+            "non-float": (_NON_FLOAT, "F.cross_entropy(tensor([[1, 2]]), tensor([0]))"),
+            "mismatch": (
+                "A target must have the input's shape, with or without the class dim.",
+                "F.cross_entropy(counting(2, 3), tensor([0]))",
+            ),
+            "target-dtype": (
+                "Floating-point labels and integer probabilities are refused.",
+                "F.cross_entropy(counting(1, 3), tensor([0.0]))",
+            ),
+            "out-of-range": (
+                "A label that is neither a class nor ignore_index is refused.",
+                "F.cross_entropy(counting(1, 3), tensor([3]))",
+            ),
+            "weight-shape": (
+                "Weights that are not one for each class are refused.",
+                "F.cross_entropy(counting(1, 3), tensor([0]), counting(2))",
+            ),
+            "reduction": (
+                "An unknown reduction is refused.",
+                "F.cross_entropy(counting(1, 3), tensor([0]), reduction='max')",
+            ),
+            "smoothing": (
+                "A label_smoothing above 1 is refused.",
+                "F.cross_entropy(counting(1, 3), tensor([0]), label_smoothing=1.5)",
+            ),
+        },
+        dtypes=dtypes.FLOATS,
+        gradient=True,
+    ),
+    Operation(
+        "max_pool2d",
+        network.max_pool2d,
+        example="F.max_pool2d(counting(1, 1, 4, 4), 2, return_indices=True)",
+        says={
+            "values": "Each element is the largest of its window, or NaN if that holds one. The "
+            "padding is -inf. An index is the place of such an element in the flattened plane.",
+            "shape": "There is one element for each window that fits, a stride apart (by default "
+            "the kernel's size). ceil_mode adds a partial one, unless it starts in the padding.",
+            "dtype": "The maxima have the input's dtype, and the indices are int64.",
+        },
+        rejects={
+            "rank": ("An input must have 3 or 4 dims.", "F.max_pool2d(counting(2, 2), 1)"),
+            "non-positive": (
+                "A kernel size, stride or dilation below 1 is refused.",
+                "F.max_pool2d(counting(1, 2, 2), 0)",
+            ),
+            "padding": (
+                "A padding that is negative, or over half of the kernel's size, is refused.",
+                "F.max_pool2d(counting(1, 2, 2), 2, padding=2)",
+            ),
+            "too-small": (
+                "An input that no window fits is refused.",
+                "F.max_pool2d(counting(1, 2, 2), 3)",
+            ),
+        },
+        dtypes=dtypes.REAL,
+        gradient=True,
+    ),
+]

@@ -1,0 +1,222 @@
+"""The layers and losses of a small network."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.accuracy import (
+    EITHER_ZERO,
+    accumulator,
+    finite_size,
+    forward_error,
+    sum_error,
+    unspecified_where,
+)
+from torchconform.reference.core.dtypes import Array, DType
+from torchconform.reference.core.outcomes import may_refuse_if, require, unspecified_if
+from torchconform.reference.core.semantics import models
+from torchconform.reference.core.shapes import replaced, wrap_dim
+from torchconform.reference.core.source import literal
+from torchconform.reference.core.tensor import Breach, Promise, Tensor, new
+
+Pair = int | Sequence[int]  # for height and width
+
+_SOFTMAX_ROUNDINGS = 4  # two exponentials, a reciprocal and a product, in units of eps
+_LOSS_ROUNDINGS = 6  # the logarithm, the weights, the smoothing and the mean
+
+
+@models("torch.softmax Tensor.softmax F.softmax torch.special.softmax")
+def softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
+    dim, dtype = wrap_dim(dim, input.ndim), dtype or input.dtype
+    unspecified_if(not (dtype.is_floating_point or input.numel()), "a dtype that nothing is in")
+    require(dtype.is_floating_point, "rejects-non-float")
+    logits = np.atleast_1d(new(input.values, dtype).values)
+    inner = accumulator(dtype)
+    shifted, total, total_error = _exponentials(logits, dim, inner)
+    values = np.exp(shifted) / total
+    relative = total_error + inner.eps * (_SOFTMAX_ROUNDINGS + finite_size(shifted) / 2)
+    # An exponential may be flushed to zero, or be stored in the result's dtype on the way.
+    slack = values * (relative + dtype.eps) + inner.tiny + dtype.tiny * dtype.eps
+    slack = unspecified_where(_beside_infinity(logits, dim), slack)
+    return new(values.reshape(input.shape), dtype, slack.reshape(input.shape))
+
+
+def _exponentials(logits: Array, dim: int, dtype: DType) -> tuple[Array, Array, Array]:
+    """The logits less their maximum, the sum of their exponentials, and its relative error."""
+    shifted = logits - logits.max(dim, keepdims=True, initial=-np.inf)
+    terms = np.exp(shifted)
+    total = terms.sum(dim, np.longdouble, keepdims=True).astype(np.float64)
+    # That sum is as good as exact, so half of the usual bound will do.
+    adding = sum_error(total, (logits.shape[dim] - 1) / 2, dtype, terms)
+    shifting = dtype.eps / 2 * (terms * finite_size(shifted)).sum(dim, keepdims=True)
+    return shifted, total, (adding + shifting) / total
+
+
+def _beside_infinity(logits: Array, dim: int) -> Array:
+    """Beside +inf the formula gives 0, and NaN once the maximum is subtracted."""
+    return np.asarray(np.isposinf(logits).any(dim, keepdims=True) & ~np.isposinf(logits))
+
+
+@models("F.one_hot", differentiable=False)
+def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
+    require(input.dtype is dtypes.int64, "rejects-dtype")
+    labels = input.values
+    if num_classes == -1:
+        require(labels.size, "rejects-empty")
+        num_classes = int(labels.max()) + 1
+    require(((labels >= 0) & (labels < num_classes)).all(), "rejects-out-of-range")
+    may_refuse_if(num_classes == 0)
+    return new(labels[..., None] == np.arange(num_classes), dtypes.int64)
+
+
+@models("F.cross_entropy")
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    if size_average is not None or reduce is not None:  # deprecated, and they take precedence
+        reduction = "none" if reduce is False else "sum" if size_average is False else "mean"
+    require(reduction in ("none", "sum", "mean"), "rejects-reduction")
+    require(label_smoothing <= 1, "rejects-smoothing")
+    unspecified_if(label_smoothing < 0, "a negative amount of smoothing")
+    dim, dtype = int(input.ndim > 1), input.dtype
+    unspecified_if(not input.ndim or not input.shape[dim], "no classes")
+    unspecified_if(not (dtype.is_floating_point or input.numel()), "a dtype that nothing is in")
+    require(dtype.is_floating_point, "rejects-non-float")
+    logits, classes = np.moveaxis(input.values, dim, -1), input.shape[dim]
+    weights = _class_weights(weight, classes, dtype)
+    if soft := target.shape == input.shape:
+        require(target.dtype.is_floating_point, "rejects-target-dtype")
+        unspecified_if(target.dtype is not dtype, "probabilities of another dtype")
+        may_refuse_if(ignore_index >= 0)
+        shares, counts = np.moveaxis(target.values, dim, -1), np.ones(logits.shape[:-1])
+        counted = np.ones(logits.shape, bool)
+    else:
+        unspecified_if((input.ndim, target.shape) == (1, (1,)), "a batch of labels for one sample")
+        require(target.shape == replaced(input.shape, dim), "rejects-mismatch")
+        shares = _chosen_classes(target, classes, ignore_index)
+        counts = (shares * weights).sum(-1)
+        counted = shares.any(-1, keepdims=True) if label_smoothing else shares
+    factors = weights * ((1 - label_smoothing) * shares + label_smoothing / classes)
+    terms = classes if soft or label_smoothing else 1
+    losses, slack = _losses(logits, factors, counted, terms, dtype)
+    if reduction == "none":
+        return new(losses, dtype, slack)
+    total = losses.sum()
+    slack = slack.sum() + forward_error(finite_size(losses).sum(), losses.size, dtype)
+    if reduction == "sum":
+        return new(total, dtype, slack)
+    count = counts.sum()
+    doubt = sum_error(np.abs(counts).sum(), counts.size, dtype, counts)
+    slack = (slack + finite_size(total / count) * doubt) / np.maximum(abs(count) - doubt, 0)
+    return new(total / count, dtype, slack + dtype.tiny * dtype.eps)
+
+
+def _class_weights(weight: Tensor | None, classes: int, dtype: DType) -> Array:
+    if weight is None:
+        return np.ones(classes)
+    require(weight.shape == (classes,), "rejects-weight-shape")
+    unspecified_if(weight.dtype is not dtype, "weights of another dtype")
+    may_refuse_if(weight.requires_grad)
+    return weight.values
+
+
+def _chosen_classes(target: Tensor, classes: int, ignore_index: int) -> Array:
+    """A mask along a new last dim. It is all false where the label is ignored."""
+    require(not target.dtype.is_inexact, "rejects-target-dtype")
+    may_refuse_if(target.dtype is not dtypes.int64)
+    labels = target.values[..., None]
+    ignored = labels == ignore_index
+    require((ignored | ((labels >= 0) & (labels < classes))).all(), "rejects-out-of-range")
+    return np.asarray((labels == np.arange(classes)) & ~ignored)
+
+
+def _losses(
+    logits: Array, factors: Array, counted: Array, terms: int, dtype: DType
+) -> tuple[Array, Array]:
+    """Each sample's weighted sum of -log softmax over the counted classes, and its slack."""
+    inner = accumulator(dtype)
+    shifted, total, total_error = _exponentials(logits, -1, inner)
+    surprise = np.log(total) - shifted
+
+    def summed(each: Array) -> Array:
+        return np.asarray(np.where(counted, each, 0).sum(-1))
+
+    size = np.abs(factors) * finite_size(surprise)
+    slack = forward_error(summed(size), terms + _LOSS_ROUNDINGS, dtype)
+    inherited = total_error + inner.eps * _SOFTMAX_ROUNDINGS + dtype.tiny * dtype.eps
+    slack = slack + summed(np.abs(factors) * finite_size(inherited))
+    overflows = np.isfinite(logits) & (surprise * terms > dtype.max)
+    undefined = _beside_infinity(logits, -1) | (np.isinf(surprise) & ((factors <= 0) | (terms > 1)))
+    return summed(factors * surprise), unspecified_where(summed(overflows | undefined), slack)
+
+
+@models("F.max_pool2d torch.max_pool2d")
+def max_pool2d(
+    input: Tensor,
+    kernel_size: Pair,
+    stride: Pair | None = None,
+    padding: Pair = 0,
+    dilation: Pair = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Tensor | tuple[Tensor, Tensor]:
+    require(input.ndim in (3, 4), "rejects-rank")
+    unspecified_if(0 in input.shape[-3:], "an empty dim other than the batch")
+    *batch, height, width = input.shape
+    settings = (kernel_size, kernel_size if stride is None else stride, padding, dilation)
+    per_dim = zip((height, width), *(np.broadcast_to(each, 2).tolist() for each in settings))
+    rows, columns = (_windows(*each, ceil_mode=ceil_mode) for each in per_dim)
+    rows, columns = rows[:, None, :, None], columns[None, :, None, :]
+    # Places in the flattened plane, by (row, column, tap). -1 is padding.
+    places = np.where((rows < 0) | (columns < 0), -1, rows * width + columns)
+    places = places.reshape(*places.shape[:2], -1)
+    lowest = -np.inf if input.dtype.is_inexact else input.dtype.min
+    taps = np.where(places < 0, lowest, input.values.reshape(*batch, height * width)[..., places])
+    largest, all_padding = taps.max(-1), (places < 0).all(-1)
+    slack = EITHER_ZERO if input.dtype.is_inexact else unspecified_where(all_padding)
+    values = new(largest, input.dtype, slack)
+    if not return_indices:
+        return values
+    wins = (places >= 0) & ((taps == largest[..., None]) | (taps != taps))
+    winners = np.where(wins, places, -1)
+    slack = unspecified_where(wins.sum(-1) != 1)
+    return values, new(winners.max(-1), dtypes.int64, slack, promise=_among(winners))
+
+
+def _windows(
+    size: int, kernel: int, stride: int, padding: int, dilation: int, *, ceil_mode: bool
+) -> Array:
+    """The places along one dim that each window reads, with -1 for those in the padding."""
+    require(min(kernel, stride, dilation) > 0, "rejects-non-positive")
+    require(0 <= padding <= kernel // 2, "rejects-padding")
+    room = size + 2 * padding - dilation * (kernel - 1) - 1
+    count = (room + (stride - 1) * ceil_mode) // stride + 1
+    if ceil_mode and (count - 1) * stride >= size + padding:  # it would start in the padding
+        count -= 1
+    require(count > 0, "rejects-too-small")
+    places = np.add.outer(stride * np.arange(count) - padding, dilation * np.arange(kernel))
+    return np.where((places >= 0) & (places < size), places, -1)
+
+
+def _among(winners: Array) -> Promise:
+    """Each index is one of its window's winners, if the window has any."""
+
+    def promise(indices: Array) -> Breach | None:
+        real = winners >= 0
+        wrong = real.any(-1) & ~(real & (winners == indices[..., None])).any(-1)
+        if not wrong.any():
+            return None
+        at = tuple(np.argwhere(wrong)[0].tolist())
+        element, allowed = f"{{}}{list(at)}", literal(winners[at][real[at]].tolist())
+        message = f"{element} is {indices[at]}, should be one of {allowed}"
+        return Breach(message, f"{element}.item() in {allowed}")
+
+    return promise

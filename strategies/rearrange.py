@@ -1,0 +1,111 @@
+"""Cases for padding, tiling and grids."""
+
+from math import prod
+from typing import Any
+
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.case import Call, call
+from torchconform.reference.core.fills import Fill
+from torchconform.reference.core.shapes import Shape
+from torchconform.strategies.core.draw import Draw
+
+_MOST_ELEMENTS = 150_000
+
+
+def pad(draw: Draw) -> Call:
+    mode = draw.one_of({"constant": 4, "reflect": 2, "replicate": 2, "circular": 2})
+    if mode == "constant":
+        shape = draw.shape()
+        padded = draw.integer(1, len(shape)) if shape and not draw.chance(0.03) else 0
+    else:
+        padded = draw.one_of({1: 3, 2: 3, 3: 2})
+        rank = padded + draw.one_of([1, 2])
+        shape = draw.shape(rank, rank, least=1)
+        if rank == padded + 2 and draw.sometimes(0.06):
+            shape = (0, *shape[1:])
+    amounts = _amounts(draw, shape, padded, mode)
+    if draw.breaks(0.03):
+        amounts += draw.one_of([[1], [1, 1] * (len(shape) - padded + 1)])
+    if draw.breaks(0.01):
+        mode = "wrap"
+    args = draw.tensor(shape), draw.varied([tuple, list])(amounts)
+    if mode != "constant":
+        return call(*args, mode) if draw.sometimes(0.3) else call(*args, mode=mode)
+    value = _constant(draw)
+    if draw.sometimes(0.25):
+        return call(*args, mode, value)
+    return call(*args, **draw.optional(mode=mode, value=value))
+
+
+def _constant(draw: Draw) -> Any:
+    """Any real number, and often one that needs every bit of the dtype."""
+    if draw.smooth or not draw.sometimes(0.4):
+        return draw.scalar(draw.dtype.real, awkward=0.3)
+    fill = Fill(draw.varied({"near-ties": 3, "special": 1}), draw.varied(range(50)))
+    return fill.cells(1, draw.dtype.real).item()
+
+
+def _amounts(draw: Draw, shape: Shape, padded: int, mode: str) -> list[int]:
+    """Two amounts for each padded dim, last dim first."""
+    amounts: list[int] = []
+    room, crops = _MOST_ELEMENTS / max(prod(shape), 1), draw.sometimes(0.25)
+    for size in shape[::-1][:padded]:
+        widest = {"reflect": size - 1, "circular": size}.get(mode, size + 2)
+        options = [min(n, widest) for n in (1, 0, 2, 3, widest, widest)]
+        pair = [draw.varied(options) for _ in range(2)]
+        if size + sum(pair) > room * max(size, 1):
+            pair = [0, 0]
+        room /= max(size + sum(pair), 1) / max(size, 1)
+        if crops and draw.sometimes(0.6):
+            pair = _cropping(draw, size, pair, mode)
+        if draw.breaks(0.04):
+            too_wide = mode in ("reflect", "circular") and draw.chance(0.8)
+            pair = draw.permutation([widest + 1 if too_wide else -size - 1, 0])
+        amounts += pair
+    return amounts
+
+
+def _cropping(draw: Draw, size: int, pair: list[int], mode: str) -> list[int]:
+    """Only a constant may replace the whole dim, and a circle cannot wrap round to a cut end."""
+    most = size if mode == "constant" else max(size - 1, 0) // 2
+    cut = min(draw.varied([1, 2, most]), most)
+    if mode == "circular" or draw.sometimes(0.3):
+        other = -min(draw.varied([0, 1]), max(size - cut - 1, 0))
+    else:
+        other = min(pair[0], size - cut - 1) if mode == "reflect" else pair[0]
+    return draw.varied([[-cut, other], [other, -cut]])
+
+
+def repeat(draw: Draw) -> Call:
+    shape = draw.shape(max_rank=4)
+    counts: list[int] = []
+    ones = draw.sometimes(0.1)
+    for _ in range(len(shape) + draw.one_of({0: 5, 1: 3, 2: 1})):
+        count = 1 if ones else draw.one_of({2: 5, 1: 5, 3: 3, 0: 0.5, 17: 0.5})
+        counts.append(count if prod(shape) * prod(counts) * count <= _MOST_ELEMENTS else 1)
+    if shape and draw.breaks(0.03):
+        counts = counts[: len(shape) - 1]
+    elif counts and draw.breaks(0.04):
+        counts[draw.integer(0, len(counts) - 1)] = -1
+    tensor = draw.tensor(shape)
+    if counts and draw.sometimes(0.5):
+        return call(tensor, *counts)
+    sequence = draw.varied([tuple, list])(counts)
+    return call(tensor, repeats=sequence) if draw.sometimes(0.15) else call(tensor, sequence)
+
+
+def meshgrid(draw: Draw) -> Call:
+    count = 0 if draw.breaks(0.01) else draw.one_of({2: 5, 1: 1, 3: 3, 4: 1})
+    shapes = [draw.shape(max_rank=1, large=False) for _ in range(count)]
+    tensors = [draw.tensor(shape) for shape in shapes]
+    if tensors and draw.breaks(0.03):
+        tensors[-1] = draw.tensor((draw.size(), 1))
+    elif tensors and draw.breaks(0.03):
+        tensors.append(draw.tensor((draw.size(),), draw.varied(dtypes.ALL)))
+    elif count > 1 and draw.sometimes(0.1):
+        tensors[-1] = tensors[0]
+    indexing = "ji" if draw.breaks(0.02) else draw.one_of({"ij": 2, "xy": 3, None: 2})
+    options: dict[str, Any] = {"indexing": indexing} if indexing or draw.sometimes(0.2) else {}
+    if tensors and not draw.sometimes(0.3):
+        return call(*tensors, **options)
+    return call(draw.varied([list, tuple])(tensors), **options)
