@@ -56,4 +56,5 @@ def _arguments(case: Case, mismatch: Mismatch) -> SimpleNamespace | None:
         args = (program, *args)
     bound = inspect.signature(BY_SPELLING[call.function].function).bind(*args, **kwargs)
     bound.apply_defaults()
-    return SimpleNamespace(**bound.arguments | dict(out=out, spelling=call.function, step=call))
+    extras = {"out": out, "spelling": call.function, "step": call}
+    return SimpleNamespace(**bound.arguments | extras)

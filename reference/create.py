@@ -80,7 +80,7 @@ def _nested_shape(data: Any) -> Shape:
     return (len(data), *inner.pop())
 
 
-def _own_dtype(item: Tensor | np.generic | Number) -> DType:
+def _own_dtype(item: Any) -> DType:
     if isinstance(item, Tensor):
         return item.dtype
     return dtypes.BY_NAME[item.dtype.name] if isinstance(item, np.generic) else scalar_dtype(item)

@@ -23,7 +23,7 @@ _TELLING = 200  # values; fewer say next to nothing of their distribution
 _FARTHEST = 11  # standard deviations; one value in 1e27 lies beyond
 _NORMAL_CUTS = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
 _GRID = np.linspace(-8, 8, 4001)
-_normal_cdf = partial(np.interp, xp=_GRID, fp=np.array([NormalDist().cdf(z) for z in _GRID]))
+_CDF = np.array([NormalDist().cdf(z) for z in _GRID])
 
 
 @models("torch.manual_seed")
@@ -60,6 +60,10 @@ def randn_like(
     strides = copied_strides(input, memory_format)
     blank = new(np.zeros(input.shape), dtype or input.dtype, _FARTHEST, strides=strides)
     return _standard_normal(created_like(input, blank, **options))
+
+
+def _normal_cdf(z: Array) -> Array:
+    return np.asarray(np.interp(z, _GRID, _CDF))
 
 
 def _standard_normal(blank: Tensor) -> Tensor:

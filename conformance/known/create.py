@@ -93,6 +93,7 @@ DIVERGENCES = [
         kinds="wrong-value",
         when=_rounded_through_float32,
         reproducer="torch.tensor([2**30 + 2**22 + 1, 1 + 2**-8 + 2**-30], dtype=torch.bfloat16)",
+        releases="<2.16",
     ),
     Divergence(
         "linspace-half-step-underflows",
@@ -104,6 +105,7 @@ DIVERGENCES = [
             and 0 < abs(call.end - call.start) < call.dtype.tiny * (call.steps - 1)
         ),
         reproducer="torch.linspace(0, 0.001, 32769, dtype=torch.float16)",
+        releases="<2.16",
         devices="cpu",
     ),
     Divergence(

@@ -40,7 +40,7 @@ def test_the_upper_bound_is_excluded(evaluate):
 )
 @pytest.mark.usefixtures("evaluate")
 def test_only_the_same_seed_repeats(between, repeats):
-    first, other = np.random.default_rng(0).random((2, 50))
+    first, other = np.random.default_rng(0).random((2, 50), np.float32)
     program = Program()
     seed, draw, *rest = parse(
         f"torch.manual_seed(1)\ntorch.rand(50)\n{between}\ntorch.rand(50)"
