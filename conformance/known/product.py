@@ -1,0 +1,97 @@
+"""Known divergences in products of vectors and matrices."""
+
+from types import SimpleNamespace
+
+import numpy as np
+
+from torchconform.divergence import Divergence
+from torchconform.judge.mismatch import Mismatch
+from torchconform.judge.values import check_values
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.case import leaves
+from torchconform.reference.core.outcomes import Terms, under
+from torchconform.reference.core.semantics import BY_SPELLING
+from torchconform.reference.core.tensor import Tensor
+
+
+def _accumulates_in_half(call: SimpleNamespace, mismatch: Mismatch) -> bool:
+    """Whether the result keeps to the looser bound that CUDA is allowed."""
+    if call.input.dtype not in (dtypes.float16, dtypes.bfloat16) or mismatch.elements is None:
+        return False
+    arguments = {k: v for k, v in vars(call).items() if k not in ("out", "spelling", "step")}
+    with under(Terms("cuda")), np.errstate(all="ignore"):
+        loose = BY_SPELLING[call.spelling].function(**arguments)
+    try:
+        check_values(mismatch.elements.name, loose, mismatch.elements.actual)
+    except Mismatch:
+        return False
+    return True
+
+
+DIVERGENCES = [
+    Divergence(
+        "addmv-empty-broadcast-shape",
+        "addmv with an empty matrix gives the input's shape instead of broadcasting it.",
+        rules="addmv.shape addmv.out addmv.in-place addmv.gradient",
+        kinds="wrong-shape accepts-invalid refuses-valid",
+        when=lambda call, _: not call.mat.numel() and call.input.shape != call.mat.shape[:1],
+        reproducer="torch.addmv(counting(1), counting(0, 3), counting(3))",
+    ),
+    Divergence(
+        "addmv-accumulates-in-half",
+        "addmv rounds the partial sums of a half-precision product to half precision.",
+        rules="addmv.values",
+        kinds="wrong-value",
+        when=_accumulates_in_half,
+        reproducer="""
+            mat = counting(17, 20, strides=(1, 17), dtype=torch.float16)
+            torch.addmv(mat[:, 0], mat, counting(20, dtype=torch.float16), beta=0.5, alpha=0.5)
+        """,
+        devices="cpu",
+    ),
+    Divergence(
+        "bmm-ignores-conjugate-out",
+        "A batched product ignores the lazy conjugate bit of out=.",
+        rules="bmm.values matmul.values",
+        kinds="wrong-value",
+        when=lambda call, mismatch: (
+            call.out is not None
+            and call.out.conj
+            and max(tensor.ndim for tensor in leaves(vars(call), Tensor)) > 2
+            and mismatch.elements is not None
+        ),
+        reproducer="""
+            x = counting(2, 17, 17, dtype=torch.complex64)
+            y = tensor([1j], shape=(2, 17, 17), strides=(0, 0, 0)).contiguous()
+            torch.bmm(x, y, out=counting(2, 17, 17, dtype=torch.complex64, conj=True))
+        """,
+        devices="cpu",
+    ),
+    Divergence(
+        "matmul-vector-restrides-out",
+        "matmul of a vector with a matrix resizes out=, which makes it contiguous.",
+        rules="matmul.values matmul.out",
+        kinds="wrong-strides",
+        when=lambda call, _: (
+            (call.input.ndim, call.other.ndim) == (1, 2)
+            and call.out is not None
+            and not call.out.is_contiguous()
+        ),
+        reproducer="torch.matmul(counting(2), counting(2, 2), out=counting(2, strides=(2,)))",
+    ),
+    Divergence(
+        "matmul-folded-strided-out",
+        "matmul of a batch with a single vector or matrix cannot write to an out= with gaps.",
+        rules="matmul.accepts-valid",
+        kinds="refuses-valid",
+        when=lambda call, _: (
+            min(call.input.ndim, call.other.ndim) < 3 <= max(call.input.ndim, call.other.ndim)
+            and call.out is not None
+            and not call.out.is_contiguous()
+        ),
+        reproducer="""
+            out = counting(2, 2, 2, strides=(9, 3, 1))
+            torch.matmul(counting(1), counting(2, 2, 1, 2), out=out)
+        """,
+    ),
+]

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.accuracy import EITHER_ZERO, UNSPECIFIED
+from torchconform.reference.core.outcomes import Refused
+
+M = "tensor([[1.0, 2.0], [3.0, 4.0]])"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (f"{M}.sum()", 10),
+        (f"{M}.sum(())", 10),
+        (f"{M}.sum(axis=0, keepdims=True)", [[4, 6]]),
+        ("counting(2, 3, 2).sum((-1, 0))", [14, 22, 30]),
+        ("tensor([True, True]).sum()", 2),
+        ("tensor([1.9, 1.9]).sum(dtype=torch.int32)", 2),
+        ("tensor([100, 100]).sum(dtype=torch.int8)", -56),
+        ("counting(2, 0).sum(1)", [0, 0]),
+        (f"{M}.mean(1)", [1.5, 3.5]),
+        ("counting(0).mean()", np.nan),
+        (f"{M}.norm(1)", 10),
+        (f"{M}.norm(inf, 0)", [3, 4]),
+        (f"{M}.norm(-inf)", 1),
+        ("counting(4).norm(0)", 3),
+        ("tensor([3j, 4]).norm()", 5),
+        ("tensor([2.0, 2.0]).norm(-1)", 1),
+        ("torch.linalg.vector_norm(tensor([[-1000.0]]), 20, dim=1)", [1000]),
+    ],
+)
+def test_values(evaluate, text, expected):
+    np.testing.assert_array_equal(evaluate(text).values, expected)
+    assert evaluate(text).shape == np.shape(expected)
+
+
+def test_result_dtypes(evaluate):
+    assert evaluate("tensor([1], dtype=torch.uint8).sum()").dtype is dtypes.int64
+    assert evaluate("tensor([1j]).norm()").dtype is dtypes.float32
+
+
+def test_a_long_sum_of_half_precision_ones_is_exact(evaluate):
+    ones = "tensor([1.0], dtype=torch.bfloat16, shape=(2, 1024, 2), strides=(0, 0, 0))"
+    total = evaluate(f"{ones}.sum((1, 2))")
+    assert total.values.tolist() == [2048, 2048]
+    assert (total.slack == EITHER_ZERO).all()
+
+
+def test_only_a_norm_of_several_elements_may_overflow(evaluate):
+    assert evaluate("tensor([1e20, 1e20]).norm()").slack == UNSPECIFIED
+    assert evaluate("tensor([1e20]).norm()").slack is None
+
+
+@pytest.mark.parametrize(
+    ("text", "rule"),
+    [
+        ("counting(2, 2).sum((0, -2))", "repeated-dim"),
+        ("tensor(1.0).sum(1)", "bad-dim"),
+        ("tensor([1]).mean()", "integer"),
+        ("counting(2).norm(dtype=torch.complex64)", "narrowing"),
+    ],
+)
+def test_refusals(evaluate, text, rule):
+    with pytest.raises(Refused, match=rule):
+        evaluate(text)
