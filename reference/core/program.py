@@ -96,7 +96,7 @@ class Program:
             unspecified_if(needs_grad and call.no_grad, "a view that is made under no_grad")
             inherited = any(t.restricted for t in sources if t.storage is view.storage)
             view.restricted = inherited or call.no_grad or isinstance(result, tuple)
-        if recording:
+        if recording and out is None:
             self._record(call, sources, [t for t in made if t.dtype.is_inexact], in_place)
         return result
 
