@@ -50,6 +50,8 @@ def equal(draw: Draw) -> Call:
 
 def _comparison(draw: Draw, among: tuple[dtypes.DType, ...]) -> Call:
     patterns = draw.varied({None: 4, _FINE: 3, ("small",): 1})
+    if patterns is _FINE and draw.dtype.is_integer and draw.sometimes(0.5):
+        draw.dtype = dtypes.int64
     reflects = draw.spelling.startswith("operator.")
     input, other = operands(
         draw, scalars=0.35, scalar_first=reflects, close=10, among=among, values=(patterns,) * 2

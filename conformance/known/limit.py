@@ -59,6 +59,7 @@ DIVERGENCES = [
         kinds="wrong-grad",
         when=lambda call, _: call.input.requires_grad and _meets_both_bounds(call),
         reproducer="torch.clamp(tensor(1.0, requires_grad=True), 1, 1).backward(tensor(1.0))",
+        releases="<2.16",
     ),
     Divergence(
         "clamp-grad-wider-bound",
@@ -70,5 +71,6 @@ DIVERGENCES = [
             x = tensor([0.5], requires_grad=True)
             torch.clamp(x, tensor([0.0]), tensor([1.0, 2.0])).backward(tensor([1.0, 1.0]))
         """,
+        releases="<2.16",
     ),
 ]
