@@ -50,6 +50,19 @@ DIVERGENCES = [
         devices="cpu",
     ),
     Divergence(
+        "products-accumulate-in-half",
+        "Products round their terms and partial sums to half precision.",
+        rules="dot.values mv.values mm.values bmm.values matmul.values addmm.values",
+        kinds="wrong-value",
+        when=_accumulates_in_half,
+        reproducer="""
+            x = tensor([3.25, 2.625], dtype=torch.bfloat16)
+            x.dot(tensor([1.875, 3.75], dtype=torch.bfloat16))
+        """,
+        releases="<2.3",
+        devices="cpu",
+    ),
+    Divergence(
         "bmm-ignores-conjugate-out",
         "A batched product ignores the lazy conjugate bit of out=.",
         rules="bmm.values matmul.values",

@@ -82,7 +82,10 @@ DIVERGENCES = [
         rules="sum.gradient mean.gradient",
         kinds="refuses-valid",
         when=lambda call, _: call.dtype in dtypes.COMPLEX and not call.input.dtype.is_complex,
-        reproducer="counting(2, requires_grad=True).sum(dtype=torch.complex64).backward(tensor(1j))",
+        reproducer="""
+            x = counting(2, requires_grad=True)
+            x.sum(dtype=torch.complex64).backward(tensor(1j))
+        """,
     ),
     Divergence(
         "mean-half-skips-cast",

@@ -42,8 +42,8 @@ def _position(name: str, superlative: str) -> Operation:
         order.position,
         example=f"torch.{name}(tensor([[1.0, 5.0, 5.0], [4.0, 3.0, 3.0]]), 1)",
         says={
-            "values": f"The result is the index of the first NaN, or else of the first {superlative}"
-            " element. Without a dim, it counts in row-major order.",
+            "values": "The result is the index of the first NaN, or else of the first "
+            f"{superlative} element. Without a dim, it counts in row-major order.",
             "shape": _REDUCED,
             "dtype": "The result is int64.",
         },
