@@ -51,11 +51,9 @@ def where_method(input: Operand, condition: Tensor, other: Operand) -> Tensor:
     _check_mask(condition)
     broadcast(condition, input, other)
     dtype = common_dtype(input, other)
-    values, slacks = zip(_branch(input, dtype), _branch(other, dtype))
-    chosen = np.where(condition.values, *values)
-    if all(slack is None for slack in slacks):
-        return new(chosen, dtype)
-    return new(chosen, dtype, np.where(condition.values, *(s or 0.0 for s in slacks)))
+    (a, a_slack), (b, b_slack) = _branch(input, dtype), _branch(other, dtype)
+    slack = np.where(condition.values, a_slack or 0.0, b_slack or 0.0)
+    return new(np.where(condition.values, a, b), dtype, slack if slack.any() else None)
 
 
 def _branch(value: Operand, dtype: DType) -> tuple[Array, Array | None]:

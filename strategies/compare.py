@@ -76,8 +76,9 @@ def _neighbour(draw: Draw, number: Any) -> Any:
 
 def _alias(draw: Draw, tensor: Input) -> Input | Call:
     """The same memory, which need not hold the same elements."""
-    views = [step("Tensor.detach", tensor), step("Tensor.transpose", tensor, 0, -1)]
-    return draw.varied([tensor, *views])
+    if draw.sometimes(0.3):
+        return tensor
+    return draw.varied([step("Tensor.detach", tensor), step("Tensor.transpose", tensor, 0, -1)])
 
 
 def _maybe_tracked(draw: Draw, tensor: Input) -> Input:

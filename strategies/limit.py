@@ -34,7 +34,7 @@ def clamp(draw: Draw) -> Call:
             bound = kind(draw, input)
             return call(input, **{name: bound}) if draw.sometimes(0.3) else call(input, bound)
     names = () if draw.breaks(0.02) else draw.varied({("min", "max"): 2, ("min",): 1, ("max",): 1})
-    bounds = [kind(draw, input) for _ in names]
+    bounds: list[Any] = [kind(draw, input) for _ in names]
     if kind is _number and draw.sometimes(0.7):
         bounds.sort(key=float)
     given = dict(zip(names, bounds))
