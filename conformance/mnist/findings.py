@@ -59,9 +59,9 @@ def attempt(
 
 def of_task(bench: Bench, task: Task, fault: Fault, simpler: dict[str, Any]) -> Finding:
     """Prefers the `simpler` arguments, which need no files, if the fault shows with them too."""
-    shared = {name: simpler.get(name, value) for name, value in task.arguments.items()}
+    eased = {name: simpler.get(name, value) for name, value in task.arguments.items()}
     repeats = False
-    for arguments in [shared, task.arguments][shared == task.arguments :]:
+    for arguments in [eased] if eased == task.arguments else [eased, task.arguments]:
         bench.worker.discard()
         again = attempt(bench, candidate := replace(task, arguments=arguments), Counter())
         if again and (again.rule, again.kind) == (fault.rule, fault.kind):

@@ -45,7 +45,7 @@ class SmokeTest:
             tasks += _tasks("mnist_vision", rules.DATASET, **source)
             tasks += _tasks("mnist_vision", rules.TRANSFORMS)
 
-        simpler = {"files": None, "epochs": _enough_epochs(Data())}
+        simpler = {"files": None, "epochs": 1}
         for task in tasks:
             if fault := findings.attempt(bench, task, training.cases, training.hear):
                 report.findings.append(findings.of_task(bench, task, fault, simpler))

@@ -78,21 +78,23 @@ class Digits(torch.utils.data.Dataset):  # type: ignore[misc]
 
 
 def fingerprints(images: Any, labels: Iterable[int]) -> Counter[tuple[int, int]]:
-    return Counter((zlib.crc32(raw(image)), label) for image, label in zip(images, labels))
+    data, size = memoryview(raw(images)), 4 * PIXELS
+    return Counter((zlib.crc32(data[k * size :][:size]), label) for k, label in enumerate(labels))
 
 
-def checked_batches(digits: Digits, seed: int, workers: int, device: str) -> Iterator[Any]:
+def checked_batches(digits: Digits, seed: int, device: str, workers: int = 0) -> Iterator[Any]:
     """One shuffled epoch of flat images and labels, on the device."""
     left, loader = Counter(digits.pairs), iter(loader_of(digits, BATCH, seed, workers))
     for start in range(0, len(digits), BATCH):
-        images, labels = next(loader, (None, None))
-        expect(images is not None, f"the epoch ends after {start} of {len(digits)} samples")
+        batch = next(loader, [])
+        expect(bool(batch), f"the epoch ends after {start} of {len(digits)} samples")
+        images, labels = batch
         size = min(BATCH, len(digits) - start)
         seen = (tuple(images.shape), images.dtype, tuple(labels.shape), labels.dtype)
         wanted = ((size, 1, SIDE, SIDE), torch.float32, (size,), torch.int64)
         expect(seen == wanted, f"a batch is {seen}, should be {wanted}")
         images, labels = images.view(size, PIXELS).to(device), labels.to(device)
-        for pair, count in fingerprints(images.cpu(), labels.tolist()).items():
+        for pair, count in fingerprints(images, labels.tolist()).items():
             expect(pair in left, f"an image labelled {pair[1]} is no sample of the dataset")
             left[pair] -= count
             expect(left[pair] >= 0, f"an image labelled {pair[1]} comes twice in one epoch")
@@ -147,11 +149,11 @@ def replay(inputs: dict[str, Any], labels: list[int], device: str) -> dict[str, 
 
 
 def evaluate(
-    weights: dict[str, Any], digits: Digits, seed: int, device: str
+    weights: dict[str, Any], digits: Digits, seed: int, device: str, workers: int = 0
 ) -> Generator[Event, None, float]:
     correct = 0
     yield {"rule": "mnist.batches", "new_case": False}
-    for images, labels in checked_batches(digits, seed, 0, device):
+    for images, labels in checked_batches(digits, seed, device, workers):
         yield {"rule": "mnist.evaluation"}
         with torch.no_grad():
             logits = forward(weights, images)["logits"]
@@ -184,11 +186,10 @@ def pipeline(files: list[str] | None, seed: int, device: str, epochs: int) -> It
     train, test = Digits(train_split), Digits(test_split)
     yield {"rule": "mnist.runs", "new_case": False}
     weights, step, per_epoch = initial_weights(seed, device), 0, math.ceil(len(train) / BATCH)
-    accuracy = yield from evaluate(weights, test, seed, device)
+    accuracy = yield from evaluate(weights, test, seed, device, workers=2)
     for epoch in range(epochs):
         yield {"rule": "mnist.batches", "new_case": False, "accuracy": accuracy}
-        workers = 2 if epoch == 0 else 0
-        for images, labels in checked_batches(train, seed + epoch, workers, device):
+        for images, labels in checked_batches(train, seed + epoch, device):
             yield {"rule": "mnist.runs"}
             step += 1
             sampled = step <= 3 or step % 100 == 0 or step % per_epoch == 0

@@ -93,7 +93,8 @@ def in_order() -> Iterator[Event]:
 
 
 def calls() -> Iterator[Event]:
-    for function, argument in [(len, "digit"), (str, 5), (lambda x: x.tolist(), torch.ones(2))]:
+    cases: list[Any] = [(len, "digit"), (str, 5), (lambda x: x.tolist(), torch.ones(2))]
+    for function, argument in cases:
         yield {}
         seen, wanted = transforms.Lambda(function)(argument), function(argument)
         expect(seen == wanted, f"the result is {seen!r}, should be {wanted!r}")
