@@ -59,7 +59,7 @@ DIVERGENCES = [
             x = tensor([3.25, 2.625], dtype=torch.bfloat16)
             x.dot(tensor([1.875, 3.75], dtype=torch.bfloat16))
         """,
-        releases="<2.3",
+        releases="<2.9",
         devices="cpu",
     ),
     Divergence(
@@ -75,7 +75,7 @@ DIVERGENCES = [
         ),
         reproducer="""
             x = counting(2, 17, 17, dtype=torch.complex64)
-            y = tensor([1j], shape=(2, 17, 17), strides=(0, 0, 0)).contiguous()
+            y = tensor([1j], shape=(2, 17, 17), strides=(0, 0, 0))
             torch.bmm(x, y, out=counting(2, 17, 17, dtype=torch.complex64, conj=True))
         """,
         devices="cpu",

@@ -94,6 +94,7 @@ DIVERGENCES = [
         kinds="wrong-value",
         when=_cast_rounds,
         reproducer="tensor([2049.0, -2048.0]).mean(dtype=torch.float16)",
+        releases=">=2.3",
         devices="cpu",
     ),
     Divergence(
@@ -165,8 +166,8 @@ DIVERGENCES = [
             (call.input.dtype, call.dtype) == dtypes.COMPLEX and _order(call) in (np.inf, -np.inf)
         ),
         reproducer="""
-            x = tensor([2.125 + 0.875j], requires_grad=True)
-            torch.norm(x, inf, dtype=torch.complex128).backward(tensor(1.0, dtype=torch.float64))
+            x = tensor(2.125 + 0.875j, requires_grad=True)
+            torch.norm(x, inf, 0, dtype=torch.complex128).backward(tensor(1.0, dtype=torch.float64))
         """,
     ),
 ]
