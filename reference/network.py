@@ -151,7 +151,8 @@ def _losses(
 
     size = np.abs(factors) * finite_size(surprise)
     slack = forward_error(summed(size), terms + _LOSS_ROUNDINGS, dtype)
-    inherited = total_error + inner.eps * _SOFTMAX_ROUNDINGS + dtype.tiny * dtype.eps
+    # The sum may be stored in the result's dtype before its logarithm is taken.
+    inherited = total_error + inner.eps * _SOFTMAX_ROUNDINGS + dtype.eps / 2
     slack = slack + summed(np.abs(factors) * finite_size(inherited))
     overflows = np.isfinite(logits) & (surprise * terms > dtype.max)
     undefined = _beside_infinity(logits, -1) | (np.isinf(surprise) & ((factors <= 0) | (terms > 1)))
