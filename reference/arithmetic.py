@@ -202,7 +202,7 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
 
     def complex_(a: Array, b: Array) -> Iterator[Estimate]:
         if np.any(b != np.round(b.real)) or isinstance(exponent, Tensor):
-            exclude_branch_point(a)
+            exclude_branch_cut(a)
         conditioning = 1 + np.abs(b) * (1 + np.abs(np.log(a)))
         power = np.power(a, b)
         slack = normwise(power, dtype, 6 * conditioning, a, b, 1 / a, 1 / power)
@@ -211,9 +211,10 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
     return _computed(complex_ if dtype.is_complex else real, dtype, input, exponent)
 
 
-def exclude_branch_point(values: Array) -> None:
-    """Complex roots and powers have no derivative at 0, though their differences are finite."""
-    unspecified_if(not (terms().rounding or values.all()), "a derivative at a branch point")
+def exclude_branch_cut(values: Array) -> None:
+    """Complex roots and powers have no derivative at 0 or on the negative real axis."""
+    on_cut = (values.imag == 0) & (values.real <= 0)
+    unspecified_if(not terms().rounding and on_cut.any(), "a derivative on a branch cut")
 
 
 def _integer_power(base: Array, exponent: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from torchconform.reference.arithmetic import exclude_branch_point, mul
+from torchconform.reference.arithmetic import exclude_branch_cut, mul
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import accumulator, ulps, unspecified_where
 from torchconform.reference.core.elementwise import cast, normwise
@@ -40,7 +40,7 @@ def abs_(input: Tensor) -> Tensor:
 @models("torch.sqrt Tensor.sqrt Tensor.sqrt_ torch.sqrt_", elementwise=True)
 def sqrt(input: Tensor) -> Tensor:
     if input.dtype.is_complex:
-        exclude_branch_point(input.values)
+        exclude_branch_cut(input.values)
         return _within_ulps(np.sqrt, input)
     dtype = floating(input.dtype)
     square = cast(input.values, dtype)

@@ -11,6 +11,7 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import leaves
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.elementwise import promoted
+from torchconform.reference.core.promotion import result_type
 
 _OPS = ("add", "sub", "mul", "div", "floor_divide", "pow")
 
@@ -47,6 +48,12 @@ def _lowest_by_minus_one(mode: str) -> Condition:
 
 def _numpy_scalars(call: SimpleNamespace, kind: type[np.generic]) -> list[np.generic]:
     return list(leaves((call.step.args, call.step.kwargs), kind))
+
+
+def _bool_taken_for_float(call: SimpleNamespace, mismatch: Mismatch) -> bool:
+    dtype = result_type(call.input, getattr(call, "other", getattr(call, "exponent", None)))
+    matters = not dtype.is_inexact or mismatch.aspect == "rejects-bool"
+    return matters and bool(_numpy_scalars(call, np.bool_))
 
 
 _OVERFLOWS = _only_where(lambda a, b, dtype: np.abs(a / b) > dtype.max)
@@ -107,7 +114,15 @@ DIVERGENCES = [
         "Arithmetic takes a NumPy bool scalar for a float.",
         rules=_rules("dtype", "values", "accepts-valid", "rejects-bool", "rejects-zero-divisor"),
         kinds="wrong-dtype wrong-value accepts-invalid refuses-valid",
-        when=lambda call, _: _numpy_scalars(call, np.bool_),
+        when=_bool_taken_for_float,
         reproducer="tensor([1]).add(np.bool_(True))",
+    ),
+    Divergence(
+        "pow-grad-bool-exponent",
+        "The backward pass raises when the exponent is a bool tensor.",
+        rules="pow.gradient",
+        kinds="refuses-valid",
+        when=lambda call, _: getattr(call.exponent, "dtype", None) is dtypes.bool_,
+        reproducer="tensor(2.0, requires_grad=True).pow(tensor(True)).backward()",
     ),
 ]
