@@ -86,7 +86,7 @@ def checked_batches(digits: Digits, seed: int, device: str, workers: int = 0) ->
     """One shuffled epoch of flat images and labels, on the device."""
     left, loader = Counter(digits.pairs), iter(loader_of(digits, BATCH, seed, workers))
     for start in range(0, len(digits), BATCH):
-        batch = next(loader, [])
+        batch: list[Any] = next(loader, [])
         expect(bool(batch), f"the epoch ends after {start} of {len(digits)} samples")
         images, labels = batch
         size = min(BATCH, len(digits) - start)
