@@ -97,13 +97,13 @@ def cross_entropy(
         unspecified_if(target.dtype is not dtype, "probabilities of another dtype")
         may_refuse_if(ignore_index >= 0)
         shares, counts = np.moveaxis(target.values, dim, -1), np.ones(logits.shape[:-1])
-        counted = np.ones(logits.shape, bool)
+        counted: Array = np.ones(logits.shape, bool)
     else:
         unspecified_if((input.ndim, target.shape) == (1, (1,)), "a batch of labels for one sample")
         require(target.shape == replaced(input.shape, dim), "rejects-mismatch")
         shares = _chosen_classes(target, classes, ignore_index)
         counts = (shares * weights).sum(-1)
-        counted = shares.any(-1, keepdims=True) if label_smoothing else shares
+        counted = np.asarray(shares.any(-1, keepdims=True)) if label_smoothing else shares
     factors = weights * ((1 - label_smoothing) * shares + label_smoothing / classes)
     terms = classes if soft or label_smoothing else 1
     losses, slack = _losses(logits, factors, counted, terms, dtype)

@@ -1,40 +1,25 @@
 """Known divergences in the layers and losses of a small network."""
 
 from math import prod
-from types import SimpleNamespace
 
 from torchconform.divergence import Divergence
-from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
 
-
-def _has_negative_integers(call: SimpleNamespace, _: Mismatch) -> bool:
-    return call.input.dtype.is_integer and bool((call.input.values < 0).any())
-
-
 DIVERGENCES = [
-    Divergence(
-        "max-pool-integers-start-at-zero",
-        "max_pool2d takes 0 for the maximum of a window of negative integers.",
-        rules="max_pool2d.values",
-        kinds="wrong-value",
-        when=_has_negative_integers,
-        reproducer="F.max_pool2d(tensor([[[-3]]]), 1)",
-        releases="<2.3",
-        devices="cpu",
-    ),
     Divergence(
         "max-pool-channels-last-integers-start-at-zero",
         "With channels last, max_pool2d takes 0 for the maximum of a window of negative integers.",
         rules="max_pool2d.values",
         kinds="wrong-value",
-        when=lambda call, mismatch: (
-            _has_negative_integers(call, mismatch)
+        when=lambda call, _: (
+            call.input.dtype.is_integer
+            and (call.input.values < 0).any()
             and call.input.ndim == 4
             and call.input.strides[1] <= min(call.input.strides[2:])
         ),
-        reproducer="F.max_pool2d(tensor([-3] * 8, shape=(1, 2, 2, 2), strides=(8, 1, 4, 2)), 2)",
-        releases=">=2.3,<2.5",
+        reproducer="F.max_pool2d(tensor([-1, -2, -3, -4], shape=(1, 2, 1, 2), "
+        "strides=(4, 1, 4, 2)), 1)",
+        releases="<2.5",
         devices="cpu",
     ),
     Divergence(
