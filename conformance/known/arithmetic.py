@@ -125,4 +125,12 @@ DIVERGENCES = [
         when=lambda call, _: getattr(call.exponent, "dtype", None) is dtypes.bool_,
         reproducer="tensor(2.0, requires_grad=True).pow(tensor(True)).backward()",
     ),
+    Divergence(
+        "sub-lowest-alpha-adds",
+        "sub adds when alpha is the lowest int64, whose negation overflows.",
+        rules="sub.values",
+        kinds="wrong-value",
+        when=lambda call, _: isinstance(call.alpha, int) and call.alpha == dtypes.int64.min,
+        reproducer="tensor([0.0]).sub(tensor([1.0]), alpha=-(2**63))",
+    ),
 ]
