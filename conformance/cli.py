@@ -5,18 +5,17 @@ from pathlib import Path
 from typing import Any
 
 import click
-from rich.console import Console
 
 from torchconform import catalogue, explanations
 from torchconform.mnist.data import open_data
 from torchconform.mnist.download import cache_folder, download
-from torchconform.options import OPTIONS, Settings
+from torchconform.options import OPTIONS, WORKERS, Settings
+from torchconform.publishing import EXIT_STATUS, publish
 from torchconform.remote import DeviceMissing
-from torchconform.reports import folder, terminal
+from torchconform.reports import folder
 from torchconform.reports.errors import UserError
-from torchconform.reports.results import Results
 from torchconform.runner import run_suite
-from torchconform.verdict import EXIT_STATUS, conclude
+from torchconform.verdict import conclude
 
 
 class _Commands(click.Group):
@@ -37,8 +36,7 @@ def main() -> None:
     """
 
 
-@main.command(params=[*OPTIONS])
-@click.option("-n", "workers", type=click.IntRange(0), help="Processes; by default one per core.")
+@main.command(params=[*OPTIONS, WORKERS])
 @click.option("--if-available", is_flag=True, help="If the device is missing, say so and exit 0.")
 @click.option(
     "--require-device",
@@ -89,10 +87,3 @@ def mnist(fetch: bool, data: str | None, **options: Any) -> None:
 def explain(name: str | None) -> None:
     """Show an operation's rules, examples, misconceptions and known divergences; or list all."""
     click.echo(explanations.entry(name) if name else explanations.overview())
-
-
-def publish(results: Results, out: Path) -> int:
-    """Write and show the results, and give the exit status."""
-    folder.write(results, out)
-    terminal.show(results, Console(), out)
-    return EXIT_STATUS[results.verdict]

@@ -77,3 +77,6 @@ OPTIONS = [
     ),
     click.Option(["--out"], default="torchconform-out", metavar="DIR", help="Where results go."),
 ]
+WORKERS = click.Option(
+    ["-n", "workers"], type=click.IntRange(0), help="Processes; by default one per core."
+)

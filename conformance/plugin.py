@@ -14,11 +14,12 @@ from torchconform import catalogue
 from torchconform.check import Bench, Report
 from torchconform.interpreters import find_python
 from torchconform.options import OPTIONS, Settings
+from torchconform.publishing import EXIT_STATUS
 from torchconform.remote import DeviceMissing, Worker
 from torchconform.reports import folder, terminal
 from torchconform.reports.errors import UserError
 from torchconform.reports.results import Results
-from torchconform.verdict import EXIT_STATUS, conclude
+from torchconform.verdict import conclude
 
 SETTINGS = pytest.StashKey[Settings]()
 _ITEM = "::test_rules["

@@ -7,8 +7,6 @@ from torchconform import catalogue
 from torchconform.check import Check, Report, Rule
 from torchconform.reports.results import Finding, Results, RuleResult, Selection, Status
 
-EXIT_STATUS = {"PASS": 0, "FAIL": 1, "BLOCK": 1, "INCOMPLETE": 2, "REVIEW": 3}
-
 
 def conclude(
     selection: Selection,
