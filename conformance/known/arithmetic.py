@@ -132,5 +132,6 @@ DIVERGENCES = [
         kinds="wrong-value",
         when=lambda call, _: isinstance(call.alpha, int) and call.alpha == dtypes.int64.min,
         reproducer="tensor([0.0]).sub(tensor([1.0]), alpha=-(2**63))",
+        releases="<2.16",
     ),
 ]
