@@ -22,6 +22,12 @@ def _given(call: SimpleNamespace, kind: type[np.generic]) -> list[Any]:
     return list(leaves((call.step.args, call.step.kwargs), kind))
 
 
+def _lists_numpy_bools(call: SimpleNamespace) -> bool:
+    """As scalars, or in the arrays of a list."""
+    arrays = [each for each in leaves(call.data, Tensor) if each is not call.data]
+    return bool(_given(call, np.bool_)) or any(each.dtype is dtypes.bool_ for each in arrays)
+
+
 def _starts_empty(data: Any) -> bool:
     return isinstance(data, list | tuple) and (not data or _starts_empty(data[0]))
 
@@ -54,7 +60,7 @@ DIVERGENCES = [
         rules="tensor.accepts-valid",
         kinds="refuses-valid",
         when=lambda call, mismatch: (
-            _given(call, np.bool_) and _NOT_AN_INTEGER.search(mismatch.message)
+            _lists_numpy_bools(call) and _NOT_AN_INTEGER.search(mismatch.message)
         ),
         reproducer="torch.tensor([np.bool_(False), np.bool_(True)])",
         releases=">=2.3,<2.9",
