@@ -115,6 +115,65 @@ class Mnist(Struct, kw_only=True):
     digits: list[Digit] = []
 
 
+ChangeKind = Literal["regression", "behaviour", "random", "warning", "rounding", "fix"]
+
+
+class Change(Struct, kw_only=True):
+    """One cause of differences between two builds."""
+
+    id: str  # the same in every run that meets this change; acceptances name it
+    op: str
+    kind: ChangeKind
+    repro: str  # relative to the results folder; prints what a build does, and fails if it is new's
+    sites: list[str] = []  # such as "train.py:41", where the workload reaches it
+    message: str = ""  # one line on what differs
+    call: str = ""  # the smallest call that shows it, as lines of Python
+    old: str = ""  # what each build gives
+    new: str = ""
+    script: str = ""  # the text of the reproducer
+    cases: int = 1
+    demands: Literal["BLOCK", "REVIEW", "nothing"] = "nothing"  # unless it is accepted
+    accepted: bool = False
+    reason: str = ""  # for accepting it
+
+
+class Rounding(Struct, kw_only=True):
+    """Differences that lie inside an operation's error bound."""
+
+    op: str
+    cases: int
+    ulps: float | None = None  # the largest; None where only digests of the old values were kept
+    noise: float | None = None  # the same for one build against itself
+
+
+class Unreplayed(Struct, kw_only=True):
+    op: str
+    reason: str
+    sites: list[str] = []
+
+
+class WorkloadUse(Struct, kw_only=True):
+    """How far the recorded program's distinct calls could be tried."""
+
+    program: str
+    modelled: int = 0
+    compared: int = 0  # on both builds, with no model
+    not_replayable: list[Unreplayed] = []
+    unseen: list[str] = []  # what the recording could not see
+
+
+class Gate(Struct, kw_only=True):
+    """The rest of a gate's results. `Results.build` is the new build."""
+
+    old: Build
+    baseline: str | None = None  # the file that stood in for the old build
+    cases: int = 0  # given to both builds
+    streams: int = 0  # seeded random streams that were compared
+    rounding: list[Rounding] = []
+    workload: WorkloadUse | None = None
+    stale_acceptances: list[str] = []
+
+
 class Results(Struct, kw_only=True):
     format: int = FORMAT
     verdict: Verdict
@@ -130,3 +189,5 @@ class Results(Struct, kw_only=True):
     findings: list[Finding] = []
     coverage: list[Coverage] = []
     mnist: Mnist | None = None  # None if the smoke test was not selected
+    changes: list[Change] = []
+    gate: Gate | None = None  # None if this is no gate

@@ -1,0 +1,1 @@
+"""The upgrade gate: what differs between two builds, and where in the user's code."""

@@ -1,0 +1,105 @@
+"""Runs sections in parallel processes, each with its own workers for the builds."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from torchconform.check import Bench
+from torchconform.gate.section import Comparison, Section
+from torchconform.gate.sections import sections
+from torchconform.remote import Worker
+from torchconform.reports.errors import UserError
+from torchconform.reports.results import Build, Selection
+from torchconform.workload import Workload
+
+T = TypeVar("T")
+
+
+@dataclass
+class Job:
+    """What each process needs. A build that is absent has no Python."""
+
+    selection: Selection
+    workload: Workload | None
+    old: str | None
+    new: str | None
+
+    @cached_property
+    def old_bench(self) -> Bench | None:
+        return self._bench(self.old)
+
+    @cached_property
+    def new_bench(self) -> Bench | None:
+        return self._bench(self.new)
+
+    def section(self, name: str) -> Section:
+        return sections(self.selection, self.workload)[name]
+
+    def _bench(self, python: str | None) -> Bench | None:
+        if python is None:
+            return None
+        return Bench(Worker(python, self.selection.device, self.selection.preload), self.selection)
+
+
+_job: Job  # of this process
+
+
+def _start(job: Job) -> None:
+    global _job
+    _job = job
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+
+
+def _die_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+    os._exit(1)
+
+
+def builds() -> tuple[Build | None, Build | None]:
+    old, new = _job.old_bench, _job.new_bench
+    return old and old.worker.build, new and new.worker.build
+
+
+def measure(name: str, measured: bytes | None) -> bytes:
+    assert _job.old_bench is not None
+    return _job.section(name).measure(_job.old_bench)
+
+
+def compare(name: str, measured: bytes | None) -> Comparison:
+    assert _job.new_bench is not None
+    measured = measure(name, None) if measured is None else measured
+    return _job.section(name).compare(measured, _job.new_bench, _job.old_bench)
+
+
+class Pool(ProcessPoolExecutor):
+    def __init__(self, job: Job, processes: int) -> None:
+        super().__init__(processes, multiprocessing.get_context("spawn"), _start, (job,))
+
+    def __exit__(self, *_: object) -> None:
+        self.shutdown(wait=False, cancel_futures=True)
+        for child in multiprocessing.active_children():
+            child.kill()
+
+    def each(
+        self, task: Callable[[str, bytes | None], T], inputs: Mapping[str, bytes | None]
+    ) -> Iterator[tuple[str, T | str]]:
+        """Each section's outcome as it comes, or the text of what kept it from having one."""
+        futures = {self.submit(task, *pair): pair[0] for pair in inputs.items()}
+        for future in as_completed(futures):
+            name = futures[future]
+            try:
+                yield name, future.result()
+            except UserError as error:
+                yield name, f"{name} was not compared: {error}"
+            except Exception as error:
+                if os.environ.get("TORCHCONFORM_DEBUG"):
+                    raise
+                yield name, f"{name} was not compared: {type(error).__name__}: {error}"

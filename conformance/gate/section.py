@@ -1,0 +1,42 @@
+"""A section is one part of the gate. It measures the old build, and compares the new with that.
+
+A baseline is the stored measurements, so a gate from a file takes the same path as a live one.
+"""
+
+import hashlib
+import re
+from typing import Any, Protocol
+
+import msgspec
+
+from torchconform.check import Bench
+from torchconform.reports.results import Change, ChangeKind, Rounding, RuleResult, WorkloadUse
+
+
+class Comparison(msgspec.Struct, kw_only=True):
+    changes: list[Change] = []
+    cases: int = 0
+    streams: int = 0
+    rules: list[RuleResult] = []  # as judged on the new build
+    rounding: list[Rounding] = []
+    workload: WorkloadUse | None = None
+    incomplete: list[str] = []
+    not_tested: list[str] = []
+
+
+class Section(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def measure(self, old: Bench) -> bytes:
+        """All that `compare` needs of the old build, as compressed data: never code or a pickle."""
+
+    def compare(self, measured: bytes, new: Bench, old: Bench | None) -> Comparison:
+        """`old` is None with a baseline. It may add detail, but never alters a change's id."""
+
+
+def change(op: str, kind: ChangeKind, cause: object, **details: Any) -> Change:
+    """`cause` makes the id, so it must be as narrow as the change, and free of seeds and lines."""
+    digest = hashlib.sha256(repr(cause).encode()).hexdigest()[:8]
+    name = f"{re.sub(r'[^A-Za-z0-9_]+', '-', op).strip('-')[:60]}-{kind}-{digest}"
+    return Change(id=name, op=op, kind=kind, repro=f"repro/{name}.py", **details)
