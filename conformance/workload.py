@@ -24,7 +24,7 @@ Size = Annotated[int, msgspec.Meta(ge=0)]
 
 
 class _Value(msgspec.Struct, tag_field="is", tag=str.lower, omit_defaults=True):
-    """An argument that JSON has no spelling for."""
+    """An argument other than None, a bool, an int, a finite float or a string."""
 
 
 class Tensor(_Value):
@@ -76,8 +76,12 @@ class Complex(_Value):
     imag: float | Float
 
 
+class List(_Value):
+    items: list[Value]
+
+
 class Tuple(_Value):
-    """A tuple or a `torch.Size`. A JSON array is a list."""
+    """A tuple or a `torch.Size`."""
 
     items: list[Value]
 
@@ -139,13 +143,13 @@ Value = (
     | int
     | float
     | str
-    | list["Value"]
     | Tensor
     | Data
     | Array
     | Scalar
     | Float
     | Complex
+    | List
     | Tuple
     | Dict
     | Slice
