@@ -1,0 +1,151 @@
+"""The gate's section on public names: which vanished, and whose parameters changed."""
+
+import inspect
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from torchconform.check import Bench
+from torchconform.gate.probing import Failure, attempt, listed, pack, script, unpack
+from torchconform.gate.section import Comparison, change
+from torchconform.reports.errors import UserError
+from torchconform.reports.results import Change, ChangeKind
+from torchconform.reports.text import counted
+from torchconform.worker import names
+
+_DOCUMENTED = """
+    Tensor Generator amp autograd autograd.forward_ad autograd.functional autograd.graph
+    backends.cuda backends.cudnn backends.mkldnn backends.mps compiler cpu cuda cuda.amp distributed
+    distributions distributions.constraints distributions.transforms export fft func futures fx
+    hub jit library linalg mps multiprocessing nested nn nn.Module nn.attention nn.functional
+    nn.init nn.parallel nn.utils nn.utils.parametrizations nn.utils.parametrize nn.utils.prune
+    nn.utils.rnn onnx optim optim.Optimizer optim.lr_scheduler optim.swa_utils overrides profiler
+    random serialization signal.windows sparse special testing utils.checkpoint utils.data
+    utils.dlpack ao.quantization
+"""
+NAMESPACES = ["torch", *(f"torch.{name}" for name in _DOCUMENTED.split())]
+
+Parameters = dict[str, str] | None
+Namespace = dict[str, Parameters]  # by dotted name
+
+_BODY = """\
+from __future__ import annotations
+
+import enum
+import importlib
+import inspect
+from typing import Any
+
+# A name, a parameter of it or None, and what the old build has for them.
+OLD = [
+{rows}]
+
+
+{resolve}
+
+{parameters}
+
+differing = 0
+for path, parameter, old in OLD:
+    try:
+        thing = resolve(path)
+        found = (parameters(thing) or {{}}).get(parameter, "absent") if parameter else "present"
+    except ImportError:
+        found = "absent"
+    print(path, parameter or "", "is", found)
+    differing += found != old
+raise SystemExit(differing > 0)
+"""
+
+
+class _Difference(NamedTuple):
+    path: str
+    parameter: str | None
+    old: str
+    new: str
+
+    @property
+    def topic(self) -> tuple[ChangeKind, str, str]:
+        if self.parameter is None:
+            return "regression", "public name", "vanished"
+        if self.new in ("absent", "required"):
+            return "regression", "parameter", "vanished or became required"
+        return "behaviour", "default", "changed"
+
+    def label(self, namespace: str) -> str:
+        name = self.path.removeprefix(f"{namespace}.")
+        return f"{name}({self.parameter})" if self.parameter else name
+
+
+class PublicNames:
+    name = "public names"
+
+    def measure(self, old: Bench) -> bytes:
+        measured: dict[str, Namespace] = {}
+        seen: set[str] = set()
+        for namespace in NAMESPACES:
+            paths = attempt(old, "names.public", list[str], namespace=namespace)
+            found = paths if isinstance(paths, Failure) else _look_up(old, paths)
+            if isinstance(found, Failure):
+                raise UserError(f"the old build's {namespace} could not be listed: {found.text}")
+            measured[namespace] = {path: found[path] for path in found if path not in seen}
+            seen.update(found)
+        old.worker.discard()  # some of these imports patch torch
+        return pack(measured)
+
+    def compare(self, measured: bytes, new: Bench, old: Bench | None) -> Comparison:
+        comparison = Comparison()
+        for namespace, before in unpack(measured, dict[str, Namespace]).items():
+            after = _look_up(new, list(before))
+            if isinstance(after, Failure):
+                comparison.incomplete.append(
+                    f"the new build's {namespace} could not be listed: {after.text}"
+                )
+                continue
+            groups: dict[tuple[ChangeKind, str, str], list[_Difference]] = {}
+            for difference in _differences(before, after):
+                groups.setdefault(difference.topic, []).append(difference)
+            comparison.changes += [_change(namespace, group) for group in groups.values()]
+        new.worker.discard()
+        return comparison
+
+
+def _look_up(bench: Bench, paths: list[str]) -> Namespace | Failure:
+    return attempt(bench, "names.look_up", Namespace, paths=paths)
+
+
+def _differences(before: Namespace, after: Namespace) -> Iterator[_Difference]:
+    for path, old in before.items():
+        if path not in after:
+            yield _Difference(path, None, "present", "absent")
+        elif old is not None and (new := after[path]) is not None:
+            for name, default in old.items():
+                if name.startswith(("_", "*")) or name in ("self", "cls"):
+                    continue
+                now = new.get(name, default if "**" in new else "absent")  # it may pass that way
+                is_plain_change = default not in ("", "required") and now != ""
+                if now != default and (now in ("absent", "required") or is_plain_change):
+                    yield _Difference(path, name, default, now)
+
+
+def _change(namespace: str, group: list[_Difference]) -> Change:
+    kind, noun, verb = group[0].topic
+    labels = [each.label(namespace) for each in group]
+    message = f"{counted(len(group), noun)} {verb}: {listed(labels)}"
+    old = listed([f"{label}: {each.old or 'optional'}" for label, each in zip(labels, group)], 12)
+    new = listed([f"{label}: {each.new}" for label, each in zip(labels, group)], 12)
+    body = _BODY.format(
+        rows="".join(f"    {each[:3]!r},\n" for each in group),
+        resolve=inspect.getsource(names.resolve),
+        parameters=inspect.getsource(names.parameters),
+    )
+    return change(
+        namespace,
+        kind,
+        ("names", sorted(map(tuple, group))),
+        message=message,
+        call="\n".join(each.label("") for each in group),
+        old=old,
+        new=new,
+        cases=len(group),
+        script=script(f"{namespace}: {message}", old, new, body),
+    )

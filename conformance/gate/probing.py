@@ -1,0 +1,54 @@
+"""What the sections beyond the model share: asking a worker, storing answers, writing scripts."""
+
+import textwrap
+import zlib
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import msgspec
+
+from torchconform.check import Bench
+from torchconform.remote import Died, TaskFailed
+from torchconform.reports.errors import UserError
+from torchconform.reports.text import one_line
+
+T = TypeVar("T")
+
+_SLACK = 4  # a probe may be the first to import a large part of torch
+
+
+class Failure(msgspec.Struct, tag=True):
+    text: str
+    died: bool = False
+
+
+def attempt(bench: Bench, task: str, schema: type[T], **arguments: Any) -> T | Failure:
+    try:
+        return msgspec.convert(bench.worker.ask(task, _SLACK * bench.patience, **arguments), schema)
+    except TaskFailed as error:
+        return Failure(one_line(str(error)))
+    except Died as error:
+        return Failure(one_line(f"{error.kind}: {error}"), died=True)
+
+
+def pack(measurement: object) -> bytes:
+    return zlib.compress(msgspec.msgpack.encode(measurement))
+
+
+def unpack(measured: bytes, schema: type[T]) -> T:
+    try:
+        return msgspec.msgpack.decode(zlib.decompress(measured), type=schema)
+    except (zlib.error, msgspec.DecodeError) as error:
+        raise UserError(f"the old build's measurement is damaged ({error})") from None
+
+
+def script(message: str, old: str, new: str, body: str) -> str:
+    """A reproducer, under a comment on what each build gives."""
+    about = (message, f"Old: {old}", f"New: {new}")
+    comments = [f"# {line}" for text in about for line in textwrap.wrap(one_line(text, 600), 96)]
+    return "\n".join([*comments, "", body])
+
+
+def listed(items: Sequence[str], most: int = 4) -> str:
+    rest = len(items) - most
+    return ", ".join(items[:most]) + (f" and {rest} more" if rest > 0 else "")

@@ -1,0 +1,207 @@
+"""The gate's section on saved files: does what the old build saved load in the new one?"""
+
+import base64
+import hashlib
+import inspect
+import zlib
+from dataclasses import dataclass
+
+import msgspec
+
+from torchconform.check import Bench
+from torchconform.gate.probing import Failure, attempt, listed, pack, script, unpack
+from torchconform.gate.section import Comparison, change
+from torchconform.reports.results import Change
+from torchconform.worker.saved import contents
+
+_SAVE = """\
+import io
+
+import torch
+
+device = {device!r}
+torch.manual_seed(0)
+{make}
+file = io.BytesIO()
+torch.save(saved, file, {options})
+"""
+# The bytes may come from a baseline, so they are never loaded without `weights_only`.
+_LOAD = """\
+from __future__ import annotations
+
+import base64
+import hashlib
+import io
+import zlib
+from typing import Any
+
+import torch
+
+SAVED_BY_OLD = {file!r}
+
+
+{contents}
+
+device = {device!r}
+file = io.BytesIO(zlib.decompress(base64.b64decode(SAVED_BY_OLD)))
+loaded = torch.load(file, weights_only=True)
+found = repr(contents(loaded))
+print(found)
+assert hashlib.sha256(found.encode()).hexdigest() == {digest!r}, "the contents differ"
+{use}
+"""
+_OPTIMIZER = """\
+weight = torch.nn.Parameter(torch.ones(2, 3, device=device))
+weight.grad = torch.full_like(weight, 0.5)
+optimizer = torch.optim.{}
+"""
+_RESUME = """\
+optimizer.load_state_dict(loaded)
+assert optimizer.state[weight], "the state was dropped"
+optimizer.step()
+assert weight.isfinite().all() and (weight != 1).all(), f"the step gave {weight.tolist()}"
+"""
+_RESTORE = """\
+model.load_state_dict(loaded)
+state = model.state_dict()
+assert all(torch.equal(state[key], loaded[key]) for key in loaded), "the model holds other values"
+"""
+
+
+@dataclass(frozen=True)
+class _Sample:
+    make: str  # sets `saved`
+    use: str = ""  # has `loaded`
+    options: str = ""
+
+
+def _tensor(expression: str, use: str = "", options: str = "") -> _Sample:
+    make = f"x = torch.arange(-3.0, 9, device=device).reshape(3, 4)\nsaved = {expression}"
+    return _Sample(make, use, options)
+
+
+def _state_dict(module: str) -> _Sample:
+    build = f"model = torch.nn.{module}.to(device)\n"
+    return _Sample(f"{build}saved = model.state_dict()", build + _RESTORE)
+
+
+def _optimizer_state(call: str) -> _Sample:
+    build = _OPTIMIZER.format(call)
+    return _Sample(f"{build}optimizer.step()\nsaved = optimizer.state_dict()", build + _RESUME)
+
+
+_DTYPES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 complex64 complex128"
+_MODULES = (
+    *("Linear(3, 2)", "Conv2d(2, 2, 2)", "BatchNorm2d(2)", "LayerNorm(3)", "Embedding(3, 2)"),
+    *("LSTM(2, 2)", "MultiheadAttention(2, 1)", "TransformerEncoderLayer(2, 1, 2)"),
+)
+_OPTIMIZERS = ("Adam", "AdamW", "Adagrad", "Adadelta", "Adamax", "NAdam", "RAdam", "RMSprop")
+SAMPLES = {
+    "tensors": {
+        **{name: _tensor(f"x.to(torch.{name})") for name in _DTYPES.split()},
+        "special values": _tensor("[x / 0, x * -0.0, x * 1e-42]"),
+        "views": _tensor("[x.t(), x[1:, ::2], x[0].expand(2, 4), x[0, 0], x[:0]]"),
+        "shared memory": _tensor(
+            "[x, x[1]]", 'assert loaded[0][1].data_ptr() == loaded[1].data_ptr(), "not shared"'
+        ),
+        "conjugate": _tensor("(x * 1j).conj()"),
+        "parameter": _tensor("torch.nn.Parameter(x)"),
+        "sparse": _tensor("[x.to_sparse(), x.to_sparse_csr()]"),
+        "containers": _tensor("{'epoch': 3, 'name': 'é', 'rest': [None, 0.1, (x, True)]}"),
+        "legacy format": _tensor("x", options="_use_new_zipfile_serialization=False"),
+        "generator state": _tensor("torch.get_rng_state()", "torch.Generator().set_state(loaded)"),
+    },
+    "state dicts": {module.partition("(")[0]: _state_dict(module) for module in _MODULES},
+    "optimiser state": {
+        "SGD": _optimizer_state("SGD([weight], lr=0.1, momentum=0.9)"),
+        **{name: _optimizer_state(f"{name}([weight], lr=0.1)") for name in _OPTIMIZERS},
+    },
+}
+
+
+class File(msgspec.Struct, tag=True):
+    file: bytes
+    contents: str
+
+
+class _Measured(msgspec.Struct):
+    saved: File | Failure
+    failure: Failure | None  # of the old build, in saving or in loading its own file
+
+
+class SavedFiles:
+    name = "saved files"
+
+    def measure(self, old: Bench) -> bytes:
+        samples = {name: each for group in SAMPLES.values() for name, each in group.items()}
+        return pack({name: _measure(old, sample) for name, sample in samples.items()})
+
+    def compare(self, measured: bytes, new: Bench, old: Bench | None) -> Comparison:
+        files, found, unmet = unpack(measured, dict[str, _Measured]), Comparison(), []
+        for group, samples in SAMPLES.items():
+            broken: dict[str, tuple[str, Failure]] = {}
+            for name, sample in samples.items():
+                before = files.get(name)
+                if before and before.failure and before.failure.died:
+                    reason = f"the old build failed on a saved file ({name}): {before.failure.text}"
+                    found.incomplete.append(reason)
+                elif not before or isinstance(before.saved, Failure):
+                    unmet.append(name)
+                else:
+                    source = _loading(new, sample, before.saved)
+                    failure = _run(new, source)
+                    if failure and before.failure and not failure.died:
+                        unmet.append(name)
+                        continue
+                    found.cases += 1
+                    if failure:
+                        broken[name] = source, failure
+            if broken:
+                found.changes.append(_change(group, broken))
+        if unmet:
+            found.not_tested.append(
+                f"files that the old build did not save or load: {listed(unmet)}"
+            )
+        if not found.cases:
+            found.incomplete.append("no saved file could be compared")
+        return found
+
+
+def _measure(bench: Bench, sample: _Sample) -> _Measured:
+    source = _SAVE.format(device=bench.selection.device, make=sample.make, options=sample.options)
+    saved = attempt(bench, "saved.save", File, source=source)
+    if isinstance(saved, Failure):
+        return _Measured(saved, saved)
+    return _Measured(saved, _run(bench, _loading(bench, sample, saved)))
+
+
+def _loading(bench: Bench, sample: _Sample, saved: File) -> str:
+    """The check is its own reproducer."""
+    return _LOAD.format(
+        file=base64.b64encode(zlib.compress(saved.file)).decode(),
+        contents=inspect.getsource(contents),
+        device=bench.selection.device,
+        digest=hashlib.sha256(saved.contents.encode()).hexdigest(),
+        use=sample.use.rstrip(),
+    )
+
+
+def _run(bench: Bench, source: str) -> Failure | None:
+    return attempt(bench, "scripts.run", type(None), source=source)
+
+
+def _change(group: str, broken: dict[str, tuple[str, Failure]]) -> Change:
+    source, failure = next(iter(broken.values()))
+    message = f"{group} saved by the old build cannot be restored: {listed(list(broken))}"
+    old = "the contents that were saved"
+    return change(
+        "load",
+        "regression",
+        ("saved", list(broken)),
+        message=message,
+        call=f"{SAMPLES[group][next(iter(broken))].make}\n# saved by old, loaded by new",
+        old=old,
+        new=failure.text,
+        cases=len(broken),
+        script=script(message, old, failure.text, source),
+    )
