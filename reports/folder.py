@@ -9,7 +9,7 @@ from pathlib import Path
 from torchconform.reports import html, junit, markdown
 from torchconform.reports.errors import UserError
 from torchconform.reports.files import encode_json, read_json, write_atomically, writing
-from torchconform.reports.results import FORMAT, Results
+from torchconform.reports.results import FORMAT, Change, Finding, Results
 from torchconform.reports.text import printable
 
 RESULTS = "results.json"
@@ -56,13 +56,14 @@ def write(results: Results, folder: Path) -> None:
 
 def _reproducers(results: Results, folder: Path) -> dict[Path, bytes]:
     scripts: dict[Path, bytes] = {}
-    for finding in results.findings:
-        if not finding.script:
+    owners: list[Finding | Change] = [*results.findings, *results.changes]
+    for owner in owners:
+        if not owner.script:
             continue
-        name = finding.repro
+        name = owner.repro
         if not (name.isprintable() and re.fullmatch(rf"{REPRO}/[^/\\:]+\.py", name)):
             raise UserError(f"a reproducer's path must be {REPRO}/NAME.py, not {name!r}")
-        script = printable(finding.script).encode()
+        script = printable(owner.script).encode()
         if scripts.setdefault(folder / name, script) != script:
             raise UserError(f"two different reproducers have the path {name!r}")
     return scripts

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from torchconform.reports import markdown, matrix, summary, text, training
+from torchconform.reports import markdown, matrix, summary, text, training, upgrade
 from torchconform.reports.results import Finding, Results, RuleResult
 
 
@@ -22,7 +22,7 @@ class Card:
 
 
 def render(results: Results) -> str:
-    overview = summary.Summary(results)
+    overview = upgrade.summarise(results)
     cards_of = _cards_by_rule(overview)
     cards = [card for group in cards_of.values() for card in group]
     template = _environment().get_template("report.html")
@@ -80,6 +80,8 @@ def _environment() -> Environment:
         anchor=_anchor,
         counted=text.counted,
         describe_tally=summary.describe_tally,
+        first_few=text.first_few,
+        in_ulps=upgrade.in_ulps,
         number="{:,}".format,
         one_line=text.one_line,
         outcome=matrix.outcome,
@@ -88,6 +90,7 @@ def _environment() -> Environment:
     environment.tests["web_link"] = text.is_web_link
     environment.globals.update(
         DID_NOT_REPEAT=summary.DID_NOT_REPEAT,
+        KINDS=upgrade.KINDS,
         STATUS_LABELS=summary.STATUS_LABELS,
         curve=training.curve,
         enumerate=enumerate,

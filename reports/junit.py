@@ -1,14 +1,15 @@
-"""JUnit XML: one test case per rule. Only a rule that passed outright looks like a pass."""
+"""JUnit XML: a test case per rule or change. Only what passed outright looks like a pass."""
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from torchconform.reports.results import Finding, Results, RuleResult
-from torchconform.reports.summary import DID_NOT_REPEAT, STATUS_LABELS, Summary
+from torchconform.reports.results import Change, Finding, Results, RuleResult
+from torchconform.reports.summary import DID_NOT_REPEAT, STATUS_LABELS
 from torchconform.reports.text import counted, one_line, printable
+from torchconform.reports.upgrade import at, summarise
 
 
 def render(results: Results) -> str:
-    summary = Summary(results)
+    summary = summarise(results)
     root = Element("testsuites", name="torchconform")
     suite = _add(root, "testsuite", name="torchconform", time=f"{results.seconds:.3f}")
     if results.started:
@@ -18,6 +19,10 @@ def render(results: Results) -> str:
     for name, value in facts.items():
         _add(properties, "property", name=name, value=value)
 
+    for change in results.changes:
+        if change.demands != "nothing":
+            _add_change(suite, change)
+
     # A finding is shown even if its rule is not listed.
     listed = {rule.id for rule in results.rules}
     unlisted = [
@@ -26,7 +31,7 @@ def render(results: Results) -> str:
         if rule not in listed
     ]
     for rule in results.rules + unlisted:
-        _add_rule(suite, rule, summary.findings_of[rule.id])
+        _add_rule(suite, rule, summary.findings_of[rule.id], in_gate=results.gate is not None)
 
     looks_green = suite.find("testcase/failure") is None
     unexplained = results.verdict != "PASS" and looks_green
@@ -34,6 +39,8 @@ def render(results: Results) -> str:
         reasons = results.incomplete or [summary.headline]
         case = _add(suite, "testcase", classname="torchconform", name="run")
         _add(case, "error", "\n".join(reasons), message=f"{results.verdict}: {reasons[0]}")
+    elif results.gate and looks_green:  # a gate may have no other test case
+        _add(suite, "testcase", classname="torchconform", name="run")
 
     counts = {
         "tests": "testcase",
@@ -48,10 +55,28 @@ def render(results: Results) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
-def _add_rule(suite: Element, rule: RuleResult, findings: list[Finding]) -> None:
+def _add_change(suite: Element, change: Change) -> None:
+    case = _add(suite, "testcase", classname=f"torchconform.gate.{change.op}", name=change.id)
+    lines = [
+        f"{change.kind}{at(change.sites)}: {change.message}",
+        change.call,
+        f"Old: {change.old}" if change.old else "",
+        f"New: {change.new}" if change.new else "",
+        f"Reproducer: {change.repro}" if change.script else "",
+    ]
+    details = "\n".join(filter(None, lines))
+    if change.accepted:
+        _add(case, "skipped", details, message=f"accepted: {change.reason or 'no reason given'}")
+    else:
+        _add(case, "failure", details, message=f"{change.demands}: {lines[0]}", type=change.kind)
+
+
+def _add_rule(suite: Element, rule: RuleResult, findings: list[Finding], in_gate: bool) -> None:
     case = _add(suite, "testcase", classname=f"torchconform.{rule.op}", name=rule.id)
     details = "\n\n".join(filter(None, [rule.statement, rule.docs, *map(_describe, findings)]))
-    if new := [finding for finding in findings if not finding.known]:
+    if in_gate and rule.status == "failed":  # if the old build conformed, a change says so
+        _add(case, "skipped", details, message="fails on the new build; only changes fail a gate")
+    elif new := [finding for finding in findings if not finding.known]:
         _add(case, "failure", details, message=new[0].message, type=new[0].kind)
     elif rule.status == "failed":
         _add(case, "failure", details, message=rule.statement)

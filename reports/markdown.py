@@ -2,22 +2,28 @@
 
 import re
 
-from torchconform.reports.results import Finding, Results
+from torchconform.reports.results import Change, Finding, Results
 from torchconform.reports.summary import DID_NOT_REPEAT, Summary
-from torchconform.reports.text import counted, one_line, printable
+from torchconform.reports.text import counted, first_few, one_line, printable
+from torchconform.reports.upgrade import YOURS, Upgrade, at, summarise
 
 # With these the summary stays under the 65,536 characters of a GitHub comment.
 MAX_ITEMS = 10
 MAX_CALL = 600
+MAX_PHRASE = 160
 
 
 def render(results: Results) -> str:
-    summary = Summary(results)
-    blocks = [
-        f"## torchconform: {results.verdict}",
-        f"**{summary.headline}**",
-        _bullets([_text(line) for line in (summary.build, summary.scope, *summary.counts)]),
-    ]
+    summary = summarise(results)
+    blocks = [f"## torchconform: {results.verdict}", f"**{summary.headline}**"]
+    blocks += _gate(summary) if isinstance(summary, Upgrade) else _run(summary)
+    for heading, items in summary.caveats.items():
+        blocks += [f"### {heading}", _bullets([_text(item) for item in items])]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _run(summary: Summary) -> list[str]:
+    blocks = [_bullets([_text(line) for line in (summary.build, summary.scope, *summary.counts)])]
     if summary.new:
         blocks.append("### New findings")
         for finding in summary.new[:MAX_ITEMS]:
@@ -27,9 +33,59 @@ def render(results: Results) -> str:
     if summary.known:
         known = [f"{_code(f.rule)}: {_code(f.divergence or f.kind)}" for f in summary.known]
         blocks += ["### Known divergences", _bullets(known)]
-    for heading, items in summary.caveats.items():
-        blocks += [f"### {heading}", _bullets([_text(item) for item in items])]
-    return "\n\n".join(blocks) + "\n"
+    return blocks
+
+
+def _gate(upgrade: Upgrade) -> list[str]:
+    blocks = [_text(upgrade.build), _builds(upgrade)]
+    if upgrade.yours:
+        blocks.append(f"### {YOURS}")
+        for change in upgrade.yours[:MAX_ITEMS]:
+            blocks += _your_change(change)
+        if rest := upgrade.yours[MAX_ITEMS:]:
+            sites = first_few((site for change in rest for site in change.sites), MAX_ITEMS)
+            blocks.append(f"... and {len(rest):,} more in `report.html`, at {_text(sites)}.")
+    for heading, changes in upgrade.listed.items():
+        blocks += [f"### {heading}", _bullets([_gist(change) for change in changes])]
+    if answers := [f"**{topic}:** {_text(text)}" for topic, text in upgrade.answers.items()]:
+        blocks += ["### Overall", _bullets(answers)]
+    if upgrade.accepted:
+        blocks += ["### Accepted", _bullets([_acceptance(change) for change in upgrade.accepted])]
+    return blocks
+
+
+def _builds(upgrade: Upgrade) -> str:
+    def cell(text: str) -> str:
+        return _code(text, 60).replace("|", r"\|")  # a bar ends a cell even inside code
+
+    facts = upgrade.builds[:MAX_ITEMS]
+    rows = [
+        ["", *(cell(fact.name) for fact in facts)],
+        ["---"] * (len(facts) + 1),
+        ["Old", *(cell(fact.old) for fact in facts)],
+        ["New", *(cell(fact.new) + (" **≠**" if fact.differs else "") for fact in facts)],
+    ]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _your_change(change: Change) -> list[str]:
+    sites = _code(first_few(change.sites, 3), MAX_PHRASE)
+    sides = {"- old": change.old, "+ new": change.new}
+    diff = [f"{side}: {one_line(text, MAX_PHRASE)}" for side, text in sides.items() if text]
+    repro = f" ({_code(change.repro, MAX_PHRASE)})" if change.script else ""
+    return [
+        f"**{sites}** ({change.kind}) {_gist(change)}{repro}",
+        _fenced("\n".join(diff), "diff") if diff else "",
+    ]
+
+
+def _gist(change: Change) -> str:
+    return f"{_code(change.op, 80)}: {_text(change.message, MAX_PHRASE)}"
+
+
+def _acceptance(change: Change) -> str:
+    reason = _text(change.reason or "no reason given", MAX_PHRASE)
+    return f"{_code(change.id + at(change.sites), MAX_PHRASE)}: {reason}"
 
 
 def bug_report(finding: Finding, summary: Summary, statement: str, docs: str) -> str:

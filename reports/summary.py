@@ -130,12 +130,14 @@ class Summary:
     def command(self) -> str:
         """The command that gives the same cases again."""
         asked, default = self.results.selection, Selection()
-        words = ["torchconform", "mnist" if asked.epochs else "run"]
-        if self.results.build:
-            words += ["--torch", self.results.build.executable]
+        words = ["torchconform", *self._subcommand()]
         for option in ("device", "profile", "seed", "scale", "data", "epochs"):
             if getattr(asked, option) != getattr(default, option):
                 words += [f"--{option}", str(getattr(asked, option))]
         words += [word for op in asked.ops if not asked.epochs for word in ("--op", op)]
         words += [word for module in asked.preload for word in ("--preload", module)]
         return shlex.join(words if asked.pinned else [*words, "--no-pinned"])
+
+    def _subcommand(self) -> list[str]:
+        name, build = "mnist" if self.results.selection.epochs else "run", self.results.build
+        return [name, "--torch", build.executable] if build else [name]

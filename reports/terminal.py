@@ -7,24 +7,32 @@ from rich.console import Console
 from rich.text import Text
 
 from torchconform.reports.folder import REPORT
-from torchconform.reports.results import Finding, Results
+from torchconform.reports.results import Change, Finding, Results
 from torchconform.reports.summary import DID_NOT_REPEAT, Summary
-from torchconform.reports.text import counted, one_line, printable
+from torchconform.reports.text import counted, first_few, one_line, printable
+from torchconform.reports.upgrade import YOURS, Fact, Upgrade, at, summarise
 
 MAX_FINDINGS = 3
 MAX_CALL_LINES = 3
 MAX_CAVEATS = 3
-COLOURS = {"PASS": "green", "FAIL": "red", "BLOCK": "red"}
+MAX_YOURS = 5
+MAX_CHANGES = 3
+COLOURS = {"PASS": "green", "FAIL": "red", "BLOCK": "red", "nothing": "default"}
 
 
 def show(results: Results, console: Console, folder: Path | None) -> None:
     """Print the summary. `folder` is where the results were written, if anywhere."""
-    for line in _lines(Summary(results), folder, max(console.width, 60)):
+    summary, width = summarise(results), max(console.width, 60)
+    if isinstance(summary, Upgrade):
+        lines = _gate(summary, folder, width)
+    else:
+        lines = _run(summary, folder, width)
+    for line in lines:
         line.plain = line.plain.encode(console.encoding, "replace").decode(console.encoding)
         console.print(line, soft_wrap=True)  # a path with a line break in it can't be copied
 
 
-def _lines(summary: Summary, folder: Path | None, width: int) -> Iterator[Text]:
+def _run(summary: Summary, folder: Path | None, width: int) -> Iterator[Text]:
     for finding in summary.new[:MAX_FINDINGS]:
         yield from _finding(finding, folder, width)
         yield Text()
@@ -34,18 +42,89 @@ def _lines(summary: Summary, folder: Path | None, width: int) -> Iterator[Text]:
         yield Text()
 
     # The verdict follows the findings, so that it is what stays on a small screen.
-    verdict = summary.results.verdict
-    style = f"bold reverse {COLOURS.get(verdict, 'yellow')}"
-    yield Text.assemble((f" {verdict} ", style), " ", (summary.headline, "bold"))
+    yield _verdict(summary)
     for line in (summary.build, summary.scope, *summary.counts):
         yield Text(one_line(line, 2 * width))
     if summary.known:
         yield Text(f"Known divergences: {summary.divergences:,}")
+    yield from _caveats(summary, 2 * width)
+    yield from _report(folder)
+
+
+def _gate(upgrade: Upgrade, folder: Path | None, width: int) -> Iterator[Text]:
+    yield from _builds(upgrade.builds, width)
+    yield Text()
+    if upgrade.yours:
+        yield Text(YOURS, style="bold")
+        for change in upgrade.yours[:MAX_YOURS]:
+            yield from _your_change(change, width)
+        if rest := upgrade.yours[MAX_YOURS:]:
+            sites = first_few((site for change in rest for site in change.sites), 8)
+            yield Text("  " + one_line(f"... and {len(rest):,} more, at {sites}", 2 * width - 2))
+    for heading, changes in upgrade.listed.items():
+        share = f" ({MAX_CHANGES} of {len(changes):,})" if changes[MAX_CHANGES:] else ""
+        yield Text.assemble((heading, "bold"), share)
+        for change in changes[:MAX_CHANGES]:
+            yield Text("  " + one_line(f"{change.op}: {change.message}", width - 2))
+    if upgrade.yours or upgrade.listed:
+        yield Text()
+
+    yield _verdict(upgrade)
+    yield Text(one_line(upgrade.build, 2 * width))
+    answers = upgrade.answers
+    if upgrade.accepted:
+        names = first_few((change.op + at(change.sites) for change in upgrade.accepted), 3)
+        answers["Accepted"] = f"{counted(len(upgrade.accepted), 'change')} ({names})"
+    for topic, answer in answers.items():
+        yield Text.assemble((f"{topic}: ", "bold"), one_line(answer, 2 * width - len(topic) - 2))
+    yield from _caveats(upgrade, 2 * width if upgrade.results.incomplete else width)
+    yield from _report(folder)
+
+
+def _builds(facts: list[Fact], width: int) -> Iterator[Text]:
+    """A column for each fact, wrapped into as many tables as the width needs."""
+    labels = ("   ", "old", "new")
+    rows = [Text(label) for label in labels]
+    for fact in facts:
+        name, old, new = (one_line(text, 40) for text in (fact.name, fact.old, fact.new))
+        cells = (name, old, f"{new} *" if fact.differs else new)
+        size = max(map(len, cells))
+        if len(rows[0]) + 2 + size > width:
+            yield from rows
+            rows = [Text(label) for label in labels]
+        for row, cell in zip(rows, cells):
+            row.append(f"  {cell:{size}}", style="yellow" if fact.differs else None)
+    yield from rows
+
+
+def _your_change(change: Change, width: int) -> Iterator[Text]:
+    sites = one_line(first_few(change.sites, 3), 2 * width)  # kept whole, for editors to open
+    room = max(2 * width - len(sites) - len(change.kind) - 6, 40)
+    gist = one_line(f"{change.op}: {change.message}", room)
+    colour = COLOURS.get(change.demands, "yellow")
+    yield Text.assemble("  ", (sites, "bold cyan"), " ", (f"({change.kind})", colour), " ", gist)
+    sides = {"old": change.old, "new": change.new}
+    shown = [f"{side}: {one_line(text, width - 9)}" for side, text in sides.items() if text]
+    together = "   ".join(shown)
+    for line in [together] if 0 < len(together) <= width - 4 else shown:
+        yield Text(f"    {line}")
+
+
+def _verdict(summary: Summary) -> Text:
+    verdict = summary.results.verdict
+    style = f"bold reverse {COLOURS.get(verdict, 'yellow')}"
+    return Text.assemble((f" {verdict} ", style), " ", (summary.headline, "bold"))
+
+
+def _caveats(summary: Summary, limit: int) -> Iterator[Text]:
     for heading, items in summary.caveats.items():
-        shown = [one_line(item, 2 * width) for item in items[:MAX_CAVEATS]]
+        shown = [one_line(item, limit) for item in items[:MAX_CAVEATS]]
         if hidden := len(items) - len(shown):
             shown.append(f"and {hidden:,} more")
         yield Text.assemble((f"{heading}: ", "yellow"), "; ".join(shown))
+
+
+def _report(folder: Path | None) -> Iterator[Text]:
     if folder is not None:
         yield Text(f"Report: {printable(str(folder / REPORT))}")
 

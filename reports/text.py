@@ -1,6 +1,7 @@
 """Text from torch or from a file, made fit to show."""
 
 import re
+from collections.abc import Iterable
 
 # What a terminal obeys, XML forbids, UTF-8 cannot hold, or reorders the text around it.
 _UNPRINTABLE = re.compile(
@@ -18,8 +19,15 @@ def one_line(text: str, limit: int = 300) -> str:
     return line if len(line) <= limit else line[: limit - 3] + "..."
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def first_few(names: Iterable[str], most: int) -> str:
+    """Such as "a, b and 3 more", without repeats."""
+    distinct = list(dict.fromkeys(names))
+    shown = ", ".join(distinct[:most])
+    return f"{shown} and {len(distinct) - most:,} more" if distinct[most:] else shown
 
 
 def is_web_link(url: str | None) -> bool:

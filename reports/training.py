@@ -1,5 +1,6 @@
 """The geometry of the smoke test's curves and digits, for inline SVG."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,9 +19,17 @@ class Curve:
 
 def curve(values: Sequence[tuple[float, float]], top: float = 0) -> Curve:
     right = max(x for x, _ in values) or 1
-    top = max(top, *(y for _, y in values)) or 1
+    top = _rounded_up(max(top, *(y for _, y in values)))
     points = [(round(100 * x / right, 2), round(100 - 100 * y / top, 2)) for x, y in values]
     return Curve(points, right, top)
+
+
+def _rounded_up(top: float) -> float:
+    """To one significant digit, so that the axis has plain labels."""
+    if not 1e-9 < top < 1e9:
+        return top or 1
+    unit = 10 ** math.floor(math.log10(top))
+    return math.ceil(top / unit) * unit
 
 
 def strokes(pixels: bytes) -> dict[float, str]:

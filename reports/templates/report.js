@@ -3,6 +3,7 @@
 document.documentElement.classList.add("js");
 
 const filters = document.getElementById("filters");
+const kinds = document.getElementById("kinds");
 const operations = Array.from(document.querySelectorAll(".op"), (element) => ({
   element,
   rules: Array.from(element.querySelectorAll(".rule"), (row) => ({
@@ -11,8 +12,12 @@ const operations = Array.from(document.querySelectorAll(".op"), (element) => ({
   })),
 }));
 
+function wordsIn(form) {
+  return form.elements.words.value.toLowerCase().split(/\s+/).filter(Boolean);
+}
+
 function applyFilters() {
-  const words = filters.elements.words.value.toLowerCase().split(/\s+/).filter(Boolean);
+  const words = wordsIn(filters);
   const status = filters.elements.status.value;
   const filtering = words.length > 0 || status !== "";
   let shown = 0;
@@ -35,10 +40,29 @@ function showOnly(status) {
   applyFilters();
 }
 
+function filterChanges() {
+  const words = wordsIn(kinds);
+  const kind = kinds.elements.kind.value;
+  for (const change of document.querySelectorAll(".change")) {
+    const text = `${change.id} ${change.dataset.text}`.toLowerCase();
+    const wanted = !kind || change.dataset.kind === kind;
+    change.hidden = !(wanted && words.every((word) => text.includes(word)));
+  }
+  for (const group of document.querySelectorAll(".group")) {
+    group.hidden = !group.querySelector(".change:not([hidden])");
+  }
+  const shown = document.querySelectorAll(".change:not([hidden])").length;
+  kinds.elements.shown.value = kind || words.length ? `Matching changes: ${shown}` : "";
+}
+
 // A link must lead somewhere even if its target is folded or filtered away.
 function reveal(hash) {
   const target = hash && document.getElementById(hash.slice(1));
   if (!target) return;
+  if (target.matches(".change[hidden]")) {
+    kinds.reset();
+    filterChanges();
+  }
   if (target.closest("[hidden]")) showOnly("");
   const fold = target.closest("details");
   if (fold) fold.open = true;
@@ -68,11 +92,13 @@ document.addEventListener("click", ({ target }) => {
   family?.setAttribute("aria-expanded", family.getAttribute("aria-expanded") === "false");
 });
 document.addEventListener("keydown", (event) => {
-  if (event.key !== "/" || !filters || event.target === filters.elements.words) return;
+  const search = (kinds ?? filters)?.elements.words;
+  if (event.key !== "/" || !search || event.target.type === "search") return;
   event.preventDefault();
-  filters.elements.words.focus();
+  search.focus();
 });
 filters?.addEventListener("input", applyFilters);
-filters?.addEventListener("submit", (event) => event.preventDefault());
+kinds?.addEventListener("input", filterChanges);
+document.addEventListener("submit", (event) => event.preventDefault());
 addEventListener("hashchange", () => reveal(location.hash));
 reveal(location.hash);

@@ -1,11 +1,12 @@
 from html.parser import HTMLParser
 from io import StringIO
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from rich.console import Console
 
-from torchconform.reports import folder, html, terminal
+from torchconform.reports import folder, html, junit, markdown, terminal
 
 
 class Page(HTMLParser):
@@ -35,6 +36,27 @@ def sample_path():
 def results(sample_path):
     """A failed run with a rule of every status, a new finding and a known one."""
     return folder.read(sample_path)
+
+
+@pytest.fixture
+def gate(sample_path):
+    """A blocked upgrade with a workload, and with open, accepted and harmless changes."""
+    return folder.read(sample_path.with_name("results-1-gate.json"))
+
+
+@pytest.fixture(params=["html", "markdown", "terminal"])
+def view(request, page, screen):
+    views = {"html": lambda r: page(r).text, "markdown": markdown.render, "terminal": screen}
+    return views[request.param]
+
+
+@pytest.fixture
+def outcomes():
+    def by_name(results):
+        cases = ElementTree.fromstring(junit.render(results)).iter("testcase")
+        return {case.get("name"): case[0].tag if len(case) else "pass" for case in cases}
+
+    return by_name
 
 
 @pytest.fixture

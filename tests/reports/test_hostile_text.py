@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
 from torchconform.reports import folder, junit, markdown
+from torchconform.reports.results import Change
 from torchconform.reports.summary import Summary
 
 SHOWN_AS = {
@@ -27,7 +28,7 @@ SHOWN_AS = {
     "\x00\x1b[2J\r\x85\u202e\uffff": r"\x00\x1b[2J\r\x85\u202e\uffff",
     "\ud800 \udcff é": r"\ud800 \udcff é",
 }
-CONSTRAINED = {"verdict", "status", "repro"}
+CONSTRAINED = {"verdict", "status", "repro", "demands"}
 
 
 @pytest.fixture(params=SHOWN_AS, ids=range(len(SHOWN_AS)))
@@ -53,6 +54,7 @@ def prefixed(results, text):
                 return {visit(key): visit(item) for key, item in value.items()}
             case msgspec.Struct():
                 free = set(value.__struct_fields__) - CONSTRAINED
+                free -= {"kind"} if isinstance(value, Change) else set()
                 return replace(value, **{name: visit(getattr(value, name)) for name in free})
         return value
 
@@ -77,8 +79,13 @@ def bug_report(results):
     return markdown.bug_report(results.findings[0], Summary(results), rule.statement, rule.docs)
 
 
-@pytest.mark.parametrize("render", [markdown.render, bug_report])
-def test_markdown(results, render, text, shown):
+@pytest.mark.parametrize(
+    ("sample", "render"),
+    [("results", markdown.render), ("results", bug_report), ("gate", markdown.render)],
+)
+def test_markdown(request, sample, render, text, shown):
+    results = request.getfixturevalue(sample)
+
     def parse(prefix):
         parser = MarkdownIt().enable(["table", "strikethrough"])
         blocks = parser.parse(render(prefixed(results, prefix)))
@@ -97,6 +104,18 @@ def test_terminal(results, screen, text, shown):
     output = screen(prefixed(results, text))
     assert shown + results.findings[0].message in output
     assert all(line.isprintable() for line in output.split("\n"))
+
+
+def test_a_gate(gate, page, screen, text, shown):
+    hostile, message = prefixed(gate, text), shown + gate.changes[0].message
+    report, output = page(hostile), screen(hostile)
+    assert report.tags == page(prefixed(gate, "plain")).tags
+    assert all(link[0] == "#" and link[1:] in report.ids for link in report.links)
+    assert all(line.isprintable() for line in output.split("\n"))
+    failure = ElementTree.fromstring(junit.render(hostile).encode()).find(".//failure")
+    assert message in report.text
+    assert message in failure.text
+    assert shown + gate.changes[0].sites[0] in output
 
 
 def test_folder(results, tmp_path, text):

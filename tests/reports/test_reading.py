@@ -114,7 +114,8 @@ def test_damaged_bytes_are_read_or_refused(sample_path, file, data, noise):
 @seeded
 @given(data=st.data(), value=json_values)
 def test_what_the_reader_accepts_can_be_shown_and_read_again(sample_path, file, data, value):
-    document = json.loads(sample_path.read_bytes())
+    sample = data.draw(st.sampled_from(sorted(sample_path.parent.glob("results-*.json"))))
+    document = json.loads(sample.read_bytes())
     container, key = data.draw(st.sampled_from(list(places(document))))
     container[key] = value
     file.write_text(json.dumps(document))

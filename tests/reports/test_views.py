@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 from rich.console import Console
 
-from torchconform.reports import html, junit, markdown, matrix, terminal
+from torchconform.reports import html, junit, markdown, matrix, terminal, training
 from torchconform.reports.results import Results, Selection, Tally
 from torchconform.reports.summary import Summary
 
@@ -14,17 +14,6 @@ from torchconform.reports.summary import Summary
 def passing(results):
     rules = [rule for rule in results.rules if rule.status == "passed"]
     return replace(results, verdict="PASS", rules=rules, findings=[], incomplete=[])
-
-
-@pytest.fixture(params=["html", "markdown", "terminal"])
-def view(request, page, screen):
-    views = {"html": lambda r: page(r).text, "markdown": markdown.render, "terminal": screen}
-    return views[request.param]
-
-
-def outcomes(results):
-    cases = ElementTree.fromstring(junit.render(results)).iter("testcase")
-    return {case.get("name"): case[0].tag if len(case) else "pass" for case in cases}
 
 
 def test_a_failed_run_shows_its_findings_and_its_gaps(results, view):
@@ -54,7 +43,7 @@ def test_a_finding_that_did_not_repeat_says_so(results, view):
     assert "did not repeat" in view(results)
 
 
-def test_junit_shows_only_a_passed_rule_as_a_pass(results):
+def test_junit_shows_only_a_passed_rule_as_a_pass(results, outcomes):
     assert outcomes(results) == {
         "cat.values": "failure",
         "cat.shape": "pass",
@@ -68,12 +57,12 @@ def test_junit_shows_only_a_passed_rule_as_a_pass(results):
 
 
 @pytest.mark.parametrize("verdict", ["INCOMPLETE", "FAIL", "BLOCK", "REVIEW"])
-def test_junit_is_green_only_for_a_pass(passing, verdict):
+def test_junit_is_green_only_for_a_pass(passing, outcomes, verdict):
     assert set(outcomes(passing).values()) == {"pass"}
     assert outcomes(replace(passing, verdict=verdict))["run"] == "error"
 
 
-def test_junit_keeps_a_finding_whose_rule_is_not_listed(results):
+def test_junit_keeps_a_finding_whose_rule_is_not_listed(results, outcomes):
     assert outcomes(replace(results, rules=[]))["cat.values"] == "failure"
 
 
@@ -138,3 +127,8 @@ def test_the_command_repeats_the_selection(results):
         "torchconform run --torch /opt/venv/bin/python --seed 3 --op cat --preload 'a b' "
         "--no-pinned"
     )
+
+
+@pytest.mark.parametrize(("highest", "top"), [(2.46, 3), (0.25, 0.3), (40, 40), (0, 1)])
+def test_a_curves_axis_ends_at_a_plain_number(highest, top):
+    assert training.curve([(1, highest), (2, 0)]).top == pytest.approx(top)

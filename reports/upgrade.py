@@ -1,0 +1,252 @@
+"""The figures and sentences that every view of a gate shares."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import get_args
+
+from torchconform.reports.results import Build, Change, ChangeKind, Gate, Results, Rounding
+from torchconform.reports.summary import Summary
+from torchconform.reports.text import counted, first_few
+
+KINDS: tuple[ChangeKind, ...] = get_args(ChangeKind)
+_URGENCY = ("BLOCK", "REVIEW", "nothing")
+_NOUNS: dict[ChangeKind, tuple[str, str | None]] = {
+    "regression": ("regression", None),
+    "behaviour": ("change of behaviour", "changes of behaviour"),
+    "random": ("random stream", None),
+    "warning": ("new warning", None),
+    "rounding": ("change of rounding", "changes of rounding"),
+    "fix": ("fix", "fixes"),
+}
+# The other kinds demand nothing unless they reach the user's code, so short views only count them.
+_LISTED: dict[ChangeKind, str] = {
+    "regression": "What breaks",
+    "behaviour": "What changes silently",
+    "random": "Random streams that differ",
+}
+YOURS = "In your code"
+
+
+@dataclass(frozen=True)
+class Fact:
+    """One property of both builds."""
+
+    name: str
+    old: str
+    new: str
+
+    @property
+    def differs(self) -> bool:
+        return self.old != self.new
+
+
+class Upgrade(Summary):
+    def __init__(self, results: Results, gate: Gate) -> None:
+        super().__init__(results)
+        self.gate = gate
+        changes = sorted(results.changes, key=_importance)
+        self.accepted = [change for change in changes if change.accepted]
+        rest = [change for change in changes if not change.accepted]
+        self.open = [change for change in rest if change.demands != "nothing"]
+        self.yours = [change for change in rest if change.sites]
+        self.elsewhere = [change for change in rest if not change.sites]
+        self.minor = [change for change in self.elsewhere if change.kind not in _LISTED]
+        self.kinds = Counter(change.kind for change in changes)
+        self.rounding = sorted(gate.rounding, key=lambda each: -(each.ulps or 0))
+
+    @property
+    def nothing_ran(self) -> bool:
+        gate = self.gate
+        return not (gate.cases or gate.streams or self.replayed or self.results.changes)
+
+    @property
+    def replayed(self) -> int:
+        workload = self.gate.workload
+        return workload.modelled + workload.compared if workload else 0
+
+    @property
+    def headline(self) -> str:
+        if self.nothing_ran:
+            return "Nothing was compared."
+        parts = []
+        blocking = [change for change in self.open if change.demands == "BLOCK"]
+        review = [change for change in self.open if change.demands == "REVIEW"]
+        if blocking:
+            parts.append(f"{counted(len(blocking), 'regression')}{_share_of_yours(blocking)}")
+        if review:
+            parts.append(f"{counted(len(review), 'change')} to review{_share_of_yours(review)}")
+        if self.results.incomplete or self.results.verdict == "INCOMPLETE":
+            parts.append("part of what was asked for was not compared")
+        elif not parts and self.accepted:
+            parts.append(
+                f"nothing left to review; {counted(len(self.accepted), 'change')} accepted"
+            )
+        elif not parts:
+            parts.append("no change needs review" if self.kinds else "no change was found")
+        sentence = "; ".join(parts)
+        return f"{sentence[0].upper()}{sentence[1:]}."
+
+    @property
+    def build(self) -> str:
+        old, new = self.gate.old, self.results.build
+        stored = f" (from {self.gate.baseline})" if self.gate.baseline else ""
+        target = new.torch if new else "no build"
+        return f"torch {old.torch}{stored} to {target} on {self.results.selection.device}"
+
+    @property
+    def builds(self) -> list[Fact]:
+        """The usual suspects, and whatever else differs."""
+        old, new = _facts(self.gate.old), _facts(self.results.build)
+        more_old, more_new = _further_facts(self.gate.old), _further_facts(self.results.build)
+        more = _side_by_side(more_old, more_new)
+        return _side_by_side(old, new) + [fact for fact in more if fact.differs]
+
+    @property
+    def listed(self) -> dict[str, list[Change]]:
+        """The changes to read outside the user's code, by heading."""
+        suffix = " elsewhere" if self.yours else ""
+        groups = {
+            heading + suffix: [change for change in self.elsewhere if change.kind == kind]
+            for kind, heading in _LISTED.items()
+        }
+        return {heading: changes for heading, changes in groups.items() if changes}
+
+    @property
+    def groups(self) -> dict[str, list[Change]]:
+        """Every change once, by heading."""
+        groups = {YOURS: self.yours, **self.listed}
+        groups |= {"Changes that demand nothing": self.minor, "Accepted": self.accepted}
+        return {heading: changes for heading, changes in groups.items() if changes}
+
+    @property
+    def lines(self) -> dict[str, list[Change]]:
+        """The user's lines in file order, with the changes that reach each."""
+        reached = defaultdict(list)
+        for change in self.yours:
+            for site in change.sites:
+                reached[site].append(change)
+        return {site: reached[site] for site in sorted(reached, key=_file_order)}
+
+    @property
+    def answers(self) -> dict[str, str]:
+        """What a reviewer asks besides the changes, by topic."""
+        if self.nothing_ran and not self.gate.workload:
+            return {}
+        answers = {
+            "Your program": self._reach(),
+            "Seeded runs": self._seeding(),
+            "Rounding": self._rounding(),
+            "Also": _by_kind(self.minor),
+            "Compared": f"{counted(self.gate.cases, 'case')}; {self.scope}",
+            "Next": "review the changes, then run again with --accept" if self.open else "",
+        }
+        return {topic: answer for topic, answer in answers.items() if answer}
+
+    @property
+    def caveats(self) -> dict[str, list[str]]:
+        workload = self.gate.workload
+        lists = {
+            "Incomplete": self.results.incomplete,
+            "Stale acceptances (no such change was found)": self.gate.stale_acceptances,
+            "Not replayable": [
+                f"{call.op}{at(call.sites)}: {call.reason}"
+                for call in (workload.not_replayable if workload else [])
+            ],
+            "Not seen by the recording": workload.unseen if workload else [],
+            "Not tested": self.results.not_tested,
+        }
+        return {heading: items for heading, items in lists.items() if items}
+
+    def _subcommand(self) -> list[str]:
+        words = ["gate", "--old", self.gate.baseline or self.gate.old.executable]
+        words += ["--new", self.results.build.executable] if self.results.build else []
+        return [*words, "--workload", "FILE"] if self.gate.workload else words
+
+    def _reach(self) -> str:
+        workload = self.gate.workload
+        if workload is None:
+            return ""
+        missed = len(workload.not_replayable)
+        counts = (
+            f"{counted(self.replayed + missed, 'distinct call')}: {workload.modelled:,} modelled, "
+            f"{workload.compared:,} only compared, {missed:,} not replayable"
+        )
+        if any(change.sites for change in self.results.changes):
+            return counts
+        if not self.replayed:
+            return f"nothing was replayed; {counts}"
+        return f"no recorded call that was replayed showed a change; {counts}"
+
+    def _seeding(self) -> str:
+        # An accepted change still alters the stream.
+        if ops := [change.op for change in self.results.changes if change.kind == "random"]:
+            return f"do not reproduce if they use {first_few(ops, 4)}"
+        if self.gate.streams > 0:
+            return f"drew the same numbers in the {counted(self.gate.streams, 'stream')} compared"
+        return "not known, for no random stream was compared"
+
+    def _rounding(self) -> str:
+        if not self.rounding:
+            return ""
+        largest = first_few(map(_beside_noise, self.rounding), 2)
+        return f"differs within the error bounds: {largest}"
+
+
+def summarise(results: Results) -> Summary:
+    return Upgrade(results, results.gate) if results.gate else Summary(results)
+
+
+def at(sites: list[str]) -> str:
+    """Such as " at train.py:41"; empty if there is no site."""
+    return f" at {first_few(sites, 2)}" if sites else ""
+
+
+def in_ulps(amount: float | None) -> str:
+    return "not measured" if amount is None else f"{round(amount, 2):,g} ulp"
+
+
+def _beside_noise(rounding: Rounding) -> str:
+    return f"{rounding.op} {in_ulps(rounding.ulps)} (noise {in_ulps(rounding.noise)})"
+
+
+def _importance(change: Change) -> tuple[int, int]:
+    return _URGENCY.index(change.demands), KINDS.index(change.kind)
+
+
+def _file_order(site: str) -> tuple[str, int, str]:
+    file, _, line = site.rpartition(":")
+    return file, len(line), line
+
+
+def _share_of_yours(changes: list[Change]) -> str:
+    yours = sum(bool(change.sites) for change in changes)
+    if yours == len(changes):
+        return " in your code"
+    return f" ({yours:,} in your code)" if yours else ""
+
+
+def _by_kind(changes: list[Change]) -> str:
+    counts = Counter(change.kind for change in changes)
+    return ", ".join(counted(count, *_NOUNS[kind]) for kind, count in counts.items())
+
+
+def _facts(build: Build | None) -> dict[str, str]:
+    if build is None:
+        return {}
+    return {
+        "torch": build.torch,
+        "Python": build.python,
+        "NumPy": build.numpy or "none",
+        "BLAS": build.blas,
+        "CPU": build.cpu_capability,
+        "Threads": str(build.threads),
+        "GPU": build.gpu or "none",
+    }
+
+
+def _further_facts(build: Build | None) -> dict[str, str]:
+    return {"Platform": build.platform, **build.settings} if build else {}
+
+
+def _side_by_side(old: dict[str, str], new: dict[str, str]) -> list[Fact]:
+    return [Fact(name, old.get(name, "-"), new.get(name, "-")) for name in old | new]
