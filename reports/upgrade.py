@@ -182,7 +182,9 @@ class Upgrade(Summary):
         if ops := [change.op for change in self.results.changes if change.kind == "random"]:
             return f"do not reproduce if they use {first_few(ops, 4)}"
         if self.gate.streams > 0:
-            return f"drew the same numbers in the {counted(self.gate.streams, 'stream')} compared"
+            same = f"drew the same numbers in the {counted(self.gate.streams, 'stream')} compared"
+            rounded = self.rounding or self.kinds["rounding"]
+            return f"{same}, apart from rounding, which can make a run drift" if rounded else same
         return "not known, for no random stream was compared"
 
     def _rounding(self) -> str:

@@ -61,6 +61,12 @@ def test_seeded_runs_are_vouched_for_only_if_streams_were_compared(unchanged, vi
     assert SAME_NUMBERS not in view(unchanged)
 
 
+def test_seeded_runs_are_not_called_equal_where_rounding_differs(gate, unchanged, view):
+    assert "apart from rounding" not in view(unchanged)
+    unchanged.gate.rounding = gate.gate.rounding
+    assert "apart from rounding" in view(unchanged)
+
+
 def test_an_accepted_change_still_counts_against_seeds_and_the_workload(gate, view):
     gate.changes = [replace(gate.changes[1], accepted=True)]
     shown = view(gate)
