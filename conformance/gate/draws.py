@@ -99,7 +99,7 @@ DRAWS = {
         ),
     ],
     "DataLoader": _each(
-        "torch.cat([batch for epoch in [data.DataLoader(range(40), 8, {})] * 2 for batch in epoch])",
+        "torch.cat([x for epoch in [data.DataLoader(range(40), 8, {})] * 2 for x in epoch])",
         (
             "shuffle=True",
             "shuffle=True, generator=torch.Generator().manual_seed(1)",
