@@ -1,6 +1,6 @@
 """The declaration of an operation: its strategy, its rules and their witnesses."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -115,6 +115,14 @@ class Operation:
         if aspect.startswith("rejects-") and aspect not in self.rules:
             raise LookupError(f"the model of {self.name} needs the undeclared rule {aspect}")
         return self.rules.get(aspect, self.rules["values"])
+
+    def rules_met(self, judged: Set[tuple[str, str]]) -> list[str]:
+        """The ids of this operation's rules that a case was judged on."""
+        aspects = {aspect for op, aspect in judged if op == self.name}
+        if not self.spellings and judged:
+            aspects = {"values"}
+        met = (each for each in aspects if each in self.rules or each.startswith("rejects-"))
+        return sorted(self.rule_for(aspect).id for aspect in met)
 
     @cached_property
     def witnesses(self) -> list[Case]:

@@ -4,6 +4,7 @@ import base64
 import re
 import textwrap
 import zlib
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -18,7 +19,10 @@ _HANG_SECONDS = 20
 _IMPORTS = {
     r"\bbase64\.": "import base64",
     r"\bfaulthandler\.": "import faulthandler",
+    r"\bhashlib\.": "import hashlib",
     r"\bmath\.": "import math",
+    r"\bsys\.": "import sys",
+    r"\bwarnings\.": "import warnings",
     r"\bzlib\.": "import zlib",
     r"\b(inf|nan)\b": "from math import inf, nan",
     r"\bnp\.": "import numpy as np",
@@ -39,7 +43,7 @@ else:
 
 def reproducer(failure: Failure, device: str) -> str:
     mismatch = failure.mismatch
-    *lines, last = _lines(failure, device)
+    *lines, last = case_lines(failure.case, mismatch.step, device)
     if device.startswith("cuda"):
         last += "\ntorch.cuda.synchronize()"
     if mismatch.kind == "hang":
@@ -53,18 +57,26 @@ def reproducer(failure: Failure, device: str) -> str:
     else:  # what dies need only not die: the docs may well leave the call open
         guarded = _MUST_RAISE.format(step=textwrap.indent(last, "    "))
         lines.append((guarded + _ACCEPTED * (mismatch.kind == "accepts-invalid")).rstrip())
-    body = "\n".join(lines)
+    about = (f"{failure.rule.id}: {failure.rule.statement}", f"Found: {mismatch.message}")
+    return script([*about, failure.rule.docs], "\n".join(lines), device)
+
+
+def script(about: Sequence[str], body: str, device: str) -> str:
+    """The body under a comment, and the imports that it needs."""
     if re.search(r"\bdevice\b", body):
         body = f"device = torch.empty(0, device={device!r}).device\n{body}"
     imports = [line for pattern, line in _IMPORTS.items() if re.search(pattern, body)]
-    about = (f"{failure.rule.id}: {failure.rule.statement}", f"Found: {mismatch.message}")
-    comments = [f"# {line}" for text in about for line in textwrap.wrap(_printable(text), 96)]
-    return "\n".join([*comments, f"# {failure.rule.docs}", "", *imports, "", body, ""])
+    wrapper = textwrap.TextWrapper(96, break_long_words=False, break_on_hyphens=False)
+    comments = [f"# {line}" for text in about for line in wrapper.wrap(_printable(text))]
+    return "\n".join([*comments, "", *imports, "", body, ""])
 
 
 def program_text(failure: Failure, device: str) -> str:
     """The inputs and the steps alone, for a reader."""
-    lines = _lines(failure, device)
+    return abridged(case_lines(failure.case, failure.mismatch.step, device))
+
+
+def abridged(lines: Sequence[str]) -> str:
     return "\n".join(
         line if len(line) < 400 else f"{line[:200]} ... {line[-160:]}" for line in lines
     )
@@ -74,9 +86,8 @@ def _printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
-def _lines(failure: Failure, device: str) -> list[str]:
-    case = failure.case
-    count = failure.mismatch.step + 1
+def case_lines(case: Case, last_step: int, device: str) -> list[str]:
+    count = last_step + 1
     used = Case.of(*case.steps[:count]).inputs
     inputs = [f"{case.names[tensor]} = {_input(tensor, device)}" for tensor in used]
     return inputs + step_lines(case)[:count]

@@ -6,31 +6,27 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import ceil
 
-from torchconform.batches import BATCH, Stop, explore, seed_of
-from torchconform.check import PROFILES, Bench, Report, Rule
+from torchconform.batches import Stop
+from torchconform.check import Bench, Report, Rule
 from torchconform.declared import divergences
 from torchconform.findings import finding
 from torchconform.operation import Operation
 from torchconform.reference.core.case import Case
-from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
 from torchconform.reference.core.parse import parse
-from torchconform.reference.core.program import Program
 from torchconform.reference.core.source import step_lines
 from torchconform.reports.results import Coverage, Finding, Tally
+from torchconform.restraint import Restraint, spared_note
 from torchconform.strategies.core.choices import Decisions
 from torchconform.strategies.core.features import features
-from torchconform.strategies.core.forms import VARIANTS
 from torchconform.strategies.core.shrinking import shrink
-from torchconform.trial import Failure, Trial, attempt, repeats
+from torchconform.supply import supply
+from torchconform.trial import Failure, Trial, repeats, ruled
 
 CAUSES_PER_SYMPTOM = 3
 SHRINK_SECONDS = 6.0  # for one cause
 SHRINKS = 6  # for one operation
-HASTY_SECONDS = 0.5  # the patience left once a hang has been seen
 MOST_HANGS = 30
-MOST_POISONINGS = 2  # for each rule: every one costs a fresh start of the device
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +64,8 @@ class Search:
         self.features: Counter[str] = Counter()
         self.groups: dict[tuple[str, ...], dict[frozenset[str], Group]] = defaultdict(dict)
         self.digest = hashlib.sha256()
-        self.poisonings: Counter[str | None] = Counter()
-        self.hangs = self.shrinks = self.spared = 0
+        self.restraint = Restraint(bench)
+        self.shrinks = self.spared = 0
 
     def run(self) -> Report:
         started, report = time.monotonic(), self.report
@@ -85,10 +81,7 @@ class Search:
             each for symptom in list(self.groups) for each in self._findings(symptom)
         ]
         if self.spared:
-            report.not_tested.append(
-                f"{self.operation.name}: {self.spared} more invalid calls of a kind that trips a "
-                "device-side assert"
-            )
+            report.not_tested.append(spared_note(self.operation.name, self.spared))
         report.cases = dict(self.cases)
         self.coverage.features = dict(sorted(self.features.items()))
         self.coverage.digest = self.digest.hexdigest()[:16]
@@ -106,22 +99,10 @@ class Search:
                     self.report.stale.append(known.id)
 
     def _try_generated(self) -> None:
-        if (generator := self.operation.generator) is None:
-            return
-        selection = self.bench.selection
-        budget = PROFILES[selection.profile] * selection.scale * self.operation.effort
-        scope, enumerated = generator.enumerated(int(budget / 2))
-        for case in enumerated:
-            self._try(case)
-            self.features[f"enumerated:rank-and-size-to-{scope}"] += 1
-        examples = ceil(budget / VARIANTS)
-        for start in range(0, examples, BATCH):
-            seed = seed_of(selection.seed, self.operation.name, start)
-            explore(generator.examples(), seed, min(BATCH, examples - start), self._try_variants)
-
-    def _try_variants(self, variants: list[tuple[Case, Decisions]]) -> None:
-        for case, decisions in variants:
+        for case, decisions, scope in supply(self.operation, self.bench.selection):
             self._try(case, decisions)
+            if scope:
+                self.features[f"enumerated:rank-and-size-to-{scope}"] += 1
 
     def _try(self, case: Case, decisions: Decisions | None = None) -> Trial | None:
         self.digest.update(repr(step_lines(case)).encode())
@@ -136,41 +117,19 @@ class Search:
             if failure.size <= group.smallest.size:
                 group.smallest, group.decisions = failure, decisions
             group.count += 1
-            self.hangs += failure.mismatch.kind == "hang"
-            if self.hangs == MOST_HANGS:
+            if self.restraint.hangs >= MOST_HANGS:
                 self.report.incomplete.append(f"{self.operation.name}: cut short by hangs")
                 raise Stop
         return trial
 
     def _attempt(self, case: Case) -> Trial | None:
         """None for a call that would only poison the device once more."""
-        if self.poisonings and self.poisonings[self._refusal(case)] >= MOST_POISONINGS:
-            return None
-        trial = attempt(self.bench, case, HASTY_SECONDS if self.hangs else self.bench.patience)
-        if trial.poisoned and (refusal := self._refusal(case)):
-            self.poisonings[refusal] += 1
-        return trial
-
-    def _refusal(self, case: Case) -> str | None:
-        """Why torch may refuse the case, if it may."""
-        program = Program(Terms(self.bench.device_type))
-        try:
-            for step in case.steps:
-                program.run(step)
-        except (Refused, Unspecified) as reason:
-            return str(reason)
-        return "allowed" if program.terms.refusal_allowed else None
+        seen = self.restraint.observe(case)
+        return ruled(self.bench, case, seen) if seen else None
 
     def _count(self, case: Case, trial: Trial) -> None:
-        operation, outcome = self.operation, trial.ruling.outcome
-        aspects = {aspect for op, aspect in trial.ruling.judged if op == operation.name}
-        if not operation.spellings and trial.ruling.judged:
-            aspects = {"values"}
-        self.cases.update(
-            operation.rule_for(aspect).id
-            for aspect in aspects
-            if aspect in operation.rules or aspect.startswith("rejects-")
-        )
+        outcome = trial.ruling.outcome
+        self.cases.update(self.operation.rules_met(trial.ruling.judged))
         self.features.update(features(case))
         column = "known" if trial.failure and trial.failure.divergence else outcome
         dtype = case.inputs[0].dtype.name if case.inputs else _dtype_argument(case)

@@ -8,7 +8,7 @@ from torchconform.check import Bench, Rule
 from torchconform.declared import divergences, operations
 from torchconform.divergence import Divergence
 from torchconform.judge.mismatch import Mismatch
-from torchconform.judge.observation import observe
+from torchconform.judge.observation import Observation, observe
 from torchconform.judge.ruling import Ruling, judge
 from torchconform.reference.core.case import Case
 from torchconform.reference.core.source import step_lines
@@ -46,20 +46,22 @@ class Failure:
 class Trial:
     ruling: Ruling
     failure: Failure | None
-    poisoned: bool  # whether it cost a fresh start of the device
 
 
 def attempt(bench: Bench, case: Case, seconds: float) -> Trial:
-    observation = observe(bench.worker, case, seconds)
+    return ruled(bench, case, observe(bench.worker, case, seconds))
+
+
+def ruled(bench: Bench, case: Case, observation: Observation) -> Trial:
     ruling = judge(case, observation, bench.device_type)
     if (mismatch := ruling.mismatch) is None:
-        return Trial(ruling, None, observation.poisoned)
+        return Trial(ruling, None)
     rule = operations()[mismatch.op].rule_for(mismatch.aspect)
     if not bench.holds(rule):
-        return Trial(Ruling("unspecified"), None, observation.poisoned)
+        return Trial(Ruling("unspecified", step=ruling.step), None)
     candidates = (each for each in divergences() if each.matches(rule.id, case, mismatch))
     known = next((each for each in candidates if each.applies_to(bench)), None)
-    return Trial(ruling, Failure(case, mismatch, rule, known), observation.poisoned)
+    return Trial(ruling, Failure(case, mismatch, rule, known))
 
 
 def repeats(bench: Bench, failure: Failure) -> bool:

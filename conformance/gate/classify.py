@@ -7,9 +7,8 @@ import msgspec
 
 from torchconform.reports.results import ChangeKind
 
-#: What the model makes of an outcome. "exempt" departs from a rule that does not hold for this
-#: build, and "unjudged" is for a call that has no model.
-Standing = Literal["passed", "failed", "unsupported", "unspecified", "exempt", "unjudged"]
+#: What the model makes of an outcome; "unjudged" is for a call that has no model.
+Standing = Literal["passed", "failed", "unsupported", "unspecified", "unjudged"]
 Ending = Literal["returns", "raises", "crash", "hang"]
 
 #: The facets of a result, the weightiest first. A difference in one explains those after it.
@@ -80,8 +79,6 @@ def _of_standing(old: Outcome, new: Outcome) -> Difference | None:
         return Difference("regression", "fault", new.fault)
     if old.standing == "failed" or (old.died and not new.died):
         return Difference("fix", "fault", old.fault or (old.ending,))
-    if (old.standing == "exempt") != (new.standing == "exempt") and old.ending == new.ending:
-        return Difference("behaviour", "fault", old.fault or new.fault)
     return None
 
 

@@ -32,6 +32,7 @@ class Error(msgspec.Struct):
     type: str
     text: str
     poisoned: bool
+    bases: tuple[str, ...] = ()  # of its class
 
     def __str__(self) -> str:
         return f"{self.type}: {self.text.strip().partition(chr(10))[0]}"[:300]
@@ -44,6 +45,7 @@ class Snapshot(msgspec.Struct):
     tensors: dict[str, Seen] = {}
     changed: dict[str, bytes] = {}  # the blocks that are new or were written to
     error: Error | None = None
+    warnings: tuple[tuple[str, str], ...] = ()  # category and text
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """Judges a case step by step."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -32,19 +32,23 @@ class Ruling:
     outcome: Outcome = "passed"
     judged: set[tuple[str, str]] = field(default_factory=set)  # (operation, aspect)
     mismatch: Mismatch | None = None
+    step: int = 0  # the last one that was judged
+    latitude: set[str] = field(default_factory=set)  # as in State
 
 
 def judge(case: Case, observation: Observation, device: str = "cpu") -> Ruling:
     ruling, state = Ruling(), State(case, Program(Terms(device)))
     for index, step in enumerate(case.steps):
         op = BY_SPELLING[step.function].op
+        ruling.step, ruling.latitude = index, state.latitude
         try:
             aspects, ending = _judge_step(state, index, observation)
         except Mismatch as mismatch:
             if op == "backward" and mismatch.aspect in ("gradient", "accepts-valid"):
                 op, mismatch.aspect = _differentiated(case, index), "gradient"
             mismatch.step, mismatch.op = index, op
-            return Ruling("failed", ruling.judged | {(op, mismatch.aspect)}, mismatch)
+            judged = ruling.judged | {(op, mismatch.aspect)}
+            return replace(ruling, outcome="failed", judged=judged, mismatch=mismatch)
         ruling.judged |= {(op, aspect) for aspect in aspects}
         if "gradient" in aspects:
             ruling.judged.add((_differentiated(case, index), "gradient"))

@@ -25,6 +25,8 @@ class State:
         self.contents = {case.names[tensor]: tensor.data for tensor in case.inputs}
         self.live = dict(program.tensors(case))
         self.seen: dict[str, Seen] = {}
+        #: What the docs left open of the values so far: "unspecified" ones, or "promised" ones.
+        self.latitude: set[str] = set()
         self._versions: dict[str, int] = {}
 
     def before_step(self) -> None:
@@ -40,6 +42,7 @@ class State:
         for key, tensor in self.live.items():
             self._first_names.setdefault(tensor, key)
             self._owners.setdefault(tensor.storage, key)
+        self._note_latitude()
         _check_structure(name, result, snapshot.result)
         aspects = {"values", "keeps-inputs", form or "values"}
         results = {key: tensor for key, tensor in self.live.items() if key not in earlier}
@@ -88,11 +91,15 @@ class State:
             tensor.promise = None
 
     def _as_seen(self, name: str) -> Tensor:
-        seen = self.seen[name]
-        dtype = dtypes.BY_NAME[seen.dtype]
-        cells = _decode(self.contents[seen.block] if seen.block else b"", dtype)
-        offset = seen.byte_offset // dtype.numpy.itemsize
-        return Tensor(Storage(cells), dtype, seen.shape, seen.strides, offset, seen.conj, seen.neg)
+        return as_seen(self.seen[name], self.contents)
+
+    def _note_latitude(self) -> None:
+        promised = {tensor.storage for tensor in self.live.values() if tensor.promise}
+        for storage in self._owners:
+            if storage in promised:
+                self.latitude.add("promised")
+            elif storage.slack is not None and np.isinf(storage.slack).any():
+                self.latitude.add("unspecified")
 
     def _check_memory(self, name: str, tensor: Tensor, aspect: str) -> None:
         seen, first, owner = (
@@ -168,7 +175,15 @@ class State:
             )
 
 
-def _decode(data: bytes, dtype: DType) -> Array:
+def as_seen(seen: Seen, contents: dict[str, bytes]) -> Tensor:
+    """A tensor as torch holds it, given the contents of the blocks."""
+    dtype = dtypes.BY_NAME[seen.dtype]
+    cells = decode(contents[seen.block] if seen.block else b"", dtype)
+    offset = seen.byte_offset // dtype.numpy.itemsize
+    return Tensor(Storage(cells), dtype, seen.shape, seen.strides, offset, seen.conj, seen.neg)
+
+
+def decode(data: bytes, dtype: DType) -> Array:
     narrow = np.frombuffer(data, dtype.numpy, len(data) // dtype.numpy.itemsize)
     with np.errstate(invalid="ignore"):  # signalling NaN, in memory that was never written
         return narrow.view(np.uint8) != 0 if dtype is dtypes.bool_ else narrow.astype(dtype.wide)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import sys
@@ -24,14 +25,29 @@ def run(inputs: list[dict[str, Any]], steps: list[str]) -> Iterator[dict[str, An
         watcher.add_input(f"x{k}", scope[f"x{k}"], spec["data"])
     for k, source in enumerate(steps):
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
+            with noting_warnings() as warned:
                 exec(_compiled(source), scope)
             device.synchronize()
         except Exception as error:
             yield {"error": device.describe_error(error)}
             return
-        yield watcher.snapshot(f"y{k}", scope[f"y{k}"])
+        yield {**watcher.snapshot(f"y{k}", scope[f"y{k}"]), "warnings": warned}
+
+
+@contextlib.contextmanager
+def noting_warnings() -> Iterator[list[tuple[str, str]]]:
+    """Categories and texts, even of the warnings that torch gives once in a process."""
+    warned: list[tuple[str, str]] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        torch.set_warn_always(True)
+        try:
+            yield warned
+        finally:
+            torch.set_warn_always(False)
+    for each in caught:
+        text = str(each.message).partition(" (Triggered internally")[0][:200]
+        warned.append((each.category.__name__, text.encode("utf-8", "replace").decode()))
 
 
 @functools.lru_cache(maxsize=256)

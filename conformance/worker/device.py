@@ -88,4 +88,5 @@ def describe_error(error: BaseException) -> dict[str, Any]:
     except Exception:
         poisoned = True
     text = str(error)[:2000].encode("utf-8", "backslashreplace").decode()
-    return {"type": type(error).__name__, "text": text, "poisoned": poisoned}
+    name, *bases = (each.__name__ for each in type(error).__mro__)
+    return {"type": name, "bases": bases, "text": text, "poisoned": poisoned}

@@ -14,3 +14,13 @@ def run(source: str) -> None:
             exec(source, {"__name__": "script"})
         finally:
             torch.set_warn_always(False)
+
+
+def outcome(source: str) -> str:
+    """What the function `outcome` of a gate's reproducer gives."""
+    scope: dict = {"__name__": "script"}
+    try:
+        exec(source, scope)
+        return scope["outcome"]()
+    finally:
+        torch.set_warn_always(False)

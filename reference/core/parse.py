@@ -37,6 +37,13 @@ def parse(text: str) -> Case:
     return Case.of(*reader.calls)
 
 
+def parse_value(text: str, names: dict[str, Any]) -> Any:
+    """A value as `source.literal` writes it. It may name inputs and steps, but call nothing."""
+    reader = _ValueReader()
+    reader.names |= names
+    return reader.value(ast.parse(text, mode="eval").body)
+
+
 def _tensor(values: Any, dtype: dtypes.DType | None = None, **options: Any) -> Input:
     flat = np.ravel(values)
     dtype = dtype or (scalar_dtype(flat[0]) if len(flat) else dtypes.float32)
@@ -140,6 +147,14 @@ class _Reader:
     def add(self, function: str, args: list[Any], kwargs: dict[str, Any]) -> Call:
         self.calls.append(Call(function, tuple(args), kwargs, self.no_grad))
         return self.calls[-1]
+
+
+class _ValueReader(_Reader):
+    def add(self, function: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        match function, args:
+            case "operator.getitem", [Call() as several, int(index)]:
+                return Item(several, index)
+        raise ValueError(f"a value cannot call {function}")
 
 
 def _is_qualified(path: str) -> bool:
