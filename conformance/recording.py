@@ -1,0 +1,208 @@
+"""`torchconform record`: runs a program under the recorder, and makes a workload of its logs."""
+
+import array
+import os
+import resource
+import signal
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+import msgspec
+from msgspec.structs import replace
+
+from torchconform.interpreters import find_python
+from torchconform.options import OPTIONS
+from torchconform.reports.errors import UserError
+from torchconform.reports.files import write_atomically, writing
+from torchconform.worker.recorder import launch
+from torchconform.worker.recorder.journal import BACKWARD, BEGUN, ENDED, VARIANTS
+from torchconform.workload import Call, Lookup, Workload
+
+MAX_CALL_BYTES = 8_000_000
+
+# What a program may have done out of the recorder's sight, by the names that give it away.
+_BLIND_SPOTS = {
+    ("torch.autograd.Function", "torch.Tensor.register_hook"): (
+        "Calls inside the program's own backward functions and hooks were not recorded."
+    ),
+    ("torch.jit.script", "torch.jit.trace", "torch.jit.load"): (
+        "Calls inside TorchScript were not recorded."
+    ),
+}
+
+
+class _Event(msgspec.Struct):
+    """A line of a journal."""
+
+    torch: str | None = None
+    unseen: str | None = None
+    lookup: Lookup | None = None
+    call: Call | None = None
+    pattern: int = 0  # shared by calls from one line that differ only in numbers and sizes
+    slot: int = 0
+
+
+@click.command(
+    params=[option for option in OPTIONS if option.name == "torch"],
+    context_settings={"allow_interspersed_args": False, "ignore_unknown_options": True},
+)
+@click.option(
+    "-o",
+    "output",
+    required=True,
+    type=click.Path(dir_okay=False, readable=False, path_type=Path),
+    help="Where the workload goes.",
+)
+@click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="(SCRIPT|-m MODULE) [ARG]...")
+def record(torch: str | None, output: Path, command: tuple[str, ...]) -> None:
+    """Run a program, and note its torch calls for `gate --workload`.
+
+    The exit status is the program's.
+    """
+    program = _name_program(command)
+    python = find_python(torch)
+    if output.exists() and command[0] != "-m" and output.samefile(command[0]):
+        raise UserError(f"-o {output} is the program itself")
+    with writing(output):  # found out now, and not after a long run
+        output.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=output.parent).close()
+    with tempfile.TemporaryDirectory(prefix="torchconform-", ignore_cleanup_errors=True) as logs:
+        status = _run([python, launch.__file__, logs, *command])
+        workload = assemble(Path(logs), program, status)
+    write_atomically({output: _one_call_a_line(workload)})
+    total = sum(call.count for call in workload.calls)
+    click.echo(f"Recorded {total:,} calls, {len(workload.calls):,} distinct: {output}", err=True)
+    for sentence in workload.unseen:
+        click.echo(f"  {sentence}", err=True)
+    _exit_as(status)
+
+
+def _name_program(command: tuple[str, ...]) -> str:
+    match command:
+        case ("-m", module, *_):
+            return f"-m {module}"
+        case () | ("-m",):
+            raise click.UsageError("give a SCRIPT or -m MODULE to record")
+    if not Path(command[0]).is_file():
+        raise UserError(f"cannot record {command[0]}: there is no such file")
+    return click.format_filename(command[0], shorten=True)
+
+
+def _run(command: list[str]) -> int:
+    """Outlive the program whatever it is sent, so as to write its workload."""
+    with subprocess.Popen(command, close_fds=False) as program:
+        before = {
+            number: signal.signal(number, lambda number, _: program.send_signal(number))
+            for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+        }
+        # The terminal sends Ctrl-C to the program as well.
+        before[signal.SIGINT] = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        status = program.wait()
+    for number, handler in before.items():
+        signal.signal(number, handler)
+    return status
+
+
+def _exit_as(status: int) -> None:
+    if status < 0:
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        if -status != signal.SIGKILL:
+            signal.signal(-status, signal.SIG_DFL)
+        os.kill(os.getpid(), -status)
+    sys.exit(status)
+
+
+def assemble(logs: Path, program: str, status: int) -> Workload:
+    """One workload from the journals of all the program's processes."""
+    events = [event for log in sorted(logs.glob("*.jsonl")) for event in _read(log, status < 0)]
+    release = next((event.torch for event in events if event.torch), None)
+    if release is None:
+        raise UserError(f"{program} ended with status {status} and had not imported torch")
+    unseen = [event.unseen for event in events if event.unseen]
+    if status:
+        unseen.append(f"The program ended with status {status}, so it may have stopped early.")
+    calls, left_out = _within_size(_merge_variants(events))
+    if left_out:
+        unseen.append(f"{left_out:,} distinct calls were left out to keep the workload small.")
+    lookups: dict[tuple[str, bool], Lookup] = {}
+    for lookup in (event.lookup for event in events if event.lookup):
+        known = lookups.setdefault((lookup.name, lookup.found), lookup)
+        known.sites = _union(known.sites, lookup.sites)
+    used = {call.name for call in calls} | {name for name, _ in lookups}
+    unseen += [sentence for names, sentence in _BLIND_SPOTS.items() if used.intersection(names)]
+    return Workload(
+        program=program,
+        torch=release,
+        status=status,
+        calls=calls,
+        lookups=list(lookups.values()),
+        unseen=_union(unseen, []),
+    )
+
+
+def _read(log: Path, killed: bool) -> Iterator[_Event]:
+    counts = array.array("q", log.with_suffix(".counts").read_bytes())
+    for line in log.read_bytes().splitlines():
+        try:
+            event = msgspec.json.decode(line, type=_Event)
+        except msgspec.DecodeError:
+            yield _Event(unseen="Some lines of the recorder's log could not be read.")
+            continue
+        if (call := event.call) is None:
+            yield event
+            continue
+        begun, ended = counts[event.slot + BEGUN], counts[event.slot + ENDED]
+        if ended:
+            backward = bool(counts[event.slot + BACKWARD])
+            yield replace(event, call=replace(call, count=ended, backward=backward))
+        if begun > ended and (killed or not ended):
+            unfinished = replace(call, count=begun - ended, outcome="unfinished")
+            yield replace(event, call=unfinished, pattern=hash((event.pattern, "unfinished")))
+
+
+def _merge_variants(events: list[_Event]) -> list[tuple[int, Call]]:
+    """The distinct calls, each with how many variants of its pattern came before it."""
+    distinct: dict[bytes, tuple[int, Call]] = {}
+    variants: dict[int, list[Call]] = defaultdict(list)
+    for event in events:
+        if (call := event.call) is None:
+            continue
+        identity = msgspec.json.encode(replace(call, sites=[], count=1, backward=False))
+        like = variants[event.pattern]
+        if identity in distinct or len(like) >= VARIANTS:
+            kept = distinct[identity][1] if identity in distinct else like[-1]
+            kept.count += call.count
+            kept.backward |= call.backward
+            kept.sites = _union(kept.sites, call.sites)
+        else:
+            distinct[identity] = len(like), call
+            like.append(call)
+    return list(distinct.values())
+
+
+def _within_size(ranked: list[tuple[int, Call]]) -> tuple[list[Call], int]:
+    """Later variants are the first to go, and the call that the program died in is the last."""
+    room, kept = MAX_CALL_BYTES, set()
+    for _, call in sorted(ranked, key=lambda pair: (pair[1].outcome != "unfinished", pair[0])):
+        room -= len(msgspec.json.encode(call))
+        if room >= 0:
+            kept.add(id(call))
+    return [call for _, call in ranked if id(call) in kept], len(ranked) - len(kept)
+
+
+def _union(first: list[str], second: list[str]) -> list[str]:
+    return list(dict.fromkeys(first + second))
+
+
+def _one_call_a_line(workload: Workload) -> bytes:
+    """A third of the size of indented JSON, and as good in a diff."""
+    fields = msgspec.structs.asdict(workload)
+    for name in ("calls", "lookups", "unseen"):
+        lines = b",".join(b"\n" + msgspec.json.encode(item) for item in fields[name])
+        fields[name] = msgspec.Raw(b"[" + lines + b"\n]")
+    return msgspec.json.encode(fields) + b"\n"

@@ -1,0 +1,47 @@
+"""One process's log, which is complete at every instant and so outlives any death.
+
+`*.jsonl` gets a line for each new call, lookup or blind spot. `*.counts` is mapped into memory and
+has three counters for each call, in the order of the lines.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+import mmap
+import os
+import time
+from typing import Any
+
+CAPACITY = 50_000  # calls
+VARIANTS = 8  # of calls from one line that differ only in numbers and sizes
+BEGUN, ENDED, BACKWARD = range(3)
+COUNTERS = 3
+
+
+class Journal:
+    def __init__(self, folder: str) -> None:
+        self._stem = os.path.join(folder, f"{time.monotonic_ns():020}-{os.getpid()}")
+        self._slots = itertools.count(0, COUNTERS)
+        size = CAPACITY * COUNTERS * 8
+        try:
+            with open(self._stem + ".counts", "x+b") as stream:
+                stream.truncate(size)
+                memory = mmap.mmap(stream.fileno(), size)
+        except FileNotFoundError:  # a process that outlived the recording
+            memory = mmap.mmap(-1, size)
+        self.counts = memoryview(memory).cast("q")
+
+    def add_call(self, call: dict[str, Any], pattern: int) -> int | None:
+        """The index of the call's first counter, or None if there is no more room."""
+        slot = next(self._slots)
+        if slot >= len(self.counts):
+            return None
+        self.write(call=call, pattern=pattern, slot=slot)
+        return slot
+
+    def write(self, **event: Any) -> None:
+        # Opened each time, since a program may close descriptors that it does not know.
+        with contextlib.suppress(FileNotFoundError), open(self._stem + ".jsonl", "ab", 0) as stream:
+            stream.write(json.dumps(event).encode() + b"\n")
