@@ -1,0 +1,279 @@
+"""The gate's section for one modelled operation: the same cases on both builds."""
+
+import lzma
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+import msgspec
+
+from torchconform.check import Bench
+from torchconform.declared import divergences
+from torchconform.gate.classify import Difference, Outcome, classify, wording
+from torchconform.gate.exhibit import Exhibit
+from torchconform.gate.recipes import Recipe
+from torchconform.gate.records import Record, digest, record, ulps_apart, whole_digest
+from torchconform.gate.section import Comparison
+from torchconform.judge.observation import Observation, observe
+from torchconform.operation import Operation
+from torchconform.reference.core.case import Case
+from torchconform.reference.core.fills import Fill
+from torchconform.reference.core.parse import parse
+from torchconform.reference.core.semantics import BY_SPELLING
+from torchconform.reference.core.source import step_lines
+from torchconform.reports.errors import UserError
+from torchconform.reports.results import Rounding, RuleResult, Status
+from torchconform.restraint import Restraint, spared_note
+from torchconform.search import MOST_HANGS
+from torchconform.strategies.core.features import features
+from torchconform.supply import supply
+from torchconform.trial import ruled
+
+#: Of the budget of `run`, by profile. A baseline takes about 60 bytes a case.
+SHARES = {"quick": 1.0, "standard": 0.5, "deep": 0.5}
+_MOST_LISTED = 1024  # bytes of an input that no Fill describes
+_CANDIDATES = 5  # cases of one cause that are tried again, until one repeats
+_ROUNDINGS_MEASURED = 200
+
+
+class Measurement(msgspec.Struct):
+    recipes: list[Recipe] = []
+    records: list[Record] = []
+    inputs: bytes = b""  # a digest of what the recipes gave
+    incomplete: list[str] = []
+    not_tested: list[str] = []
+
+
+@dataclass(frozen=True)
+class ModelledOperation:
+    operation: Operation
+
+    @property
+    def name(self) -> str:
+        return self.operation.name
+
+    def measure(self, old: Bench) -> bytes:
+        measured = Measurement()
+        if old.is_on(self.operation.devices):
+            self._record_cases(measured, old)
+        return lzma.compress(msgspec.msgpack.encode(measured))
+
+    def compare(self, measured: bytes, new: Bench, old: Bench | None) -> Comparison:
+        try:
+            stored = msgspec.msgpack.decode(lzma.decompress(measured), type=Measurement)
+            cases = [recipe.case() for recipe in stored.recipes]
+            if len(cases) != len(stored.records) or (cases and _inputs(cases) != stored.inputs):
+                raise ValueError("its recipes give other cases than were measured")
+        except (lzma.LZMAError, msgspec.DecodeError, ValueError, LookupError, SyntaxError) as error:
+            raise UserError(f"the measurement of the old build is unusable: {error}") from None
+        return Comparer(self.operation, stored, new, old).run(cases)
+
+    def _record_cases(self, measured: Measurement, old: Bench) -> None:
+        recipes = {msgspec.msgpack.encode(each): each for each in map(Recipe.of, self._cases(old))}
+        cases = {recipe.case(): recipe for recipe in recipes.values()}
+        run = Run(self.name, old, measured.incomplete, measured.not_tested)
+        records = {case: record(self.operation, old, case, seen) for case, seen in run(list(cases))}
+        # What the docs leave open may vary, and so may a fault. Another order gives other memory.
+        doubtful = [case for case, first in reversed(records.items()) if _may_vary(first)]
+        for case, seen in Run(self.name, old, [], [])(doubtful):
+            records[case] = _steady(records[case], record(self.operation, old, case, seen))
+        deaths = [each for each in records.values() if each.outcome.died and not each.known]
+        if deaths:
+            measured.incomplete.append(
+                f"{self.name}: the old build crashed or hung on {len(deaths)} cases, which no "
+                f"known divergence explains; `run --op {self.name}` on it gives a reproducer"
+            )
+        measured.recipes = [cases[case] for case in records]
+        measured.records, measured.inputs = list(records.values()), _inputs(list(records))
+
+    def _cases(self, old: Bench) -> Iterator[Case]:
+        selection = old.selection
+        if selection.pinned:
+            yield from self.operation.witnesses
+            # Of any release, since the new build's is not known yet.
+            for known in divergences():
+                if known.rules.startswith(f"{self.name}.") and old.is_on(known.devices):
+                    yield parse(known.reproducer)
+        for case, _, _ in supply(self.operation, selection, SHARES[selection.profile]):
+            if all(
+                isinstance(x.contents, Fill) or len(x.data) <= _MOST_LISTED for x in case.inputs
+            ):
+                yield case
+
+
+class Run(NamedTuple):
+    """One pass over cases in a fresh worker, which notes those that it could not try."""
+
+    op: str
+    bench: Bench
+    incomplete: list[str]
+    not_tested: list[str]
+
+    def __call__(self, cases: list[Case]) -> Iterator[tuple[Case, Observation]]:
+        restraint, spared = Restraint(self.bench), 0
+        if cases:
+            self.bench.worker.discard()  # some warnings come once in a process
+        for case in cases:
+            if restraint.hangs >= MOST_HANGS:
+                self.incomplete.append(f"{self.op}: cut short by hangs")
+                break
+            if (seen := restraint.observe(case)) is None:
+                spared += 1
+            else:
+                yield case, seen
+        if spared:
+            self.not_tested.append(spared_note(self.op, spared))
+
+
+class Cause(NamedTuple):
+    op: str
+    difference: Difference
+
+
+class Comparer:
+    def __init__(self, operation: Operation, stored: Measurement, new: Bench, old: Bench | None):
+        self.operation, self.new, self.old = operation, new, old
+        self.records = stored.records
+        self.result = Comparison(incomplete=stored.incomplete, not_tested=stored.not_tested)
+        self.old_warnings = {
+            (category, wording(text))
+            for each in stored.records
+            for category, text in each.outcome.warnings
+        }
+
+    def run(self, cases: list[Case]) -> Comparison:
+        result, before = self.result, dict(zip(cases, self.records))
+        groups: dict[Cause, list[Case]] = defaultdict(list)
+        rounded, after = [], []
+        for case, seen in Run(self.operation.name, self.new, result.incomplete, result.not_tested)(
+            cases
+        ):
+            if before[case].whole and before[case].whole == whole_digest(seen):
+                after.append(before[case])
+                continue
+            after.append(record(self.operation, self.new, case, seen))
+            for cause in self._causes(case, before[case].outcome, after[-1].outcome, seen):
+                (rounded if cause.difference.kind == "rounding" else groups[cause]).append(case)
+        for cause, group in groups.items():
+            self._report(cause, {case: before[case].outcome for case in group})
+        if any(cause.difference.aspect == "floats" for cause in groups):
+            # In half precision, a few elements at a kink can pass for rounding.
+            rounded = [case for case in rounded if before[case].outcome.sketch is None]
+        if rounded:
+            result.rounding.append(self._rounding(rounded))
+        result.cases, result.rules = len(after), self._rules(after)
+        result.not_tested = list(dict.fromkeys(result.not_tested))
+        return result
+
+    def _causes(self, case: Case, old: Outcome, new: Outcome, seen: Observation) -> list[Cause]:
+        if old.standing == "unjudged":  # it did not repeat, so only a death is news
+            old = Outcome("unspecified") if new.died else new
+        step = min(old.step, new.step)
+        ops = [BY_SPELLING[call.function].op for call in case.steps[: step + 1]]
+        causes = []
+        for difference in classify(old, new, seeded="manual_seed" in ops):
+            kind, aspect, detail = difference
+            op = self.operation.name if self.operation.spellings else ops[-1]
+            if aspect == "fault":
+                op = detail[0].rpartition(".")[0]
+            elif kind == "random":
+                dtype = next(reversed(seen.snapshots[step].tensors.values()), None)
+                difference = Difference(kind, "floats", (dtype.dtype if dtype else "seed",))
+            elif (kind, aspect) == ("regression", "kernel"):
+                error = str(seen.snapshots[step].error).partition("implemented for")
+                difference = Difference(kind, aspect, (wording(error[2] or error[0]),))
+            elif kind == "warning" and detail in self.old_warnings:
+                continue
+            causes.append(Cause(op, difference))
+        return causes
+
+    def _report(self, cause: Cause, group: dict[Case, Outcome]) -> None:
+        for case in sorted(group, key=_size)[:_CANDIDATES]:
+            if exhibit := self._confirmed(cause, case, group[case]):
+                self.result.changes.append(exhibit.change(len(group), self.new, self.old))
+                return
+        if cause.difference.kind == "regression":
+            self.result.incomplete.append(
+                f"{cause.op}: {len(group)} cases failed on the new build "
+                f"({' '.join(cause.difference.detail[:2])}), but not again in a fresh worker"
+            )
+
+    def _confirmed(self, cause: Cause, case: Case, before: Outcome) -> Exhibit | None:
+        """Memory that an earlier case corrupted, or a race, can make an innocent case differ."""
+        outcomes = []
+        for bench in filter(None, (self.old, self.new)):
+            bench.worker.discard()
+            seen = observe(bench.worker, case, bench.patience)
+            outcomes.append(record(self.operation, bench, case, seen).outcome)
+        after = outcomes[-1]
+        olds = [before, *outcomes[:-1]]
+        if not all(cause in self._causes(case, old, after, seen) for old in olds):
+            return None
+        mismatch = ruled(self.new, case, seen).ruling.mismatch
+        return Exhibit(*cause, case, before, after, seen, mismatch, self.new.selection.device)
+
+    def _rounding(self, cases: list[Case]) -> Rounding:
+        rounding = Rounding(op=self.operation.name, cases=len(cases))
+        if (old := self.old) is not None:
+            apart, noise = 0.0, 0.0
+            for case in islice(cases, _ROUNDINGS_MEASURED):
+                first, again, new = (
+                    observe(b.worker, case, b.patience) for b in (old, old, self.new)
+                )
+                apart = max(apart, ulps_apart(first, new))
+                noise = max(noise, ulps_apart(first, again))
+            rounding.ulps, rounding.noise = round(apart, 1), round(noise, 1)
+        return rounding
+
+    def _rules(self, records: list[Record]) -> list[RuleResult]:
+        counts = Counter(rule for each in records for rule in each.rules)
+        failures = [each for each in records if each.outcome.fault]
+        results = []
+        for rule in self.operation.rules.values():
+            own = [each for each in failures if rule.umbrella or each.outcome.fault[0] == rule.id]
+            status: Status = "passed" if counts[rule.id] else "not-run"
+            if own:
+                status = "known" if all(each.known for each in own) else "failed"
+            elif not self.new.holds(rule):
+                status = "not-applicable"
+            about = {"statement": rule.statement, "docs": rule.docs}
+            results.append(
+                RuleResult(
+                    id=rule.id,
+                    op=self.operation.name,
+                    status=status,
+                    cases=counts[rule.id],
+                    **about,
+                )
+            )
+        return results
+
+
+def _inputs(cases: list[Case]) -> bytes:
+    return digest((x.data for case in cases for x in case.inputs), 8)
+
+
+def _may_vary(first: Record) -> bool:
+    outcome = first.outcome
+    if outcome.died:
+        return not first.known
+    return first.whole is None and (bool(outcome.fault) or "floats" in outcome.facets)
+
+
+def _steady(first: Record, second: Record) -> Record:
+    """As much of a record as repeats. A death that does not was another case's doing."""
+    one, other = first.outcome, second.outcome
+    if one.died or other.died:
+        return second
+    if (one.standing, one.ending, one.fault) != (other.standing, other.ending, other.fault):
+        return Record(Outcome("unjudged"), [], False, None)
+    facets = {name: value for name, value in one.facets.items() if other.facets.get(name) == value}
+    return msgspec.structs.replace(first, outcome=msgspec.structs.replace(one, facets=facets))
+
+
+def _size(case: Case) -> tuple[int, ...]:
+    """Smaller is easier to read."""
+    cells = sum(x.size for x in case.inputs)
+    return len(case.steps), cells > 64, len(features(case)), cells, len("".join(step_lines(case)))

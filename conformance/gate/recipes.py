@@ -1,0 +1,96 @@
+"""Cases as data, which give the very same cases whatever Hypothesis or NumPy is installed."""
+
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from torchconform.judge.state import decode
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.case import Call, Case, Input
+from torchconform.reference.core.fills import Fill
+from torchconform.reference.core.parse import parse_value
+from torchconform.reference.core.semantics import BY_SPELLING
+from torchconform.reference.core.shapes import Shape, dense_strides
+from torchconform.reference.core.source import literal
+
+
+class _Fill(msgspec.Struct, array_like=True):
+    pattern: str
+    seed: int
+    low: int
+    high: int
+    placed: str
+
+
+class _Input(msgspec.Struct, array_like=True):
+    dtype: str
+    place: str
+    conj: bool
+    neg: bool
+    requires_grad: bool
+    shape: Shape
+    strides: Shape | None  # None where they are dense
+    offset: int
+    spare: int  # the storage's size less the number of elements
+    contents: _Fill | bytes
+
+
+class _Step(msgspec.Struct, array_like=True):
+    function: str
+    no_grad: bool
+    args: str
+    kwargs: dict[str, str]
+
+
+class Recipe(msgspec.Struct, array_like=True):
+    inputs: list[_Input]
+    steps: list[_Step]
+
+    @staticmethod
+    def of(case: Case) -> "Recipe":
+        steps = [_stored_step(step, case.names) for step in case.steps]
+        return Recipe(list(map(_stored_input, case.inputs)), steps)
+
+    def case(self) -> Case:
+        """The text is parsed and never run, and may call only what the model knows."""
+        inputs = tuple(map(_input, self.inputs))
+        names: dict[str, Any] = {f"x{k}": tensor for k, tensor in enumerate(inputs)}
+        steps = []
+        for k, step in enumerate(self.steps):
+            if step.function not in BY_SPELLING or not all(map(str.isidentifier, step.kwargs)):
+                raise ValueError(f"no operation takes this call of {step.function!r}")
+            kwargs = {key: parse_value(text, names) for key, text in step.kwargs.items()}
+            steps.append(Call(step.function, parse_value(step.args, names), kwargs, step.no_grad))
+            names[f"y{k}"] = steps[-1]
+        return Case(inputs, tuple(steps))
+
+
+def _stored_step(step: Call, names: dict[Any, str]) -> _Step:
+    kwargs = {key: literal(value, names) for key, value in step.kwargs.items()}
+    return _Step(step.function, step.no_grad, literal(tuple(step.args), names), kwargs)
+
+
+def _stored_input(x: Input) -> _Input:
+    contents: _Fill | bytes
+    if isinstance(fill := x.contents, Fill):
+        contents = _Fill(fill.pattern, fill.seed, fill.low, fill.high, literal(fill.placed))
+    else:
+        contents = x.data
+    strides = None if x.strides == dense_strides(x.shape) else x.strides
+    flags = x.conj, x.neg, x.requires_grad
+    layout = x.shape, strides, x.offset, x.size - x.numel()
+    return _Input(x.dtype.name, x.place, *flags, *layout, contents)
+
+
+def _input(x: _Input) -> Input:
+    dtype = dtypes.BY_NAME[x.dtype]
+    strides = dense_strides(x.shape) if x.strides is None else x.strides
+    contents = (
+        decode(fill, dtype)
+        if isinstance(fill := x.contents, bytes)
+        else Fill(fill.pattern, fill.seed, fill.low, fill.high, parse_value(fill.placed, {}))
+    )
+    flags = x.conj, x.neg, x.requires_grad
+    tensor = Input(dtype, x.shape, strides, x.offset, 0, contents, *flags, x.place)
+    return replace(tensor, size=tensor.numel() + x.spare)
