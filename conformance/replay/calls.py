@@ -1,0 +1,159 @@
+"""Measures one recorded call on the old build, and compares the new build with that."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+import msgspec
+
+from torchconform.check import Bench
+from torchconform.gate.section import change
+from torchconform.replay import differences, reproducer
+from torchconform.replay.differences import Difference
+from torchconform.replay.model import conforms
+from torchconform.replay.outcome import Outcome, observe, observe_twice
+from torchconform.replay.script import NotReplayable, Script
+from torchconform.replay.values import BOUNDARY, ORDINARY
+from torchconform.reports.results import Change
+from torchconform.reports.text import one_line
+from torchconform.workload import Call
+
+# Zeros and ties make a matrix singular, and then any result is as good as another.
+_FACTORISES = re.compile(
+    r"\.linalg\.(?!\w*norm)|\.(svd|qr|lu|cholesky|p?inverse|s?log_?det|det)(_\w+)?$|orthogonal"
+)
+_WHERE = {"zeros": " at zero", "ties": " at ties", "bounds": " at the call's own bounds"}
+
+
+class Trial(msgspec.Struct):
+    variant: str
+    outcome: Outcome
+    noise: float
+    conforms: bool | None
+
+
+class Measured(msgspec.Struct, omit_defaults=True):
+    trials: list[Trial] = []
+    reason: str | None = None  # why there are none
+
+
+@dataclass
+class Compared:
+    changes: list[Change] = field(default_factory=list)
+    ulps: list[float] = field(default_factory=list)  # of each trial that differs by rounding
+    noise: float = 0.0
+
+
+def measure(bench: Bench, call: Call) -> Measured:
+    try:
+        return Measured(list(_trials(bench, call)))
+    except NotReplayable as reason:
+        return Measured(reason=one_line(str(reason)))
+
+
+def _trials(bench: Bench, call: Call) -> Iterator[Trial]:
+    tried: dict[object, Trial] = {}
+
+    def trial(variant: str) -> Trial:
+        script = _script(bench, call, variant)
+        key = (script.setup, script.step, *(tensor.data for tensor in script.inputs.values()))
+        if key not in tried:
+            outcome, noise = differences.steady(script, *observe_twice(bench, script))
+            tried[key] = Trial(variant, outcome, noise, conforms(bench, script, outcome))
+        return tried[key]
+
+    candidates = []
+    for variant in ORDINARY if call.outcome == "returned" else ORDINARY[:1]:
+        candidates.append(trial(variant))
+        if candidates[-1].outcome.returned and candidates[-1].outcome.is_finite:
+            break
+    usual = min(candidates, key=lambda x: (not x.outcome.returned, not x.outcome.is_finite))
+    if error := usual.outcome.error:
+        if error.stage == "setup":
+            raise NotReplayable(f"its arguments cannot be rebuilt on the old build: {error}")
+        if call.outcome == "returned" and not usual.outcome.returned:
+            raise NotReplayable(
+                f"it worked when recorded, and not in replay on the old build: {error}"
+            )
+    yield usual
+    if usual.outcome.returned and not _FACTORISES.search(call.name):
+        for variant in BOUNDARY:
+            edge = trial(variant)
+            # A program that works does not meet the values that break its call.
+            is_sound = edge.outcome.is_finite or not usual.outcome.is_finite
+            if edge.variant == variant and edge.outcome.returned and is_sound:
+                yield edge
+
+
+def compare(bench: Bench, call: Call, trials: list[Trial]) -> Compared:
+    """Raises NotReplayable if the new build cannot be given the call."""
+    compared, met = Compared(), set()
+    for trial in trials:
+        script = _script(bench, call, trial.variant)
+        for difference in _differences(bench, script, trial, compared):
+            if (key := (difference.aspect, difference.cause)) not in met:
+                met.add(key)
+                compared.changes.append(_change(script, _judged(bench, script, trial, difference)))
+    return compared
+
+
+def _differences(
+    bench: Bench, script: Script, trial: Trial, compared: Compared
+) -> Iterator[Difference]:
+    call, old = script.call, trial.outcome
+    new, noise = differences.steady(script, *observe_twice(bench, script))
+    compared.noise = max(compared.noise, trial.noise, noise)
+    if new.error and new.error.stage == "setup":
+        raise NotReplayable(f"its arguments cannot be rebuilt on the new build: {new.error}")
+    if difference := differences.of_errors(old.error, new.error):
+        if call.internal and new.error and {"TypeError", "AttributeError"} & set(new.error.bases):
+            raise NotReplayable(
+                "torch made this call itself, and the new build spells it otherwise"
+            )
+        yield difference
+    elif old.returned:
+        wide = cache(lambda: observe(bench, _script(bench, call, trial.variant, wide=True)))
+        results = differences.Results(script, old, new, wide)
+        if difference := results.first_difference():
+            yield difference
+        elif results.ulps is not None:
+            compared.ulps.append(results.ulps)
+    if old.returned and new.returned and not call.internal:
+        yield from differences.of_warnings(old.warnings, new.warnings)
+
+
+def _judged(bench: Bench, script: Script, trial: Trial, difference: Difference) -> Difference:
+    """The model's word counts where it finds one build right and the other wrong."""
+    if trial.conforms is None or difference.kind in ("warning", "random"):
+        return difference
+    now = conforms(bench, script, trial.outcome)
+    if now is None or now == trial.conforms:
+        return difference
+    return replace(difference, kind="fix" if now else "regression")
+
+
+def _script(bench: Bench, call: Call, variant: str, wide: bool = False) -> Script:
+    return Script(call, variant, bench.selection.seed, bench.selection.device, wide)
+
+
+def _change(script: Script, difference: Difference) -> Change:
+    call, where = script.call, _WHERE.get(script.variant, "")
+    if difference.aspect == "warning":
+        message, operands = f"warns: {difference.new}", []
+    else:
+        operands = sorted({tensor.dtype.name for tensor in script.inputs.values()})
+        message = f"{difference.aspect}{where}: {difference.old} becomes {difference.new}"
+        if difference.aspect == "outcome":
+            message = f"old: {difference.old}; new{where}: {difference.new}"
+    return change(
+        call.name,
+        difference.kind,
+        ("workload", call.name, difference.aspect, difference.cause, operands, bool(where)),
+        sites=list(call.sites),
+        message=one_line(message),
+        call=reproducer.call_text(script),
+        old=one_line(difference.old),
+        new=one_line(difference.new),
+        script=reproducer.of_call(script, difference, f"{call.name}: {difference.aspect}{where}"),
+    )

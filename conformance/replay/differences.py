@@ -1,0 +1,181 @@
+"""Says how two outcomes of one script differ, and whether that is more than rounding."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from torchconform.gate import classify
+from torchconform.reference.core import dtypes
+from torchconform.replay.outcome import SUMS, Error, Outcome, Part, Warnings
+from torchconform.replay.script import Script
+from torchconform.reports.results import ChangeKind
+
+Numbers = Sequence[int | float]
+
+
+@dataclass(frozen=True)
+class Difference:
+    kind: ChangeKind
+    aspect: str  # such as "gradient"
+    old: str
+    new: str
+    probe: str = ""  # the expression whose values those are; empty if the call itself is the test
+    cause: str = ""  # what else tells it from another change of this aspect
+    margin: float | None = None  # between numbers: half their distance
+
+
+def of_errors(old: Error | None, new: Error | None) -> Difference | None:
+    for found in classify.classify(_ending(old), _ending(new)):
+        cause = " to ".join(error.type if error else "result" for error in (old, new))
+        return Difference(
+            found.kind, "outcome", str(old or "works"), str(new or "works"), "", cause
+        )
+    return None
+
+
+def _ending(error: Error | None) -> classify.Outcome:
+    """The backward pass is the second step."""
+    if error is None:
+        return classify.Outcome(step=1)
+    if error.died:
+        return classify.Outcome(ending="hang" if error.type == "hang" else "crash")
+    step = int(error.stage == "backward")
+    return classify.Outcome(ending="raises", step=step, exception=tuple(error.bases))
+
+
+def of_warnings(old: Warnings, new: Warnings) -> Iterator[Difference]:
+    texts = {(category, classify.wording(text)): f"{category}: {text}" for category, text in new}
+    for found in classify.classify(classify.Outcome(warnings=old), classify.Outcome(warnings=new)):
+        category, wording = found.detail
+        text = texts[category, wording]
+        yield Difference("warning", "warning", "no such warning", text, cause=category + wording)
+
+
+def steady(script: Script, first: Outcome, second: Outcome) -> tuple[Outcome, float]:
+    """The first outcome without the values that the second belies, and their noise in ulp."""
+    results = Results(script, first, second, lambda: Outcome())
+    for name, part in first.parts.items():
+        if name in second.parts and results.of_part(name):
+            part.text, part.head, part.sums = None, [], []
+    if first.stream != second.stream:
+        first.stream = []
+    return first, results.ulps or 0.0
+
+
+class Results:
+    """Compares what two calls that returned gave. `wide` gives the replay in float64."""
+
+    def __init__(self, script: Script, old: Outcome, new: Outcome, wide: Callable[[], Outcome]):
+        self._script, self._old, self._new, self._wide = script, old, new, wide
+        self.ulps: float | None = None  # the largest difference that was put down to rounding
+
+    def first_difference(self) -> Difference | None:
+        """The later ones mostly follow from it."""
+        old, new = self._old, self._new
+        drew = old.drew or new.drew
+        for name in old.parts:
+            if found := self.of_part(name):
+                if drew and found.aspect in ("values", "gradient"):
+                    return Difference(
+                        "random",
+                        "seeded values",
+                        found.old,
+                        found.new,
+                        found.probe,
+                        "",
+                        found.margin,
+                    )
+                return found
+        if drew and old.stream and new.stream and old.stream != new.stream:
+            return Difference("random", "random stream", str(old.stream), str(new.stream), "stream")
+        for name in new.parts.keys() - old.parts.keys():
+            if name.endswith(".grad") and new.parts[name].largest:
+                return Difference("behaviour", "gradient", "True", "False", f"{name} is None")
+        return None
+
+    def of_part(self, name: str) -> Difference | None:
+        old, new = self._old.parts[name], self._new.parts.get(name)
+        aspect = "gradient" if name.endswith(".grad") else "values"
+        if new is None or (old.dtype is None) != (new.dtype is None):
+            if name in self._script.inputs:  # written to on one side only
+                new = Part(head=self._script.inputs[name].values.real.ravel()[:1].tolist())
+                return self._of_numbers(aspect, name, Part(head=old.head[:1], dtype=old.dtype), new)
+            was_tensor = old.dtype is not None
+            probe = f"torch.is_tensor({name})"
+            return Difference("behaviour", aspect, str(was_tensor), "anything else", probe)
+        if old.dtype != new.dtype:
+            return Difference("behaviour", "dtype", f"{old.dtype}", f"{new.dtype}", f"{name}.dtype")
+        if old.shape != new.shape:
+            probe = f"tuple({name}.shape)"
+            return Difference("behaviour", "shape", str(old.shape), str(new.shape), probe)
+        if old.text and new.text and old.text != new.text:
+            return Difference("behaviour", aspect, old.text, new.text, f"repr({name})")
+        if found := self._of_numbers(aspect, name, old, new):
+            return found
+        if _layout(old) != _layout(new):
+            probe = f"torch.as_tensor({name}).stride()"
+            return Difference("behaviour", "strides", str(old.strides), str(new.strides), probe)
+        return None
+
+    def _of_numbers(self, aspect: str, name: str, old: Part, new: Part) -> Difference | None:
+        flat = f"torch.as_tensor({name}).flatten()"
+        if old.dtype and "complex" in old.dtype:
+            flat = f"torch.view_as_real(torch.as_tensor({name}).resolve_conj()).flatten()"
+        for field in ("head", "sums"):
+            before, after = getattr(old, field), getattr(new, field)
+            if not before or len(before) != len(after) or np.array_equal(before, after, True):
+                continue
+            if (k := self._beyond_rounding(name, field, old, before, after)) is None:
+                continue
+            wide = ".double()" * isinstance(before[k], float)
+            probe = f"{flat}[{k}]" if field == "head" else f"{flat}[{k}::{SUMS}]{wide}.sum()"
+            probe = f"{probe}.item()" if old.dtype else name
+            gap = abs(before[k] - after[k])
+            margin = gap / 2 if math.isfinite(gap) else 1e-2 * max(old.largest, 1)
+            return Difference("behaviour", aspect, str(before[k]), str(after[k]), probe, "", margin)
+        return None
+
+    def _beyond_rounding(
+        self, name: str, field: str, part: Part, old: Numbers, new: Numbers
+    ) -> int | None:
+        """Where the numbers differ most, unless rounding explains it."""
+        before, after = np.asarray(old), np.asarray(new)
+        unequal = (before != after) & ~(np.isnan(before) & np.isnan(after))
+        finite = np.isfinite(before) & np.isfinite(after)
+        if before.dtype.kind == "i" or (unequal & ~finite).any():
+            return int(np.argmax(unequal if before.dtype.kind == "i" else unequal & ~finite))
+        before, after = np.where(finite, before, 0), np.where(finite, after, 0)
+        gaps, eps = np.abs(before - after), self._eps(part)
+        terms = math.prod(part.shape or ()) / SUMS if field == "sums" else 1
+        scale = max(part.largest * math.sqrt(terms), np.abs(before).max())
+        # What cancelled to nothing still carries the rounding of its terms, which were about 1.
+        floor = min(eps, dtypes.float32.eps) * math.sqrt(terms)
+        slack = 2 if eps > dtypes.float32.eps else 16 if eps == dtypes.float32.eps else 2**16
+        explained = gaps.max() <= slack * (eps * scale + floor)
+        if not explained and (wide := self._wide().parts.get(name)):
+            truth = np.asarray(getattr(wide, field))
+            if truth.shape == before.shape:
+                errors = [np.abs(side - truth)[finite].max() for side in (before, after)]
+                small = max(errors) <= math.sqrt(eps) * max(scale, 1)
+                explained = small and errors[1] <= 16 * errors[0]
+        if not explained:
+            return int(np.argmax(gaps))
+        if field == "head":
+            self.ulps = max(self.ulps or 0, float(gaps.max() / (eps * scale or floor)))
+        return None
+
+    def _eps(self, part: Part) -> float:
+        """Of the narrowest float that took part."""
+        script = self._script
+        names = [part.dtype, script.call.autocast, *(x.dtype.name for x in script.inputs.values())]
+        known = (dtypes.BY_NAME.get((name or "").removeprefix("torch.")) for name in names)
+        return max([dtypes.float64.eps, *(dtype.eps for dtype in known if dtype)])
+
+
+def _layout(part: Part) -> list[int]:
+    """The strides that say where some element lies."""
+    if not part.shape or not part.strides or 0 in part.shape:
+        return []
+    return [stride for n, stride in zip(part.shape, part.strides) if n > 1]
