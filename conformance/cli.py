@@ -7,10 +7,13 @@ from typing import Any
 import click
 
 from torchconform import catalogue, explanations
+from torchconform.cache import cache_folder
+from torchconform.gate.bisecting import bisect
 from torchconform.mnist.data import open_data
-from torchconform.mnist.download import cache_folder, download
+from torchconform.mnist.download import download
 from torchconform.options import OPTIONS, WORKERS, Settings
 from torchconform.publishing import EXIT_STATUS, publish
+from torchconform.recording import record
 from torchconform.remote import DeviceMissing
 from torchconform.reports import folder
 from torchconform.reports.errors import UserError
@@ -73,7 +76,7 @@ _TRAINING_OPTIONS = ("torch", "device", "seed", "preload", "data", "out")
 def mnist(fetch: bool, data: str | None, **options: Any) -> None:
     """Train a small network on digits, and check each stage of it."""
     if fetch:
-        data = data or str(cache_folder())
+        data = data or str(cache_folder() / "mnist")
     settings = Settings.of(ops=["mnist"], data=data, **options)
     folder.check_writable(settings.folder)
     if fetch and data:
@@ -87,3 +90,7 @@ def mnist(fetch: bool, data: str | None, **options: Any) -> None:
 def explain(name: str | None) -> None:
     """Show an operation's rules, examples, misconceptions and known divergences; or list all."""
     click.echo(explanations.entry(name) if name else explanations.overview())
+
+
+main.add_command(record)
+main.add_command(bisect)

@@ -1,15 +1,25 @@
-"""Finds the Python that a `--torch` value stands for."""
+"""Finds the Python that a `T` stands for."""
 
 import os
 import shutil
 import sys
 from pathlib import Path
 
+from torchconform import releases
 from torchconform.reports.errors import UserError
 
 
 def find_python(torch: str | None) -> str:
-    """A Python executable, an environment's folder, or by default the tool's own Python."""
+    """A Python executable, an environment's folder or a release; by default the tool's own."""
+    if found := present_python(torch):
+        return found
+    release = releases.parse(torch or "")
+    assert release
+    return str(releases.install(release))
+
+
+def present_python(torch: str | None) -> str | None:
+    """The same, but None for a release that would have to be installed."""
     if not torch:
         return sys.executable
     path = Path(torch).expanduser()
@@ -17,4 +27,9 @@ def find_python(torch: str | None) -> str:
     for candidate in candidates:
         if found := shutil.which(candidate) or shutil.which(candidate.absolute()):
             return os.path.abspath(found)  # not resolved: a virtual environment's Python is a link
-    raise UserError(f"--torch {torch} is neither a Python executable nor an environment's folder")
+    if release := releases.parse(torch):
+        python = releases.installed(release)
+        return str(python) if python else None
+    raise UserError(
+        f"{torch} is neither a Python executable, an environment's folder nor a release number"
+    )

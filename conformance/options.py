@@ -36,7 +36,7 @@ OPTIONS = [
     click.Option(
         ["--torch"],
         metavar="T",
-        help="The torch to test: a Python executable or an environment's folder. "
+        help="The torch to test: a Python executable, an environment's folder or a release number. "
         "The default is the tool's own Python.",
     ),
     click.Option(["--device"], type=str.lower, default="cpu", metavar="NAME", help="cpu or cuda."),

@@ -12,6 +12,7 @@ import msgspec
 import pytest
 
 from torchconform import catalogue
+from torchconform.interpreters import find_python
 from torchconform.options import Settings
 from torchconform.plugin import Collector
 from torchconform.progress import ticking
@@ -33,6 +34,7 @@ class _Ticker:
 def run_suite(settings: Settings, workers: int | None) -> Results:
     """Raises UserError if the torch under test cannot be had."""
     total = len(catalogue.select(settings.selection.ops))
+    find_python(settings.torch)  # a release is installed here, where its progress shows
     workers = processes_for(total, workers)
     arguments = [
         *(str(_HERE / "test_suite.py"), "-c", str(_HERE / "suite.ini"), f"--rootdir={_HERE}"),

@@ -1,4 +1,4 @@
-"""Fetches MNIST. Nothing else in the tool touches the network."""
+"""Fetches MNIST."""
 
 import hashlib
 import http.client
@@ -20,10 +20,6 @@ SHA256 = {
     "t10k-images-idx3-ubyte": "6d87418db22cc8025d05968bec9bd5c3932904b23485740db143a061a2c9d161",
     "t10k-labels-idx1-ubyte": "ddeff807876a9661a1110d45c266c86239a3a1b7d37da0c3716a7a683c852ff5",
 }
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "torchconform", "mnist")
 
 
 def download(folder: Path) -> None:
