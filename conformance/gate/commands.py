@@ -31,7 +31,14 @@ def _options_but(*names: str) -> list[click.Parameter]:
 
 
 @click.command(params=_options_but("torch", "data"))
-@click.option("--old", required=True, metavar="T", help="The torch in use, or a baseline file.")
+@click.option(
+    "--old",
+    required=True,
+    envvar="TORCHCONFORM_OLD",
+    show_envvar=True,
+    metavar="T",
+    help="The torch in use, or a baseline file.",
+)
 @click.option("--new", required=True, metavar="T", help="The torch to upgrade to.")
 @click.option("--accept", is_flag=True, help="Add the changes found to the accepted ones.")
 @click.option(
