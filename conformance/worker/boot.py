@@ -6,6 +6,7 @@ It runs no tensor operation itself, since a fork after OpenMP or CUDA has starte
 from __future__ import annotations
 
 import contextlib
+import importlib
 import os
 import resource
 import signal
@@ -60,6 +61,9 @@ def main() -> None:
         channel.close()
         wire.send(control, child)
         wire.send(control, os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+        # The first backward pass imports this, which would cost every fresh worker a second.
+        with contextlib.suppress(Exception):
+            importlib.import_module("torch.fx.experimental.symbolic_shapes")
 
 
 if __name__ == "__main__":
