@@ -2,6 +2,7 @@
 
 import array
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -25,6 +26,8 @@ from torchconform.workload import Call, Lookup, Workload
 
 MAX_CALL_BYTES = 8_000_000
 
+_LEGACY = re.compile(r"torch(\.cuda)?\.\w+Tensor")  # constructors that no mode sees
+
 # What a program may have done out of the recorder's sight, by the names that give it away.
 _BLIND_SPOTS = {
     ("torch.autograd.Function", "torch.Tensor.register_hook"): (
@@ -42,6 +45,7 @@ class _Event(msgspec.Struct):
     torch: str | None = None
     unseen: str | None = None
     lookup: Lookup | None = None
+    function: bool = False  # whether the lookup gave one
     call: Call | None = None
     pattern: int = 0  # shared by calls from one line that differ only in numbers and sizes
     slot: int = 0
@@ -119,7 +123,7 @@ def _exit_as(status: int) -> None:
 
 def assemble(logs: Path, program: str, status: int) -> Workload:
     """One workload from the journals of all the program's processes."""
-    events = [event for log in sorted(logs.glob("*.jsonl")) for event in _read(log, status < 0)]
+    events = [event for log in sorted(logs.glob("*.jsonl")) for event in _read(log, status != 0)]
     release = next((event.torch for event in events if event.torch), None)
     if release is None:
         raise UserError(f"{program} ended with status {status} and had not imported torch")
@@ -133,8 +137,7 @@ def assemble(logs: Path, program: str, status: int) -> Workload:
     for lookup in (event.lookup for event in events if event.lookup):
         known = lookups.setdefault((lookup.name, lookup.found), lookup)
         known.sites = _union(known.sites, lookup.sites)
-    used = {call.name for call in calls} | {name for name, _ in lookups}
-    unseen += [sentence for names, sentence in _BLIND_SPOTS.items() if used.intersection(names)]
+    unseen += _blind_spots(events)
     return Workload(
         program=program,
         torch=release,
@@ -145,7 +148,23 @@ def assemble(logs: Path, program: str, status: int) -> Workload:
     )
 
 
-def _read(log: Path, killed: bool) -> Iterator[_Event]:
+def _blind_spots(events: list[_Event]) -> Iterator[str]:
+    called = {event.call.name for event in events if event.call}
+    looked_up = {event.lookup.name: event.function for event in events if event.lookup}
+    for names, sentence in _BLIND_SPOTS.items():
+        if any(name in called or name in looked_up for name in names):
+            yield sentence
+    seen = {name.rpartition(".")[2] for name in called}  # a function may have several names
+    missed = [
+        name
+        for name, is_function in looked_up.items()
+        if (is_function and name.rpartition(".")[2] not in seen) or _LEGACY.fullmatch(name)
+    ]
+    if missed:
+        yield f"No call of these was seen, so only their names are known: {', '.join(missed)}."
+
+
+def _read(log: Path, failed: bool) -> Iterator[_Event]:
     counts = array.array("q", log.with_suffix(".counts").read_bytes())
     for line in log.read_bytes().splitlines():
         try:
@@ -160,7 +179,7 @@ def _read(log: Path, killed: bool) -> Iterator[_Event]:
         if ended:
             backward = bool(counts[event.slot + BACKWARD])
             yield replace(event, call=replace(call, count=ended, backward=backward))
-        if begun > ended and (killed or not ended):
+        if begun > ended and (failed or not ended):  # else a worker that was dismissed
             unfinished = replace(call, count=begun - ended, outcome="unfinished")
             yield replace(event, call=unfinished, pattern=hash((event.pattern, "unfinished")))
 

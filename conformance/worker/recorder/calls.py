@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import inspect
 import os
 import sys
 from collections.abc import Callable, Hashable
@@ -18,6 +19,7 @@ from torchconform.worker.recorder.journal import BACKWARD, BEGUN, CAPACITY, ENDE
 from torchconform.worker.recorder.names import is_private, without_defaults
 
 INTERNAL_VARIANTS = 2  # an optimiser alone makes a dozen calls for each parameter
+_MISSING = object()
 
 
 class Call(NamedTuple):
@@ -144,20 +146,19 @@ class Recorder:
                 frame = get_frame(1)
                 if owners[frame.f_code.co_filename] != PROGRAM:
                     return look_up(this, name)
-                found = False
+                value = _MISSING
                 try:
                     value = look_up(this, name)
-                    found = True
                     return value
                 finally:
-                    self._note_lookup(look_up(this, "__name__"), name, found, frame)
+                    self._note_lookup(look_up(this, "__name__"), name, value, frame)
 
             def __reduce__(this) -> Any:  # cloudpickle knows a module by its exact type
                 return importlib.import_module, (this.__name__,)
 
         return module
 
-    def _note_lookup(self, module: str, name: str, found: bool, frame: FrameType) -> None:
+    def _note_lookup(self, module: str, name: str, value: Any, frame: FrameType) -> None:
         line = frame.f_code.co_filename, frame.f_lineno
         if (module, name, line) in self._written or frame.f_code.co_name == STAND_IN:
             return
@@ -166,7 +167,8 @@ class Recorder:
         spelled = name in frame.f_code.co_names or name in frame.f_code.co_consts
         if name.isidentifier() and (spelled or not name.startswith("_")):
             sites = spell_sites(line, self.roots)
-            self.journal.write(lookup={"name": f"{module}.{name}", "found": found, "sites": sites})
+            lookup = {"name": f"{module}.{name}", "found": value is not _MISSING, "sites": sites}
+            self.journal.write(lookup=lookup, function=inspect.isroutine(value))
 
 
 def _on_backward(result: Any, hook: Callable[[Any], None]) -> None:

@@ -11,9 +11,11 @@ import torch
 
 PROGRAM, LIBRARY, TORCH, RECORDER = range(4)
 STAND_IN = "<recorded>"
+_GENERATED = f"{os.sep}_remote_module_"  # code that torch writes to a temporary folder
 
 # Torch's frames that only pass a call on: decorators, dispatchers and other modes.
 _RELAYS = frozenset({"fn", "wrapper", "decorate_context", "__torch_function__"})
+_OPS = torch._ops.__file__
 
 
 class Owners(dict[str, int]):
@@ -23,7 +25,7 @@ class Owners(dict[str, int]):
         path = os.path.realpath(file)
         if _is_under(path, os.path.dirname(__file__)):
             owner = RECORDER
-        elif _is_under(path, os.path.dirname(torch.__file__)):
+        elif _is_under(path, os.path.dirname(torch.__file__)) or _GENERATED in path:
             owner = TORCH
         elif (
             not os.path.isfile(path)
@@ -45,7 +47,7 @@ class Owners(dict[str, int]):
             owner = self[code.co_filename]
             if owner == TORCH and above and code.co_name == "handle_torch_function":
                 frame = above.f_back or above  # past the function that was called
-            elif owner == TORCH and above and code.co_name in _RELAYS:
+            elif owner == TORCH and above and (code.co_name in _RELAYS or code.co_filename == _OPS):
                 frame = above
             else:
                 return owner, frame

@@ -49,12 +49,14 @@ class Mode(TorchFunctionMode):  # type: ignore[misc]
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if wrappers.is_traced():
+            return func(*args, **kwargs)
         caller, frame = self.recorder.owners.caller(sys._getframe(1))
         if caller == RECORDER:
             return func(*args, **kwargs)
         named = self.names[func]
         if named is None:
-            if caller != TORCH:
+            if caller != TORCH and not isinstance(func, type):
                 name = getattr(func, "__name__", type(func).__name__)
                 self.recorder.unseen(f"Calls of {name} were not recorded: it has no public name.")
             return func(*args, **kwargs)

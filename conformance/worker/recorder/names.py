@@ -50,7 +50,8 @@ def without_defaults(function: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
         return kwargs
     if dispatch := torch._jit_internal.boolean_dispatched.get(function):  # as `max_pool2d` is
         function = dispatch["if_false"]
-    defaults = {name: p.default for name, p in inspect.signature(function).parameters.items()}
+    parameters = inspect.signature(function, follow_wrapped=False).parameters
+    defaults = {name: parameter.default for name, parameter in parameters.items()}
     return {
         name: value
         for name, value in kwargs.items()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _compat_pickle
 import contextlib
 import os
 import pickletools
@@ -49,7 +50,9 @@ def _globals(stream: IO[bytes]) -> Iterator[str]:
     for opcode, argument, _ in pickletools.genops(stream):
         if opcode.name in ("GLOBAL", "STACK_GLOBAL"):
             module, name = str(argument).split(" ") if argument else pushed
-            yield f"{'builtins' if module == '__builtin__' else module}.{name}"
+            # Protocol 2 spells names as Python 2 did.
+            module, name = _compat_pickle.NAME_MAPPING.get((module, name), (module, name))
+            yield f"{_compat_pickle.IMPORT_MAPPING.get(module, module)}.{name}"
         if opcode.name == "MEMOIZE" or opcode.name.endswith("PUT"):
             memo[len(memo) if argument is None else argument] = pushed[1]
         elif opcode.name != "FRAME":

@@ -36,6 +36,9 @@ _METHODS = (
 _FAST_PATHS = (nn.MultiheadAttention, nn.TransformerEncoderLayer, nn.TransformerEncoder)
 _FILE_POSITIONS = {"torch.load": 0, "torch.save": 1}
 
+# True to Dynamo, which reads the recorder's code on its way to the program's in `torch.export`.
+is_traced = getattr(torch.compiler, "is_dynamo_compiling", None) or torch._utils.is_compiling
+
 
 def install(recorder: Recorder, mode: Any) -> None:
     classes: dict[type, str] = {}
@@ -69,6 +72,8 @@ def _wrap_function(recorder: Recorder, mode: Any, namespace: str, attribute: str
 
     @functools.wraps(original)
     def function(*args: Any, **kwargs: Any) -> Any:
+        if is_traced():
+            return original(*args, **kwargs)
         caller, frame = recorder.owners.caller(sys._getframe(1))
         if caller in (TORCH, RECORDER):
             return original(*args, **kwargs)
@@ -80,6 +85,7 @@ def _wrap_function(recorder: Recorder, mode: Any, namespace: str, attribute: str
         with _outside(mode):  # how torch moves the bytes is not the program's concern
             return recorder.run(call, frame, original, args, kwargs)
 
+    function.__qualname__ = attribute
     vars(function)["__prepare_scriptable__"] = lambda: original
     # Pickle finds a function by the module that defines it, and must find the same one.
     for module in (sys.modules[namespace], sys.modules.get(original.__module__)):
@@ -89,17 +95,19 @@ def _wrap_function(recorder: Recorder, mode: Any, namespace: str, attribute: str
 
 def _constructor(recorder: Recorder, classes: dict[type, str], owner: type, original: Any) -> Any:
     @functools.wraps(original)
-    def __init__(self: Any, /, *args: Any, **kwargs: Any) -> None:
+    def __init__(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if is_traced():
+            return original(self, *args, **kwargs)
         caller, frame = recorder.owners.caller(sys._getframe(1))
         name = classes.get(type(self)) or classes.get(owner)  # the latter for `super().__init__`
         if name is None or caller in (TORCH, RECORDER):
-            original(self, *args, **kwargs)
-            return
+            return original(self, *args, **kwargs)
         args, kwargs = _with_parameters_listed(args, kwargs)
         call = Call(name, "constructor", False, args, kwargs)
         recorder.run(call, frame, original, (self, *args), kwargs)
         if type(self) in classes:
             recorder.remember(self, call)
+        return None
 
     return __init__
 
@@ -109,6 +117,8 @@ def _method(
 ) -> Any:
     @functools.wraps(original)
     def method(*args: Any, **kwargs: Any) -> Any:
+        if is_traced():
+            return original(*args, **kwargs)
         self = args[0]
         if isinstance(self, _FAST_PATHS) and not self.training and _is_current(mode):
             with _outside(mode):
