@@ -5,9 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from types import SimpleNamespace
 
+import numpy as np
+
 from torchconform.check import Bench
 from torchconform.judge.mismatch import Mismatch
-from torchconform.reference.core.case import Case, mapped
+from torchconform.reference.core.case import Case, leaves, mapped
 from torchconform.reference.core.outcomes import Refused, Unspecified
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.semantics import BY_SPELLING
@@ -38,6 +40,11 @@ class Divergence:
             return False
         arguments = _arguments(case, mismatch)
         return arguments is not None and bool(self.when(arguments, mismatch))
+
+
+def numpy_scalars(call: SimpleNamespace, kind: type[np.generic]) -> list[np.generic]:
+    """Those of one type among a call's arguments. The model sees them as Python numbers."""
+    return list(leaves((call.step.args, call.step.kwargs), kind))
 
 
 def _arguments(case: Case, mismatch: Mismatch) -> SimpleNamespace | None:

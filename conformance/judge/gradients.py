@@ -1,6 +1,6 @@
 """Compares the gradients of a backward pass with directional derivatives of the model."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from torchconform.judge.mismatch import Mismatch
 from torchconform.judge.values import subscripted
 from torchconform.reference.core.case import Input
 from torchconform.reference.core.derivatives import Objective
-from torchconform.reference.core.dtypes import Array
+from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.source import literal
 
@@ -16,16 +16,21 @@ _SAMPLED = 3  # single elements that are always tried
 _SEARCHED = 400  # single elements that are tried to name the culprit of a wrong direction
 
 
-def check_gradient(objective: Objective, leaf: Input, name: str, grad: Array, eps: float) -> bool:
-    """Whether anything could be checked. `eps` is that of the coarsest dtype on the way."""
+def check_gradient(
+    objective: Objective, leaf: Input, name: str, grad: Array, dtypes: Collection[DType]
+) -> bool:
+    """Whether anything could be checked. `dtypes` are the inexact ones on the gradient's way."""
+    eps, largest = max(each.eps for each in dtypes), min(each.max for each in dtypes)
     checked = False
 
     def mismatch(direction: Array) -> Mismatch | None:
         nonlocal checked
         if (slope := objective.slope(leaf, direction)) is None:
             return None
-        checked = True
         used = direction != 0
+        if slope.magnitude > largest / 2 * np.abs(direction[used]).min():  # it may overflow
+            return None
+        checked = True
         with np.errstate(all="ignore"):
             got = float((grad[used].conj() * direction[used]).real.sum())
         # Each term may be rounded as it is added, and a formula's inner terms may cancel.

@@ -114,7 +114,7 @@ def _check_gradients(state: State, index: int) -> bool:
         objective = Objective(case, case.steps[: index + 1], state.program.terms.device)
     except (Refused, Unspecified):  # the case leans on strides that torch was free to choose
         return False
-    eps = max(tensor.dtype.eps for tensor in state.live.values())
+    dtypes = {tensor.dtype for tensor in state.live.values() if tensor.dtype.is_inexact}
     checked = False
     for leaf in (leaf for leaf in case.inputs if leaf.requires_grad):
         name = case.names[leaf]
@@ -124,5 +124,5 @@ def _check_gradients(state: State, index: int) -> bool:
             message = f"{name}.grad has dtype {seen.dtype} and shape {seen.shape}, unlike {name}"
             raise Mismatch("gradient", "wrong-grad", message, assertion)
         grad = state.values(f"{name}.grad") if seen else np.zeros(leaf.shape)
-        checked |= check_gradient(objective, leaf, name, grad, eps)
+        checked |= check_gradient(objective, leaf, name, grad, dtypes)
     return checked

@@ -5,10 +5,9 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from torchconform.divergence import Condition, Divergence
+from torchconform.divergence import Condition, Divergence, numpy_scalars
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import leaves
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.elementwise import promoted
 from torchconform.reference.core.promotion import result_type
@@ -46,14 +45,10 @@ def _lowest_by_minus_one(mode: str) -> Condition:
     return condition
 
 
-def _numpy_scalars(call: SimpleNamespace, kind: type[np.generic]) -> list[np.generic]:
-    return list(leaves((call.step.args, call.step.kwargs), kind))
-
-
 def _bool_taken_for_float(call: SimpleNamespace, mismatch: Mismatch) -> bool:
     dtype = result_type(call.input, getattr(call, "other", getattr(call, "exponent", None)))
     matters = not dtype.is_inexact or mismatch.aspect == "rejects-bool"
-    return matters and bool(_numpy_scalars(call, np.bool_))
+    return matters and bool(numpy_scalars(call, np.bool_))
 
 
 _OVERFLOWS = _only_where(lambda a, b, dtype: np.abs(a / b) > dtype.max)
@@ -106,8 +101,16 @@ DIVERGENCES = [
         "Arithmetic takes a NumPy complex64 scalar for a float: its real part.",
         rules=_rules("dtype", "values", "in-place", "out", "rejects-alpha", "rejects-complex"),
         kinds="wrong-dtype wrong-value accepts-invalid",
-        when=lambda call, _: _numpy_scalars(call, np.complex64),
+        when=lambda call, _: numpy_scalars(call, np.complex64),
         reproducer="tensor([1.0]).add(np.complex64(2j))",
+    ),
+    Divergence(
+        "arithmetic-numpy-complex64-refuses-alpha",
+        "A complex alpha is refused when the only complex operand is a NumPy complex64 scalar.",
+        rules="add.accepts-valid sub.accepts-valid",
+        kinds="refuses-valid",
+        when=lambda call, _: isinstance(call.alpha, complex) and numpy_scalars(call, np.complex64),
+        reproducer="tensor([1.0]).add(np.complex64(2j), alpha=1j)",
     ),
     Divergence(
         "arithmetic-numpy-bool-is-float",

@@ -4,10 +4,9 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from torchconform.divergence import Condition, Divergence
+from torchconform.divergence import Condition, Divergence, numpy_scalars
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import leaves
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.elementwise import Operand, broadcast
 from torchconform.reference.core.promotion import result_type
@@ -21,10 +20,6 @@ _VALUES = (
 def _operands(call: SimpleNamespace) -> list[Operand]:
     named = (getattr(call, name, None) for name in ("input", "other", "min", "max"))
     return [operand for operand in named if operand is not None]
-
-
-def _scalars(call: SimpleNamespace, kind: type[np.generic]) -> list[np.generic]:
-    return list(leaves((call.step.args, call.step.kwargs), kind))
 
 
 def _rounds_twice(source: DType, *targets: DType) -> Condition:
@@ -70,7 +65,7 @@ DIVERGENCES = [
         "clamp.rejects-overflow",
         kinds="wrong-dtype wrong-value refuses-valid accepts-invalid",
         when=lambda call, _: (
-            _scalars(call, np.bool_) and not result_type(*_operands(call)).is_inexact
+            numpy_scalars(call, np.bool_) and not result_type(*_operands(call)).is_inexact
         ),
         reproducer="torch.where(tensor([True]), tensor([1]), np.bool_(True))",
     ),
@@ -79,7 +74,7 @@ DIVERGENCES = [
         "where, eq and ne take a NumPy complex64 scalar for its real part.",
         rules="where.values where.dtype eq.values ne.values",
         kinds="wrong-value wrong-dtype",
-        when=lambda call, _: _scalars(call, np.complex64),
+        when=lambda call, _: numpy_scalars(call, np.complex64),
         reproducer="torch.where(tensor([False]), tensor([1j]), np.complex64(2j))",
     ),
 ]

@@ -1,7 +1,18 @@
 """Known divergences in padding, tiling and grids."""
 
+from types import SimpleNamespace
+
 from torchconform.divergence import Divergence
+from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
+from torchconform.reference.core.shapes import sizes_of
+
+
+def _negative_only_where_empty(call: SimpleNamespace, _: Mismatch) -> bool:
+    counts = sizes_of(call.sizes or [call.repeats])
+    sizes = (1,) * (len(counts) - call.input.ndim) + call.input.shape
+    return all(count >= 0 or size == 0 for count, size in zip(counts, sizes))
+
 
 DIVERGENCES = [
     Divergence(
@@ -16,5 +27,13 @@ DIVERGENCES = [
         ),
         reproducer="F.pad(tensor([0]), (1, 0), value=10**16 + 1)",
         upstream="https://github.com/pytorch/pytorch/issues/170798",
+    ),
+    Divergence(
+        "repeat-empty-negative-count",
+        "repeat accepts a negative count for a dim of size 0.",
+        rules="repeat.rejects-negative",
+        kinds="accepts-invalid",
+        when=_negative_only_where_empty,
+        reproducer="counting(0).repeat(-1)",
     ),
 ]

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.dtypes import Array, DType
+from torchconform.reference.core.outcomes import terms
 
 UNSPECIFIED = np.inf
 EITHER_ZERO = 5e-324  # exact, but for the sign of a zero
@@ -54,7 +55,7 @@ def sum_error(magnitude: ArrayLike, count: ArrayLike, dtype: DType, *factors: Ar
     `magnitude` adds up the terms' `finite_size`. Where `dtype` holds every partial sum exactly,
     only the sign of a zero is free, so one term lost among thousands shows.
     """
-    if not dtype.is_inexact:
+    if not (dtype.is_inexact and terms().rounding):
         return np.zeros(np.shape(magnitude))
     grain = prod(map(_grain, factors))
     exact = np.less(magnitude, min(2 * grain / dtype.eps, dtype.max)) & (grain >= dtype.tiny)

@@ -53,34 +53,46 @@ class Objective:
 
     def slope(self, leaf: Input, direction: Array) -> Slope | None:
         """The derivative by `leaf` along `direction`, or None where it has none."""
-        values = leaf.values
-        try:
-            ahead, behind = (
-                self._evaluate({leaf: values + h * direction})[0] for h in (STEP, -STEP)
-            )
-        except (Refused, Unspecified):  # the step left the domain
+        if (sides := self._one_sided(leaf, direction, STEP)) is None:
             return None
-        if not (ahead.shape == behind.shape == self.outputs.shape):
-            return None
-        with np.errstate(all="ignore"):
-            right = (self.weights.conj() * (ahead - self.outputs)).real / STEP
-            left = (self.weights.conj() * (self.outputs - behind)).real / STEP
-            moved = (ahead != self.outputs) | (behind != self.outputs)
-            size = np.abs(self.weights) * (np.abs(self.outputs) + 1)
-        if not (np.isfinite(right).all() and np.isfinite(left).all()):
-            return None
+        left, right, moved = sides
         low, high = np.minimum(left, right), np.maximum(left, right)
-        if (rule := self._subgradient) is not None:
-            kink = high - low > 1e-2 * np.abs(self.weights) * np.abs(direction).max()
-            chosen = np.clip(0, low, high) if rule == "least-norm" else (low + high) / 2
+        margin = 1e-2 * np.abs(self.weights) * np.abs(direction).max()
+        kink = high - low > margin
+        if self._subgradient and kink.any():
+            # A kink that is merely within a step is gone at a much shorter one.
+            closer = self._one_sided(leaf, direction, STEP * 2.0**-14)
+            kink &= closer is not None and np.abs(closer[0] - closer[1]) > high - low - margin
+            halved = self._subgradient == "halved"
+            chosen = (low + high) / 2 if halved else np.clip(0, low, high)
             low, high = np.where(kink, chosen, low), np.where(kink, chosen, high)
+        size = np.abs(self.weights[moved]) * (np.abs(self.outputs[moved]) + 1)
         return Slope(
             low=float(low.sum()),
             high=float(high.sum()),
             terms=int(moved.sum()),
             magnitude=float(np.maximum(np.abs(left), np.abs(right)).sum()),
-            noise=float(size[moved].sum()) * 2.0**-48 / STEP,
+            noise=float(size.sum()) * 2.0**-48 / STEP,
         )
+
+    def _one_sided(
+        self, leaf: Input, direction: Array, step: float
+    ) -> tuple[Array, Array, Array] | None:
+        """Each weighted output's slope from the left and from the right, and whether it moved."""
+        values = leaf.values
+        try:
+            ahead = self._evaluate({leaf: values + step * direction})[0]
+            behind = self._evaluate({leaf: values - step * direction})[0]
+        except (Refused, Unspecified):  # the step left the domain
+            return None
+        if not (ahead.shape == behind.shape == self.outputs.shape):
+            return None
+        with np.errstate(all="ignore"):
+            right = (self.weights.conj() * (ahead - self.outputs)).real / step
+            left = (self.weights.conj() * (self.outputs - behind)).real / step
+        if not (np.isfinite(right).all() and np.isfinite(left).all()):
+            return None
+        return left, right, (ahead != self.outputs) | (behind != self.outputs)
 
     def _evaluate(self, moved: dict[Input, Array]) -> tuple[Array, Array]:
         program = Program(Terms(self.device, rounding=False))
