@@ -92,7 +92,9 @@ def compare(bench: Bench, call: Call, trials: list[Trial]) -> Compared:
     for trial in trials:
         script = _script(bench, call, trial.variant)
         for difference in _differences(bench, script, trial, compared):
-            if (key := (difference.aspect, difference.cause)) not in met:
+            # Other draws show in the values, or only in the stream if those are zeros.
+            key = "random" if difference.kind == "random" else (difference.aspect, difference.cause)
+            if key not in met:
                 met.add(key)
                 compared.changes.append(_change(script, _judged(bench, script, trial, difference)))
     return compared

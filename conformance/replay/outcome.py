@@ -42,7 +42,7 @@ class Error(msgspec.Struct):
     died: bool = False
 
     def __str__(self) -> str:
-        said = self.text.strip().partition("\n")[0][:200]
+        said = re.sub(r"\x1b\[\d+m", "", self.text).strip().partition("\n")[0][:200]
         return f"{self.type}{' in backward' * (self.stage == 'backward')}: {said}"
 
 

@@ -6,6 +6,7 @@ import contextlib
 import importlib
 import inspect
 import re
+import sys
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -40,6 +41,7 @@ _ALLOWED = re.compile(
 )
 _OPERATOR = re.compile(rf"torch\.((?!from_file)(?:_foreach_)?{_PUBLIC})", re.ASCII)
 _PLAIN = (bool, int, float, str, type(None), torch.dtype)
+_STANDARD = getattr(sys, "stdlib_module_names", ("collections", "functools", "typing", "weakref"))
 _MISSING = object()
 
 
@@ -51,9 +53,9 @@ def may_call(name: str) -> bool:
             return True
     if not _ALLOWED.fullmatch(name):
         return bool(operator) and _resolve(name) is _MISSING
-    # A module also holds whatever it imported.
+    # A module also holds whatever it imported from the standard library.
     home = getattr(_resolve(name), "__module__", None) or "torch"
-    return name.startswith("torch.Tensor.") or home.partition(".")[0] == "torch"
+    return name.startswith("torch.Tensor.") or home.partition(".")[0] not in _STANDARD
 
 
 def look_up(name: str) -> dict[str, Any]:
