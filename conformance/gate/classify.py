@@ -92,7 +92,9 @@ def _of_ending(old: Outcome, new: Outcome) -> Difference | None:
         kind = "fix"
     elif new.standing == "unjudged" and old.ending == "returns":
         kind = "regression"
-    return Difference(kind, "ending", (old.ending, new.ending))
+    return Difference(
+        kind, "ending", (old.ending, new.ending, *old.exception[:1], *new.exception[:1])
+    )
 
 
 def _of_result(old: Outcome, new: Outcome) -> Difference | None:

@@ -4,8 +4,11 @@ import textwrap
 from dataclasses import dataclass
 from functools import cached_property
 
+import msgspec
+
 from torchconform.check import Bench
 from torchconform.declared import divergences
+from torchconform.divergence import Divergence
 from torchconform.gate.classify import Difference, Outcome
 from torchconform.gate.section import change
 from torchconform.judge.mismatch import Mismatch
@@ -81,10 +84,10 @@ class Exhibit:
         watchdog = "faulthandler.dump_traceback_later(20, exit=True)\n" * hangs
         body = self._function + _MAIN.format(watchdog=watchdog, test=test)
         about = [f"{self.op}, {kind}: {message}", f"Old: {gave}", f"New: {gives}"]
-        return change(
-            self.op,
+        made = change(
+            self._subject,
             kind,
-            (self.op, self.difference.aspect, self.difference.detail),
+            self._cause,
             message=message,
             call=abridged(self._lines),
             old=gave,
@@ -92,6 +95,25 @@ class Exhibit:
             script=script(about, body, self.device),
             cases=cases,
         )
+        return msgspec.structs.replace(made, op=self.op)
+
+    @cached_property
+    def _fixed(self) -> Divergence | None:
+        if self.difference.kind != "fix":
+            return None
+        return next((each for each in divergences() if each.id in self.difference.detail), None)
+
+    @property
+    def _subject(self) -> str:
+        """What the id is named after. Operations share a warning, or the fix of one known bug."""
+        if self.difference.kind == "warning":
+            return self.difference.detail[0]
+        return self._fixed.id if self._fixed else self.op
+
+    @property
+    def _cause(self) -> object:
+        _, aspect, detail = self.difference
+        return self._subject, aspect, () if self._fixed else detail
 
     def _given_by(self, bench: Bench, outcome: Outcome) -> str:
         if outcome.died:
@@ -113,11 +135,13 @@ class Exhibit:
             case "fault":
                 return self._of_fault()
             case "kernel" if kind == "fix":
-                return "more dtypes are supported"
+                return "a dtype that had no kernel is now supported"
             case "kernel":
                 return f"a dtype is no longer supported: {self.seen.snapshots[self._step].error}"
             case "ending":
-                return f"a call that {_was(self.before)} now {_ENDINGS[self.after.ending]}"
+                error = self.seen.snapshots[self._step].error if detail[1] == "raises" else None
+                now = f"a call that {_was(self.before)} now {_ENDINGS[self.after.ending]}"
+                return f"{now} ({error})" if error else now
             case "exception":
                 return f"raises {detail[1]}, and no longer {detail[0]}"
             case "warning":
@@ -130,9 +154,8 @@ class Exhibit:
 
     def _of_fault(self) -> str:
         if self.difference.kind == "fix":
-            rule, symptom, cause = self.before.fault
-            known = next((each.summary for each in divergences() if each.id == cause), symptom)
-            return f"{rule} now holds (was: {known})"
+            rule, symptom = self.before.fault[:2]
+            return f"fixed: {self._fixed.summary if self._fixed else f'{rule} ({symptom})'}"
         found = f"{self.after.fault[0]}: {self.mismatch.message if self.mismatch else ''}"
         if self.before.fault and self.before.step == self.after.step:
             return f"{found} (the old build broke {self.before.fault[0]} in another way)"
@@ -181,12 +204,13 @@ class Exhibit:
             return f"repr(dict(shared={owners}, objects={ids}, versions=[{versions}]))"
         if aspect in _PROBES:
             names = arrays if aspect == "type" else tensors
-            shown = {name: _PROBES[aspect].format(name) for name in names}
+            shown = _shown(names, _PROBES[aspect])
         elif symptom in ("stray-write", "input-changed"):
-            shown = {name: f"{name}.untyped_storage().tolist()" for name in tensors if name < "y"}
+            inputs = [name for name in tensors if name.startswith("x")]
+            shown = _shown(inputs, "({0}.shape, {0}.stride(), {0}.untyped_storage().tolist())")
         else:
-            results = self._gradients or [name for name in arrays if name >= "y"]
-            shown = {name: f"{name}.tolist()" for name in results}
+            results = self._gradients or [name for name in arrays if name.startswith("y")]
+            shown = _shown(results, "{0}.tolist()")
         shown = shown or {f"y{self._step}": f"y{self._step}"}
         return f"repr({{{', '.join(f'{name!r}: {code}' for name, code in shown.items())}}})"
 
@@ -205,6 +229,14 @@ class Exhibit:
     @property
     def _gradients(self) -> list[str]:
         return [name for name in self._arrays if name.endswith(".grad")]
+
+
+def _shown(names: list[str], probe: str) -> dict[str, str]:
+    """Code by name. A result of several tensors is walked, since their number may differ."""
+    return {
+        whole: f"[{probe.format('part')} for part in {whole}]" if item else probe.format(whole)
+        for whole, item, _ in (name.partition("[") for name in names)
+    }
 
 
 def _was(outcome: Outcome) -> str:

@@ -146,10 +146,10 @@ class Comparer:
     def run(self, cases: list[Case]) -> Comparison:
         result, before = self.result, dict(zip(cases, self.records))
         groups: dict[Cause, list[Case]] = defaultdict(list)
-        rounded, after = [], []
-        for case, seen in Run(self.operation.name, self.new, result.incomplete, result.not_tested)(
-            cases
-        ):
+        rounded: list[Case] = []
+        after = []
+        run = Run(self.operation.name, self.new, result.incomplete, result.not_tested)
+        for case, seen in run(cases):
             if before[case].whole and before[case].whole == whole_digest(seen):
                 after.append(before[case])
                 continue
@@ -169,7 +169,7 @@ class Comparer:
 
     def _causes(self, case: Case, old: Outcome, new: Outcome, seen: Observation) -> list[Cause]:
         if old.standing == "unjudged":  # it did not repeat, so only a death is news
-            old = Outcome("unspecified") if new.died else new
+            old = Outcome("unspecified", step=new.step) if new.died else new
         step = min(old.step, new.step)
         ops = [BY_SPELLING[call.function].op for call in case.steps[: step + 1]]
         causes = []
@@ -268,7 +268,7 @@ def _steady(first: Record, second: Record) -> Record:
     if one.died or other.died:
         return second
     if (one.standing, one.ending, one.fault) != (other.standing, other.ending, other.fault):
-        return Record(Outcome("unjudged"), [], False, None)
+        return Record(Outcome("unjudged", step=max(one.step, other.step)), [], False, None)
     facets = {name: value for name, value in one.facets.items() if other.facets.get(name) == value}
     return msgspec.structs.replace(first, outcome=msgspec.structs.replace(one, facets=facets))
 

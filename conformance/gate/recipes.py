@@ -7,7 +7,7 @@ import msgspec
 
 from torchconform.judge.state import decode
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Case, Input
+from torchconform.reference.core.case import Call, Case, Input, mapped, plain
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.parse import parse_value
 from torchconform.reference.core.semantics import BY_SPELLING
@@ -20,7 +20,7 @@ class _Fill(msgspec.Struct, array_like=True):
     seed: int
     low: int
     high: int
-    placed: str
+    placed: list[tuple[int, bool | int | float | tuple[float, float]]]  # text has no -nan
 
 
 class _Input(msgspec.Struct, array_like=True):
@@ -74,23 +74,28 @@ def _stored_step(step: Call, names: dict[Any, str]) -> _Step:
 def _stored_input(x: Input) -> _Input:
     contents: _Fill | bytes
     if isinstance(fill := x.contents, Fill):
-        contents = _Fill(fill.pattern, fill.seed, fill.low, fill.high, literal(fill.placed))
+        placed = [
+            (at, (value.real, value.imag) if isinstance(value, complex) else value)
+            for at, value in mapped(fill.placed, plain)
+        ]
+        contents = _Fill(fill.pattern, fill.seed, fill.low, fill.high, placed)
     else:
         contents = x.data
     strides = None if x.strides == dense_strides(x.shape) else x.strides
     flags = x.conj, x.neg, x.requires_grad
-    layout = x.shape, strides, x.offset, x.size - x.numel()
-    return _Input(x.dtype.name, x.place, *flags, *layout, contents)
+    spare = x.size - x.numel()
+    return _Input(x.dtype.name, x.place, *flags, x.shape, strides, x.offset, spare, contents)
+
+
+def _fill(fill: _Fill) -> Fill:
+    placed = ((at, complex(*z) if isinstance(z, tuple) else z) for at, z in fill.placed)
+    return Fill(fill.pattern, fill.seed, fill.low, fill.high, tuple(placed))
 
 
 def _input(x: _Input) -> Input:
     dtype = dtypes.BY_NAME[x.dtype]
     strides = dense_strides(x.shape) if x.strides is None else x.strides
-    contents = (
-        decode(fill, dtype)
-        if isinstance(fill := x.contents, bytes)
-        else Fill(fill.pattern, fill.seed, fill.low, fill.high, parse_value(fill.placed, {}))
-    )
+    contents = decode(x.contents, dtype) if isinstance(x.contents, bytes) else _fill(x.contents)
     flags = x.conj, x.neg, x.requires_grad
     tensor = Input(dtype, x.shape, strides, x.offset, 0, contents, *flags, x.place)
     return replace(tensor, size=tensor.numel() + x.spare)

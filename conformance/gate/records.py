@@ -67,14 +67,17 @@ def digest(parts: Iterable[bytes], size: int = 4) -> bytes:
 
 
 def ulps_apart(one: Observation, other: Observation) -> float:
-    """The largest distance between the floats that two runs of a case wrote."""
+    """The largest distance between the floats that two runs of a case wrote.
+
+    The unit is that of a tensor's largest element: beside a sum that cancels, any error is vast.
+    """
     firsts, seconds = _written(one.snapshots), _written(other.snapshots)
     largest = 0.0
     for name, first in firsts.items():
         if first.dtype.is_inexact and name in seconds and seconds[name].shape == first.shape:
             a, b = first.values, seconds[name].values
             with np.errstate(all="ignore"):
-                unit = ulps(np.maximum(abs(a), abs(b)), first.dtype, 1)
+                unit = ulps(finite_size(a).max(initial=0), first.dtype, 1)
                 largest = max(largest, float((finite_size(a - b) / unit).max(initial=0)))
     return largest
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from typing import Any
 
 import torch
 
@@ -18,7 +19,7 @@ def run(source: str) -> None:
 
 def outcome(source: str) -> str:
     """What the function `outcome` of a gate's reproducer gives."""
-    scope: dict = {"__name__": "script"}
+    scope: dict[str, Any] = {"__name__": "script"}
     try:
         exec(source, scope)
         return scope["outcome"]()
