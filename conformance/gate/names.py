@@ -53,7 +53,7 @@ for path, parameter, old in OLD:
         found = "absent"
     print(path, parameter or "", "is", found)
     differing += found != old
-raise SystemExit(differing > 0)
+assert not differing, f"{{differing}} of {{len(OLD)}} differ"
 """
 
 
@@ -80,6 +80,7 @@ class PublicNames:
     name = "public names"
 
     def measure(self, old: Bench) -> bytes:
+        old.worker.discard()  # imports patch torch: those of other sections, and then these
         measured: dict[str, Namespace] = {}
         seen: set[str] = set()
         for namespace in NAMESPACES:
@@ -89,10 +90,11 @@ class PublicNames:
                 raise UserError(f"the old build's {namespace} could not be listed: {found.text}")
             measured[namespace] = {path: found[path] for path in found if path not in seen}
             seen.update(found)
-        old.worker.discard()  # some of these imports patch torch
+        old.worker.discard()
         return pack(measured)
 
     def compare(self, measured: bytes, new: Bench, old: Bench | None) -> Comparison:
+        new.worker.discard()
         comparison = Comparison()
         for namespace, before in unpack(measured, dict[str, Namespace]).items():
             after = _look_up(new, list(before))

@@ -70,7 +70,7 @@ def look_up(paths: list[str]) -> dict[str, dict[str, str] | None]:
 
 
 def _is_own(owner: Any, name: str) -> bool:
-    if inspect.isclass(owner):
+    if inspect.isclass(owner) or name in vars(type(owner)):  # the latter as in cudnn.benchmark
         return True
     thing = getattr(owner, name, None)
     if inspect.ismodule(thing):  # the documented ones are namespaces themselves
@@ -78,6 +78,8 @@ def _is_own(owner: Any, name: str) -> bool:
     home = f"{getattr(thing, '__module__', '')}."
     if name in getattr(owner, "__all__", ()):
         return home.startswith("torch.") or not callable(thing)
+    if hasattr(owner, "__all__") and name not in getattr(thing, "__name__", name):
+        return False  # a variable left over from a loop
     if inspect.isbuiltin(thing):
         return home.startswith("torch.")
     return home.startswith(f"{owner.__name__}.")

@@ -1,0 +1,125 @@
+"""The sections on streams, names and saved files. A preloaded module makes the new build differ."""
+
+import sys
+
+import pytest
+
+from torchconform.check import Bench
+from torchconform.gate import names, saved, streams
+from torchconform.gate.draws import DRAWS
+from torchconform.remote import TaskFailed, Worker
+from torchconform.reports.errors import UserError
+from torchconform.reports.results import Selection
+
+UPGRADE = """
+import os, sys, torch
+import torch.nn.functional as F
+
+rand, randperm, load = torch.rand, torch.randperm, torch.load
+torch.rand = lambda *a, **k: rand(*a, **k).nextafter(torch.tensor(2, dtype=k["dtype"]))
+torch.randperm = lambda *a, **k: randperm(*a, **k).flip(0)
+poisson = torch.poisson
+torch.poisson = lambda rates: (poisson(rates), rand(1))[0]
+F.rrelu = lambda *a, **k: os._exit(7)
+
+del F.celu, F.math, F.Optional
+F.leaky_relu = lambda input, negative_slope=0.2, inplace=False: input
+F.relu6 = lambda input: input
+F.elu = lambda input, **options: input
+del torch.nn.utils.rnn
+
+def lossy(file, **options):
+    assert options == {"weights_only": True}
+    value = load(file, **options)
+    return value.float() if getattr(value, "dtype", None) == torch.float64 else value
+
+torch.load = lossy
+torch.optim.SGD.load_state_dict = lambda self, state: None
+"""
+SECTIONS = [streams.RandomStreams(), names.PublicNames(), saved.SavedFiles()]
+
+
+@pytest.fixture(scope="module")
+def old():
+    with Worker(sys.executable) as worker:
+        yield Bench(worker, Selection())
+
+
+@pytest.fixture(scope="module")
+def new(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("upgrade")
+    (folder / "upgrade.py").write_text(UPGRADE)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(folder))
+        worker = Worker(sys.executable, preload=["upgrade"])
+    with worker:
+        yield Bench(worker, Selection())
+
+
+@pytest.fixture
+def compare(old, new):
+    """Also checks that each reproducer passes on old and fails on new."""
+
+    def run(section):
+        comparison = section.compare(section.measure(old), new, None)
+        for change in comparison.changes:
+            if change.op != "rrelu":
+                old.worker.ask("scripts.run", 60, source=change.script)
+                with pytest.raises(TaskFailed, match="AssertionError"):
+                    new.worker.ask("scripts.run", 60, source=change.script)
+        return comparison
+
+    return run
+
+
+@pytest.mark.parametrize("section", SECTIONS, ids=lambda section: section.name)
+def test_a_build_against_itself_has_no_change(section, old):
+    found = section.compare(section.measure(old), old, old)
+    assert (found.changes, found.rounding, found.incomplete, found.not_tested) == ([], [], [], [])
+
+
+@pytest.mark.parametrize("section", SECTIONS, ids=lambda section: section.name)
+def test_a_damaged_measurement_is_refused(section, old):
+    with pytest.raises(UserError, match="damaged"):
+        section.compare(b"not a measurement", old, None)
+
+
+def test_other_numbers_other_consumption_a_crash_and_rounding_are_told_apart(compare, monkeypatch):
+    draws = {op: DRAWS[op][:2] for op in ("rand", "randn", "randperm", "rrelu", "poisson")}
+    monkeypatch.setattr(streams, "DRAWS", draws)
+    found = compare(streams.RandomStreams())
+    kinds = {change.op: change.kind for change in found.changes}
+    assert kinds == {"randperm": "random", "poisson": "random", "rrelu": "regression"}
+    assert [(each.op, each.cases) for each in found.rounding] == [("rand", 2)]
+    assert found.streams == 7
+
+
+def test_a_crash_of_the_old_build_leaves_the_gate_incomplete(old, new, monkeypatch):
+    monkeypatch.setattr(streams, "DRAWS", {op: DRAWS[op][:1] for op in ("randn", "rrelu")})
+    section = streams.RandomStreams()
+    [reason] = section.compare(section.measure(new), old, None).incomplete
+    assert "rrelu" in reason
+
+
+def test_only_a_modules_own_names_count(compare, monkeypatch):
+    monkeypatch.setattr(names, "NAMESPACES", ["torch.nn.functional", "torch.nn.utils.rnn"])
+    found = compare(names.PublicNames())
+    assert sorted((change.kind, change.call) for change in found.changes) == [
+        ("behaviour", "torch.nn.functional.leaky_relu(negative_slope)"),
+        ("regression", "torch.nn.functional.celu"),
+        ("regression", "torch.nn.functional.relu6(inplace)"),
+    ]
+
+
+def test_a_groups_id_changes_with_its_members():
+    gone = [names._Difference(f"torch.{name}", None, "present", "absent") for name in "ab"]
+    assert names._change("torch", gone).id == names._change("torch", gone[::-1]).id
+    assert names._change("torch", gone).id != names._change("torch", gone[:1]).id
+
+
+def test_other_contents_and_a_dropped_optimiser_state_are_regressions(compare):
+    found = compare(saved.SavedFiles())
+    assert [(change.kind, change.message.rpartition(": ")[2]) for change in found.changes] == [
+        ("regression", "float64"),
+        ("regression", "SGD"),
+    ]

@@ -1,0 +1,102 @@
+"""Release numbers, installed from tiny wheels in a local folder."""
+
+import os
+import sys
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from torchconform import indexes, releases
+from torchconform.interpreters import find_python, present_python
+from torchconform.reports.errors import UserError
+
+
+def wheel(folder, name, version, source=""):
+    info = f"{name}-{version}.dist-info"
+    with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as archive:
+        archive.writestr(f"{name}/__init__.py", f"__version__ = {version!r}\n{source}")
+        metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        archive.writestr(f"{info}/METADATA", metadata)
+        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        archive.writestr(f"{info}/RECORD", "")
+
+
+@pytest.fixture(autouse=True)
+def wheels(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith(("PIP_", "UV_"))]:
+        monkeypatch.delenv(name)
+    folder = tmp_path / "wheels"
+    folder.mkdir()
+    for version in ("1.26.4", "2.1.0"):
+        wheel(folder, "numpy", version)
+    wheel(folder, "torch", "2.9.0+cpu")
+    settings = f"[global]\nno-index = yes\nfind_links = {folder}\nextra-index-url =\n"
+    (tmp_path / "pip.conf").write_text(settings)
+    for name in ("HOME", "XDG_CONFIG_DIRS", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, str(tmp_path))
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
+    monkeypatch.setenv("TORCHCONFORM_CACHE", str(tmp_path / "cache é"))
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    monkeypatch.chdir(tmp_path)
+    return folder
+
+
+def test_a_release_is_installed_once_however_many_ask(tmp_path, capsys):
+    assert present_python("2.9.0") is None
+    with ThreadPoolExecutor() as pool:
+        [python] = set(pool.map(find_python, ["2.9.0", "2.9", "2.9.0"]))
+    assert python.startswith(str(tmp_path / "cache é")) and python == present_python("2.9")
+    assert capsys.readouterr().err.count("Installing torch 2.9.0") == 1
+
+
+def test_an_install_that_was_cut_short_is_done_again(tmp_path):
+    find_python("2.9.0")
+    [module] = tmp_path.glob("cache é/releases/*/lib/*/site-packages/torch/__init__.py")
+    [marker] = tmp_path.glob("cache é/releases/*/finished")
+    module.unlink()
+    marker.unlink()
+    assert present_python("2.9.0") is None
+    find_python("2.9.0")
+    assert module.exists()
+
+
+def test_an_old_release_gets_numpy_1(wheels, tmp_path, monkeypatch):
+    monkeypatch.setattr(releases, "_NEWEST_PYTHON", {(2, 2): sys.version_info[:2]})
+    wheel(wheels, "torch", "2.1.2")
+    find_python("2.1.2")
+    [numpy] = tmp_path.glob("cache é/releases/*/lib/*/site-packages/numpy-*")
+    assert numpy.name == "numpy-1.26.4.dist-info"
+
+
+@pytest.mark.parametrize(
+    ("torch", "message"),
+    [
+        ("2.99.0", r"cannot install torch 2\.99\.0: .*torch==2\.99\.0"),
+        ("2.10.0", "does not import: OSError: no libtorch"),
+        ("1.13.1", "too old"),
+        ("2", "nor a release number"),
+        ("2.9.0 --upgrade", "nor a release number"),
+    ],
+)
+def test_a_failure_is_one_line_and_leaves_nothing(wheels, tmp_path, torch, message):
+    wheel(wheels, "torch", "2.10.0", "raise OSError('no libtorch')")
+    with pytest.raises(UserError, match=message) as raised:
+        find_python(torch)
+    assert "\n" not in str(raised.value)
+    assert not list(tmp_path.glob("cache é/releases/*/"))
+
+
+def test_pips_settings_reach_uv_unless_uv_has_its_own(tmp_path, monkeypatch):
+    settings = (
+        "[global]\nindex-url = file:///a\n[install]\nextra-index-url =\n file:///b\n file:///c"
+    )
+    (tmp_path / "pip.conf").write_text(settings)
+    monkeypatch.setenv("PIP_FIND_LINKS", "/d /e")
+    monkeypatch.setenv("UV_FIND_LINKS", "/f")
+    found = indexes.uv_environment()
+    assert found["UV_INDEX_URL"] == "file:///a"
+    assert found["UV_EXTRA_INDEX_URL"] == "file:///b file:///c"
+    assert found["UV_FIND_LINKS"] == "/f,/d,/e"
+    (tmp_path / "uv.toml").write_text('[[index]]\nurl = "file:///g"\ndefault = true')
+    assert not {"UV_INDEX_URL", "UV_INDEX_STRATEGY"} & indexes.uv_environment().keys()
