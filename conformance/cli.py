@@ -9,6 +9,7 @@ import click
 from torchconform import catalogue, explanations
 from torchconform.cache import cache_folder
 from torchconform.gate.bisecting import bisect
+from torchconform.gate.commands import gate, save_baseline
 from torchconform.mnist.data import open_data
 from torchconform.mnist.download import download
 from torchconform.options import OPTIONS, WORKERS, Settings
@@ -35,7 +36,7 @@ class _Commands(click.Group):
 def main() -> None:
     """Judge a PyTorch build against a NumPy model of its documentation.
 
-    Exit status: 0 PASS, 1 FAIL, 2 a usage error or INCOMPLETE.
+    Exit status: 0 PASS, 1 FAIL or BLOCK, 2 a usage error or INCOMPLETE, 3 REVIEW.
     """
 
 
@@ -92,5 +93,5 @@ def explain(name: str | None) -> None:
     click.echo(explanations.entry(name) if name else explanations.overview())
 
 
-main.add_command(record)
-main.add_command(bisect)
+for command in (gate, record, save_baseline, bisect):
+    main.add_command(command)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import msgspec
+from threadpoolctl import threadpool_limits
 
 from torchconform.reports.errors import UserError
 from torchconform.reports.results import Build
@@ -42,6 +43,7 @@ class Worker:
     def __init__(self, python: str, device: str = "cpu", preload: Sequence[str] = ()) -> None:
         self._python, self._device, self._preload = python, device, preload
         self._channel: socket.socket | None = None
+        threadpool_limits(1)  # the judge's BLAS threads would spin on the cores that torch needs
         with contextlib.ExitStack() as resources:
             self._launch(resources)
             self.build = self._fork()

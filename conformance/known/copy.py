@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from torchconform.divergence import Divergence
+from torchconform.divergence import Divergence, numpy_scalars
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import leaves
 from torchconform.reference.core.tensor import Tensor
 
 DIVERGENCES = [
@@ -51,9 +50,7 @@ DIVERGENCES = [
         "fill_ takes a NumPy complex64 scalar for its real part.",
         rules="fill_.values fill_.rejects-overflow",
         kinds="wrong-value accepts-invalid",
-        when=lambda call, _: any(
-            value.imag for value in leaves((call.step.args, call.step.kwargs), np.complex64)
-        ),
+        when=lambda call, _: any(value.imag for value in numpy_scalars(call, np.complex64)),
         reproducer="tensor([0j]).fill_(np.complex64(2j))",
     ),
     Divergence(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from torchconform.divergence import Divergence
+from torchconform.divergence import Divergence, numpy_scalars
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import leaves
@@ -17,15 +17,10 @@ _NOT_AN_INTEGER = re.compile("interpreted as an integer|converted to an index")
 _HALF = (dtypes.float16, dtypes.bfloat16)
 
 
-def _given(call: SimpleNamespace, kind: type[np.generic]) -> list[Any]:
-    """The call's NumPy scalars of one type."""
-    return list(leaves((call.step.args, call.step.kwargs), kind))
-
-
 def _lists_numpy_bools(call: SimpleNamespace) -> bool:
     """As scalars, or in the arrays of a list."""
     arrays = [each for each in leaves(call.data, Tensor) if each is not call.data]
-    return bool(_given(call, np.bool_)) or any(each.dtype is dtypes.bool_ for each in arrays)
+    return bool(numpy_scalars(call, np.bool_)) or any(each.dtype is dtypes.bool_ for each in arrays)
 
 
 def _starts_empty(data: Any) -> bool:
@@ -72,7 +67,7 @@ DIVERGENCES = [
         rules="tensor.accepts-valid",
         kinds="refuses-valid",
         when=lambda call, mismatch: (
-            _given(call, np.bool_)
+            numpy_scalars(call, np.bool_)
             and call.dtype is not dtypes.bool_
             and not all(isinstance(item, bool) for item in leaves(call.data, object))
             and _NOT_AN_INTEGER.search(mismatch.message)
@@ -87,7 +82,7 @@ DIVERGENCES = [
         kinds="refuses-valid",
         when=lambda call, mismatch: (
             call.dtype is dtypes.bool_
-            and (_given(call, np.floating) or any(leaves(call.data, Tensor)))
+            and (numpy_scalars(call, np.floating) or any(leaves(call.data, Tensor)))
             and _NOT_AN_INTEGER.search(mismatch.message)
         ),
         reproducer="torch.tensor([np.float32(1.0)], dtype=torch.bool)",
@@ -131,8 +126,8 @@ DIVERGENCES = [
         rules="full.values full.dtype full.out full.rejects-overflow full.rejects-integer-grad",
         kinds="wrong-value wrong-dtype accepts-invalid",
         when=lambda call, _: (
-            any(value.imag or not call.dtype for value in _given(call, np.complex64))
-            or (_given(call, np.bool_) and not call.dtype)
+            any(value.imag or not call.dtype for value in numpy_scalars(call, np.complex64))
+            or (numpy_scalars(call, np.bool_) and not call.dtype)
         ),
         reproducer="torch.full((1,), np.complex64(2j), dtype=torch.complex64)",
     ),

@@ -4,9 +4,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from torchconform.divergence import Divergence
+from torchconform.divergence import Divergence, numpy_scalars
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import leaves
 
 # The backward pass of each of gather and scatter_add is the other, and scatter's is a gather.
 _GRADIENTS = "gather.gradient scatter.gradient scatter_add.gradient"
@@ -77,9 +76,7 @@ DIVERGENCES = [
         "scatter drops the imaginary part of a value that is a NumPy complex64 scalar.",
         rules="scatter.values",
         kinds="wrong-value",
-        when=lambda call, _: any(
-            value.imag for value in leaves((call.step.args, call.step.kwargs), np.complex64)
-        ),
+        when=lambda call, _: any(value.imag for value in numpy_scalars(call, np.complex64)),
         reproducer="torch.scatter(tensor([0j]), 0, tensor([0]), np.complex64(2j))",
     ),
 ]
