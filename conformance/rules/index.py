@@ -45,6 +45,7 @@ OPERATIONS = [
         docs=_DOCS,
         pinned=(
             "counting(2, 3, 4)[0, :, [0, 1]]",
+            "counting(3, 3)[[[0, 1], [1, 2]]]",
             "counting(2, 3, 4)[tensor([[1], [0]]), :, tensor([-1, 0, 2])]",
             "counting(2, 3, 8)[tensor([[True, True, False], [False, True, True]])]",
             "counting(3, requires_grad=True)[[0, 2, 0]].backward(tensor([1.0, 2.0, 4.0]))",
