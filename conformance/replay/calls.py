@@ -12,7 +12,7 @@ from torchconform.gate.section import change
 from torchconform.replay import differences, reproducer
 from torchconform.replay.differences import Difference
 from torchconform.replay.model import conforms
-from torchconform.replay.outcome import Outcome, observe, observe_twice
+from torchconform.replay.outcome import Outcome, observe, observe_confirmed
 from torchconform.replay.script import NotReplayable, Script
 from torchconform.replay.values import BOUNDARY, ORDINARY
 from torchconform.reports.results import Change
@@ -36,30 +36,37 @@ class Trial(msgspec.Struct):
 class Measured(msgspec.Struct, omit_defaults=True):
     trials: list[Trial] = []
     reason: str | None = None  # why there are none
+    incidents: list[str] = []  # deaths of the worker that no change accounts for
 
 
 @dataclass
 class Compared:
     changes: list[Change] = field(default_factory=list)
+    reason: str | None = None  # why not all of the call could be compared
+    incidents: list[str] = field(default_factory=list)
     ulps: list[float] = field(default_factory=list)  # of each trial that differs by rounding
     noise: float = 0.0
 
 
 def measure(bench: Bench, call: Call) -> Measured:
+    measured = Measured()
     try:
-        return Measured(list(_trials(bench, call)))
+        measured.trials = list(_trials(bench, call, measured.incidents))
     except NotReplayable as reason:
-        return Measured(reason=one_line(str(reason)))
+        measured.reason = one_line(str(reason))
+    return measured
 
 
-def _trials(bench: Bench, call: Call) -> Iterator[Trial]:
+def _trials(bench: Bench, call: Call, incidents: list[str]) -> Iterator[Trial]:
     tried: dict[object, Trial] = {}
 
     def trial(variant: str) -> Trial:
         script = _script(bench, call, variant)
         key = (script.setup, script.step, *(tensor.data for tensor in script.inputs.values()))
         if key not in tried:
-            outcome, noise = differences.steady(script, *observe_twice(bench, script))
+            outcome, noise = observe_confirmed(bench, script, incidents), 0.0
+            if outcome.returned:
+                noise = _repeat(bench, script, outcome, incidents)
             tried[key] = Trial(variant, outcome, noise, conforms(bench, script, outcome))
         return tried[key]
 
@@ -69,29 +76,40 @@ def _trials(bench: Bench, call: Call) -> Iterator[Trial]:
         if candidates[-1].outcome.returned and candidates[-1].outcome.is_finite:
             break
     usual = min(candidates, key=lambda x: (not x.outcome.returned, not x.outcome.is_finite))
-    if error := usual.outcome.error:
+    if (error := usual.outcome.error) and not usual.outcome.returned:
         if error.stage == "setup":
             raise NotReplayable(f"its arguments cannot be rebuilt on the old build: {error}")
-        if call.outcome == "returned" and not usual.outcome.returned:
-            raise NotReplayable(
-                f"it worked when recorded, and not in replay on the old build: {error}"
-            )
+        if call.outcome == "returned":
+            incidents += [str(error)] * error.died
+            raise NotReplayable(f"it worked when recorded, and fails on the old build: {error}")
     yield usual
     if usual.outcome.returned and not _FACTORISES.search(call.name):
         for variant in BOUNDARY:
             edge = trial(variant)
-            # A program that works does not meet the values that break its call.
-            is_sound = edge.outcome.is_finite or not usual.outcome.is_finite
-            if edge.variant == variant and edge.outcome.returned and is_sound:
+            # A program that works does not meet values that its call refuses or turns into NaN.
+            is_met = edge.outcome.returned and (
+                edge.outcome.is_finite or not usual.outcome.is_finite
+            )
+            if edge.variant == variant and (is_met or edge.outcome.died):
                 yield edge
 
 
-def compare(bench: Bench, call: Call, trials: list[Trial]) -> Compared:
-    """Raises NotReplayable if the new build cannot be given the call."""
-    compared, met = Compared(), set()
-    for trial in trials:
+def _repeat(bench: Bench, script: Script, outcome: Outcome, incidents: list[str]) -> float:
+    again = observe(bench, script, soil=True)
+    if again.died:
+        incidents.append(f"{again.error}, when the call was repeated")
+    return differences.keep_what_repeats(script, outcome, again)
+
+
+def compare(bench: Bench, call: Call, measured: Measured) -> Compared:
+    compared, met = Compared(reason=measured.reason, incidents=list(measured.incidents)), set()
+    for trial in measured.trials:
         script = _script(bench, call, trial.variant)
-        for difference in _differences(bench, script, trial, compared):
+        try:
+            found = list(_differences(bench, script, trial, compared))
+        except NotReplayable as reason:
+            found, compared.reason = [], one_line(str(reason))
+        for difference in found:
             # Other draws show in the values, or only in the stream if those are zeros.
             key = "random" if difference.kind == "random" else (difference.aspect, difference.cause)
             if key not in met:
@@ -104,23 +122,27 @@ def _differences(
     bench: Bench, script: Script, trial: Trial, compared: Compared
 ) -> Iterator[Difference]:
     call, old = script.call, trial.outcome
-    new, noise = differences.steady(script, *observe_twice(bench, script))
-    compared.noise = max(compared.noise, trial.noise, noise)
+    new = observe_confirmed(bench, script, compared.incidents)
     if new.error and new.error.stage == "setup":
         raise NotReplayable(f"its arguments cannot be rebuilt on the new build: {new.error}")
     if difference := differences.of_errors(old.error, new.error):
         if call.internal and new.error and {"TypeError", "AttributeError"} & set(new.error.bases):
-            raise NotReplayable(
-                "torch made this call itself, and the new build spells it otherwise"
-            )
+            raise NotReplayable("torch made this call itself, and now spells it otherwise")
         yield difference
-    elif old.returned:
+    elif new.died:
+        compared.incidents.append(f"{new.error}, on both builds")
+    elif old.returned and (old.parts, old.stream) != (new.parts, new.stream):
         wide = cache(lambda: observe(bench, _script(bench, call, trial.variant, wide=True)))
         results = differences.Results(script, old, new, wide)
-        if difference := results.first_difference():
-            yield difference
-        elif results.ulps is not None:
-            compared.ulps.append(results.ulps)
+        if (at_first := results.first_difference()) or results.ulps is not None:
+            noise = _repeat(bench, script, new, compared.incidents)
+            compared.noise = max(compared.noise, trial.noise, noise)
+            if difference := results.first_difference():
+                yield difference
+            elif at_first:
+                raise NotReplayable("its values do not repeat on the new build")
+            elif results.ulps is not None:
+                compared.ulps.append(results.ulps)
     if old.returned and new.returned and not call.internal:
         yield from differences.of_warnings(old.warnings, new.warnings)
 

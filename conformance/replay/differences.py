@@ -8,7 +8,7 @@ import numpy as np
 
 from torchconform.gate import classify
 from torchconform.reference.core import dtypes
-from torchconform.replay.outcome import SUMS, Error, Outcome, Part, Warnings
+from torchconform.replay.outcome import SUMS, Error, Outcome, Part, Warnings, unwritten
 from torchconform.replay.script import Script
 from torchconform.reports.results import ChangeKind
 
@@ -53,15 +53,15 @@ def of_warnings(old: Warnings, new: Warnings) -> Iterator[Difference]:
         yield Difference("warning", "warning", "no such warning", text, cause=category + wording)
 
 
-def steady(script: Script, first: Outcome, second: Outcome) -> tuple[Outcome, float]:
-    """The first outcome without the values that the second belies, and their noise in ulp."""
-    results = Results(script, first, second, lambda: Outcome())
+def keep_what_repeats(script: Script, first: Outcome, second: Outcome) -> float:
+    """Drops the values of `first` that `second` belies. Gives the others' noise, in ulp."""
+    results = Results(script, first, second, Outcome)
     for name, part in first.parts.items():
         if name in second.parts and results.of_part(name):
             part.text, part.head, part.sums = None, [], []
     if first.stream != second.stream:
         first.stream = []
-    return first, results.ulps or 0.0
+    return results.ulps or 0.0
 
 
 class Results:
@@ -75,7 +75,9 @@ class Results:
         """The later ones mostly follow from it."""
         old, new = self._old, self._new
         drew = old.drew or new.drew
-        for name in old.parts:
+        for name in dict.fromkeys(
+            [*old.parts, *(x for x in self._script.inputs if x in new.parts)]
+        ):
             if found := self.of_part(name):
                 if drew and found.aspect in ("values", "gradient"):
                     return Difference(
@@ -96,12 +98,13 @@ class Results:
         return None
 
     def of_part(self, name: str) -> Difference | None:
-        old, new = self._old.parts[name], self._new.parts.get(name)
+        old, new = self._old.parts.get(name), self._new.parts.get(name)
+        if tensor := self._script.inputs.get(name):  # it is among the parts only if written to
+            before = unwritten(tensor, old or new or Part())
+            old, new = old or before, new or before
+        assert old is not None
         aspect = "gradient" if name.endswith(".grad") else "values"
         if new is None or (old.dtype is None) != (new.dtype is None):
-            if name in self._script.inputs:  # written to on one side only
-                new = Part(head=self._script.inputs[name].values.real.ravel()[:1].tolist())
-                return self._of_numbers(aspect, name, Part(head=old.head[:1], dtype=old.dtype), new)
             was_tensor = old.dtype is not None
             probe = f"torch.is_tensor({name})"
             return Difference("behaviour", aspect, str(was_tensor), "anything else", probe)
@@ -120,7 +123,7 @@ class Results:
         return None
 
     def _of_numbers(self, aspect: str, name: str, old: Part, new: Part) -> Difference | None:
-        flat = f"torch.as_tensor({name}).flatten()"
+        flat = f"{name}.flatten()"
         if old.dtype and "complex" in old.dtype:
             flat = f"torch.view_as_real(torch.as_tensor({name}).resolve_conj()).flatten()"
         for field in ("head", "sums"):
@@ -129,7 +132,7 @@ class Results:
                 continue
             if (k := self._beyond_rounding(name, field, old, before, after)) is None:
                 continue
-            wide = ".double()" * isinstance(before[k], float)
+            wide = ".double()" * (isinstance(before[k], float) and "torch" in str(old.dtype))
             probe = f"{flat}[{k}]" if field == "head" else f"{flat}[{k}::{SUMS}]{wide}.sum()"
             probe = f"{probe}.item()" if old.dtype else name
             gap = abs(before[k] - after[k])

@@ -8,6 +8,8 @@ import msgspec
 import numpy as np
 
 from torchconform.check import Bench
+from torchconform.reference.core.case import Input
+from torchconform.reference.core.dtypes import bool_
 from torchconform.remote import Died, TaskFailed
 from torchconform.replay.script import NotReplayable, Script
 
@@ -58,6 +60,10 @@ class Outcome(msgspec.Struct, omit_defaults=True):
         return self.error is None or self.error.stage == "backward"
 
     @property
+    def died(self) -> bool:
+        return self.error is not None and self.error.died
+
+    @property
     def is_finite(self) -> bool:
         numbers = (x for part in self.parts.values() for x in (*part.head, *part.sums))
         return all(map(math.isfinite, numbers))
@@ -92,17 +98,25 @@ def observe(bench: Bench, script: Script, soil: bool = False) -> Outcome:
     return outcome
 
 
-def observe_twice(bench: Bench, script: Script) -> tuple[Outcome, Outcome]:
-    """A death counts only if it repeats in the fresh worker: an earlier call may have caused it."""
+def observe_confirmed(bench: Bench, script: Script, incidents: list[str]) -> Outcome:
+    """A death counts only if it repeats in a fresh worker: an earlier call may have caused it."""
     first = observe(bench, script)
-    if first.error and first.error.died:
-        first = observe(bench, script)
-        if first.error and first.error.died:
-            return first, first
-    return first, observe(bench, script, soil=True)
+    if not first.died:
+        return first
+    second = observe(bench, script)
+    if not second.died:
+        incidents.append(f"{first.error}, which did not happen again")
+    return second
 
 
-def _condensed(fields: dict[str, Any], with_values: bool) -> Part:
+def unwritten(tensor: Input, written: Part) -> Part:
+    """An input as it was before the call."""
+    cells = np.ascontiguousarray(tensor.values, "int64" if tensor.dtype is bool_ else None)
+    layout = {"dtype": written.dtype, "shape": tensor.shape, "strides": written.strides}
+    return _condensed({**layout, "data": cells.tobytes(), "exact": not tensor.dtype.is_inexact})
+
+
+def _condensed(fields: dict[str, Any], with_values: bool = True) -> Part:
     flat = np.frombuffer(fields.pop("data", b""), "int64" if fields.pop("exact", 0) else "float64")
     part = msgspec.convert(fields, Part)
     if not with_values:

@@ -122,7 +122,7 @@ def _input(script: Script, tensor: Input) -> str:
         text += f".as_strided({tensor.shape}, {tensor.strides})"
     elif tensor.ndim != 1:
         text += f".reshape({tensor.shape})"
-    return text + ".detach().requires_grad_()" * tensor.requires_grad
+    return text + ".requires_grad_()" * tensor.requires_grad
 
 
 @cache

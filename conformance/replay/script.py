@@ -191,8 +191,9 @@ class Script:
         for position, array in enumerate(arrays[1:4], 1):
             slot = self._slot(array, position)
             found += slot.dtype.round(values.choose("bounds", slot, []).cells(2)).real.tolist()
-        numbers = [each for each in everything if type(each) in (int, float)]
-        return list(dict.fromkeys(x for x in [*numbers, *found] if abs(x) < 6e4))[:8]  # type: ignore[arg-type,misc]
+        numbers = [x for x in everything if isinstance(x, int | float) and not isinstance(x, bool)]
+        fitting = (x for x in [*numbers, *found] if abs(x) <= dtypes.float16.max)
+        return list(dict.fromkeys(fitting))[:8]
 
     def _input(self, array: recorded.Tensor | recorded.Array) -> Input:
         slot = self._slot(array, len(self.inputs))

@@ -10,7 +10,6 @@ import msgspec
 from torchconform.check import Bench
 from torchconform.gate.section import Comparison
 from torchconform.replay import calls, names, sizes
-from torchconform.replay.script import NotReplayable
 from torchconform.reports.results import Change, Rounding, Unreplayed, WorkloadUse
 from torchconform.reports.text import counted, one_line
 from torchconform.workload import Tensor, Workload
@@ -40,15 +39,14 @@ class ReplayedWorkload:
         use = WorkloadUse(program=self.workload.program, unseen=list(self.workload.unseen))
         skipped: dict[tuple[str, str], list[str]] = defaultdict(list)
         rounded: dict[str, list[calls.Compared]] = defaultdict(list)
+        incidents: list[str] = []
         for call, each in zip(self.workload.calls, before.calls, strict=True):
-            try:
-                if not each.trials:
-                    raise NotReplayable(each.reason)
-                compared = calls.compare(new, call, each.trials)
-            except NotReplayable as reason:
-                skipped[call.name, one_line(str(reason))] += call.sites
-                continue
-            if any(trial.conforms is not None for trial in each.trials):
+            compared = calls.compare(new, call, each)
+            where = "".join(f" at {site}" for site in call.sites[:1])
+            incidents += (f"replaying {call.name}{where}: {text}" for text in compared.incidents)
+            if compared.reason:
+                skipped[call.name, compared.reason] += call.sites
+            elif any(trial.conforms is not None for trial in each.trials):
                 use.modelled += 1
             else:
                 use.compared += 1
@@ -68,6 +66,7 @@ class ReplayedWorkload:
             cases=sum(len(each.trials) for each in before.calls),
             rounding=[_rounding(op, each) for op, each in rounded.items()],
             workload=use,
+            incomplete=[one_line(text) for text in dict.fromkeys(incidents)],
             not_tested=self._not_tested(new),
         )
 

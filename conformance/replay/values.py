@@ -70,6 +70,8 @@ class Cycle:
         return np.asarray(self.values)[np.arange(count) % len(self.values)]
 
     def formula(self) -> str:
+        if len(self.values) == 1:
+            return str(self.values[0])
         return f"{list(self.values)}[k % {len(self.values)}]"
 
 

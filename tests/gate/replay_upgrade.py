@@ -76,6 +76,18 @@ def narrower_exception(original, a, b):
     raise NotImplementedError("no")
 
 
+@patch(torch, "trunc")
+def writes_to_its_input(original, x):
+    result = original(x)
+    x[1:] = 0
+    return result
+
+
+@patch(torch, "frac")
+def never_the_same(original, x):
+    return original(x) + int.from_bytes(os.urandom(2), "big") + 1
+
+
 @patch(torch, "load")
 def refuses_classes(original, file, **_):
     return original(file, weights_only=True)

@@ -62,6 +62,7 @@ CHANGES = {
     "gradient": (call(f"{F}.hardtanh", tensor(9, 9, requires_grad=True), 0.25, 0.75), "behaviour"),
     "late element": (call("torch.erfc", tensor(5000)), "behaviour"),
     "strides": (call("torch.kron", tensor(2, 2), tensor(2, 3)), "behaviour"),
+    "input": (call("torch.trunc", tensor(4)), "behaviour"),
     "stream": (call("torch.poisson", tensor(4)), "random"),
     "warning": (call("torch.sinc", tensor(4)), "warning"),
     "crash": (call("torch.digamma", tensor(4)), "regression"),
@@ -170,6 +171,17 @@ def test_a_call_that_fails_only_in_replay_is_not_replayable(sound):
     use = replay(sound, sound, call("torch.dot", tensor(2), tensor(3))).workload
     assert "worked when recorded" in use.not_replayable[0].reason
     assert use.modelled + use.compared == 0
+
+
+def test_values_that_stop_repeating_are_not_called_unchanged(sound, changed):
+    [skipped] = replay(sound, changed, call("torch.frac", tensor(2))).workload.not_replayable
+    assert "do not repeat" in skipped.reason
+
+
+def test_a_crash_of_the_old_build_leaves_the_gate_incomplete(sound, changed):
+    [reason] = replay(changed, sound, call("torch.digamma", tensor(2))).incomplete
+    assert "user.py:1" in reason
+    assert "SIGSEGV" in reason
 
 
 def test_a_workload_cannot_run_code_or_touch_files(sound, tmp_path):
