@@ -7,11 +7,15 @@ import importlib
 import inspect
 import os
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
 import torch
+
+# By name, since an attribute of a watched module is slow to get.
+from torch import Tensor, is_grad_enabled, is_inference_mode_enabled
+from torch._C import DisableTorchFunction, _get_tracing_state, _is_any_autocast_enabled
 
 from torchconform.worker.recorder import values
 from torchconform.worker.recorder.frames import PROGRAM, STAND_IN, Owners, invoke_as, spell_sites
@@ -61,8 +65,8 @@ class Recorder:
                 self._move_to_raised(slot, call, frame, error)
             raise
         counts[slot + ENDED] += 1
-        if not counts[slot + BACKWARD] and torch.is_grad_enabled():
-            _on_backward(result, lambda _: counts.__setitem__(slot + BACKWARD, 1))
+        if not counts[slot + BACKWARD] and is_grad_enabled():
+            _flag_on_backward(result, counts, slot + BACKWARD)
         return result
 
     def _move_to_raised(self, slot: int, call: Call, frame: FrameType, error: Exception) -> None:
@@ -74,7 +78,7 @@ class Recorder:
             counts[raised + ENDED] += 1
 
     def _slot(self, call: Call, frame: FrameType, exception: str | None = None) -> int | None:
-        if torch._C._get_tracing_state():  # even reading a shape would enter the trace
+        if _get_tracing_state():  # even reading a shape would enter the trace
             self.unseen("Calls made while torch.jit.trace was tracing were not recorded.")
             return None
         line = self.owners.nearest_line(frame)
@@ -83,7 +87,7 @@ class Recorder:
         context = call[:3], line, exception, _grad_mode(), _autocast()
         arguments = (*call.args, *call.kwargs.values())
         try:
-            with torch._C.DisableTorchFunction():
+            with DisableTorchFunction():
                 exact = context, *call.kwargs, *[values.key(item, True) for item in arguments]
                 slot = self._slots.get(exact)
                 if slot is not None:
@@ -119,7 +123,7 @@ class Recorder:
 
     def remember(self, instance: object, constructor: Call) -> None:
         try:
-            with torch._C.DisableTorchFunction():
+            with DisableTorchFunction():
                 values.remember(instance, constructor.name, constructor.args, constructor.kwargs)
         except Exception as error:
             self._give_up(constructor, error)
@@ -171,23 +175,24 @@ class Recorder:
             self.journal.write(lookup=lookup, function=inspect.isroutine(value))
 
 
-def _on_backward(result: Any, hook: Callable[[Any], None]) -> None:
-    for item in result[: values.MAX_ITEMS] if isinstance(result, (tuple, list)) else (result,):
-        if isinstance(item, torch.Tensor):
-            # Torch refuses to name the history of a view whose base was since written in place.
-            with torch._C.DisableTorchFunction(), contextlib.suppress(RuntimeError):
-                if item.grad_fn is not None:
-                    item.grad_fn.register_prehook(hook)
+def _flag_on_backward(result: Any, counts: memoryview, index: int) -> None:
+    with DisableTorchFunction():
+        for item in result[: values.MAX_ITEMS] if isinstance(result, (tuple, list)) else (result,):
+            if isinstance(item, Tensor) and item.requires_grad:
+                # Torch refuses the history of some views whose base was written in place.
+                with contextlib.suppress(RuntimeError):
+                    if item.grad_fn is not None:
+                        item.grad_fn.register_prehook(lambda _: counts.__setitem__(index, 1))
 
 
 def _grad_mode() -> str:
-    if torch.is_grad_enabled():
+    if is_grad_enabled():
         return "enabled"
-    return "inference" if torch.is_inference_mode_enabled() else "no_grad"
+    return "inference" if is_inference_mode_enabled() else "no_grad"
 
 
 def _autocast() -> str | None:
-    if not torch._C._is_any_autocast_enabled():
+    if not _is_any_autocast_enabled():
         return None
     on_gpu = torch.is_autocast_enabled()
     if hasattr(torch, "get_autocast_dtype"):

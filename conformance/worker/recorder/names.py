@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import sys
 from typing import Any
@@ -40,6 +41,7 @@ class Names(dict[Any, "tuple[str, str] | None"]):
         return found
 
 
+@functools.cache
 def is_private(name: str) -> bool:
     return any(part.startswith("_") and not part.endswith("__") for part in name.split("."))
 

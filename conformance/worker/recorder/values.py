@@ -12,7 +12,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, strided
 
 MAX_ITEMS = 32
 MAX_DEPTH = 6
@@ -44,9 +44,9 @@ def remember(instance: object, name: str, args: Any, kwargs: dict[str, Any]) -> 
 
 def key(value: Any, exact: bool, depth: int = MAX_DEPTH) -> Hashable:
     """Equal for the same argument or, if not `exact`, for one with other numbers and sizes."""
-    kind = type(value)
+    kind: Any = type(value)
     if isinstance(value, Tensor):
-        if value.layout is not torch.strided or value.is_nested:
+        if value.layout is not strided or value.is_nested:
             return kind, value.layout
         shape = value.shape
         if exact:
@@ -115,7 +115,8 @@ def encode(value: Any, depth: int = MAX_DEPTH) -> Any:
 
 def as_data(value: Any) -> Any:
     """Numbers in nested lists, reduced to their shape and types. Anything else is left alone."""
-    shape, level = [], [value]
+    shape: list[int] = []
+    level = [value]
     while level and len(shape) < 64 and all(isinstance(x, (list, tuple, range)) for x in level):
         if len({len(row) for row in level}) > 1:
             return Encoded(_opaque(value), "ragged", "ragged")
@@ -151,7 +152,7 @@ def _container(value: Any, depth: int) -> Json:
 
 
 def _is_dense(tensor: Tensor) -> bool:
-    return tensor.layout is torch.strided and not tensor.is_nested and not tensor.is_quantized
+    return tensor.layout is strided and not tensor.is_nested and not tensor.is_quantized
 
 
 def _tensor(tensor: Tensor) -> Json:
