@@ -166,7 +166,8 @@ def _change(script: Script, difference: Difference) -> Change:
     if difference.aspect == "warning":
         message, operands = f"warns: {difference.new}", []
     else:
-        operands = sorted({tensor.dtype.name for tensor in script.inputs.values()})
+        operands = [type(argument).__name__ for argument in call.args] + sorted(call.kwargs)
+        operands += sorted({tensor.dtype.name for tensor in script.inputs.values()})
         message = f"{difference.aspect}{where}: {difference.old} becomes {difference.new}"
         if difference.aspect == "outcome":
             message = f"old: {difference.old}; new{where}: {difference.new}"
