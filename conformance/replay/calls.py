@@ -170,7 +170,7 @@ def _change(script: Script, difference: Difference) -> Change:
         operands += sorted({tensor.dtype.name for tensor in script.inputs.values()})
         message = f"{difference.aspect}{where}: {difference.old} becomes {difference.new}"
         if difference.aspect == "outcome":
-            message = f"old: {difference.old}; new{where}: {difference.new}"
+            message = f"its outcome{where} goes from {difference.cause}"
     return change(
         call.name,
         difference.kind,
