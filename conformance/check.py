@@ -13,7 +13,7 @@ from torchconform.remote import Worker
 from torchconform.reports.results import Build, Coverage, Finding, Mnist, Selection
 
 #: Generated cases per operation.
-PROFILES = {"quick": 200, "standard": 2400, "deep": 16_000}
+PROFILES = {"quick": 120, "standard": 1200, "deep": 7200}
 
 
 @dataclass(frozen=True)

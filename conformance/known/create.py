@@ -151,4 +151,14 @@ DIVERGENCES = [
         releases=">=2.9,<2.13",
         upstream="https://github.com/pytorch/pytorch/issues/182663",
     ),
+    Divergence(
+        "full-complex-to-bool-drops-imag",
+        "full with dtype=torch.bool takes a purely imaginary number for False.",
+        rules="full.values",
+        kinds="wrong-value",
+        when=lambda call, _: call.dtype is dtypes.bool_ and call.fill_value.real == 0,
+        reproducer="torch.full((), 1j, dtype=torch.bool, device=device)",
+        releases="<2.5",
+        upstream="https://github.com/pytorch/pytorch/pull/121803",
+    ),
 ]

@@ -1,10 +1,12 @@
 """Known divergences in indexing."""
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from torchconform.divergence import Divergence
+from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import leaves
 from torchconform.reference.core.tensor import Tensor
@@ -16,6 +18,11 @@ _MISREAD = (
     "setitem.rejects-mask-shape setitem.rejects-value-shape setitem.rejects-value-dtype"
 )
 _ANY_WRONG_ANSWER = "refuses-valid accepts-invalid wrong-shape wrong-value"
+
+
+def _imaginary_into_bool(call: SimpleNamespace, _: Mismatch) -> bool:
+    values = np.asarray(getattr(call.value, "values", call.value))
+    return call.input.dtype is dtypes.bool_ and bool(np.any((values.real == 0) & (values != 0)))
 
 
 def _is_ndarray(entry: Any) -> bool:
@@ -101,5 +108,15 @@ DIVERGENCES = [
         when=lambda call, _: call.input.dtype in (dtypes.float16, dtypes.bfloat16),
         reproducer="counting(2, dtype=torch.float16)[0] = 1e6",
         releases=">=2.9",
+    ),
+    Divergence(
+        "setitem-complex-to-bool-drops-imag",
+        "A purely imaginary number that is assigned to a bool tensor is taken for False.",
+        rules="setitem.values",
+        kinds="wrong-value",
+        when=_imaginary_into_bool,
+        reproducer="x = tensor([True]); x[:] = tensor([1j])",
+        releases="<2.5",
+        upstream="https://github.com/pytorch/pytorch/pull/121803",
     ),
 ]

@@ -107,4 +107,13 @@ DIVERGENCES = [
             torch.matmul(counting(1), counting(2, 2, 1, 2), out=out)
         """,
     ),
+    Divergence(
+        "addmv-ignores-input-dtype",
+        "addmv does not check that its input has the dtype of the matrix and the vector.",
+        rules="addmv.rejects-mixed-dtypes",
+        kinds="accepts-invalid internal-assert",
+        when=lambda call, _: call.input.dtype is not call.mat.dtype is call.vec.dtype,
+        reproducer="torch.addmv(counting(2, dtype=torch.float64), counting(2, 2), counting(2))",
+        releases="<2.13",
+    ),
 ]

@@ -99,8 +99,8 @@ DIVERGENCES = [
     ),
     Divergence(
         "sum-cast-rounds-twice",
-        "sum casts wide elements to half precision through float32, which can make a false tie.",
-        rules="sum.values",
+        "Wide elements are cast to half precision through float32, which can make a false tie.",
+        rules="sum.values mean.values",
         kinds="wrong-value",
         when=_cast_rounds_twice,
         reproducer="tensor([2**30 + 2**22 + 1]).sum(dtype=torch.bfloat16)",
@@ -169,5 +169,14 @@ DIVERGENCES = [
             x = tensor(2.125 + 0.875j, requires_grad=True)
             torch.norm(x, inf, 0, dtype=torch.complex128).backward(tensor(1.0, dtype=torch.float64))
         """,
+    ),
+    Divergence(
+        "sum-exact-dtype-assert",
+        "sum trips an internal assert when a tensor that requires grad is summed as integers.",
+        rules="sum.accepts-valid",
+        kinds="internal-assert",
+        when=lambda call, _: call.input.requires_grad and call.dtype and not call.dtype.is_inexact,
+        reproducer="counting(2, requires_grad=True).sum((0,), dtype=torch.bool)",
+        releases="<2.9",
     ),
 ]

@@ -165,7 +165,7 @@ OPERATIONS = [
                 "counting(2, 3).contiguous(memory_format=torch.channels_last)",
             ),
         },
-        sharing=("returns-self-or-copy", "A tensor in that format is returned itself; another is copied."),
+        sharing=("returns-self-or-copy", "A tensor in that format is returned; another, copied."),
         gradient=True,
     ),
 ]

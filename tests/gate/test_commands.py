@@ -1,0 +1,122 @@
+"""The gate as its users run it. The "new" build is the same torch, broken by a wrapper script."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from torchconform.gate import accepted
+from torchconform.gate.section import change
+from torchconform.gate.verdict import demand
+from torchconform.reports.errors import UserError
+
+TOOL = [sys.executable, "-c", "from torchconform.cli import main; main()"]
+SMALL = ["--op", "cat", "--profile", "quick", "--preload", "maybe_broken"]
+FAULTS = Path(__file__).parent.parent / "faults"
+SAMPLES = Path(__file__).parent.parent / "samples"
+
+
+@pytest.fixture
+def tool(tmp_path):
+    (tmp_path / "maybe_broken.py").write_text(
+        "import os\nif os.environ.get('BROKEN'):\n    import broken"
+    )
+    for fault in ("order", "abort"):
+        python = tmp_path / fault
+        python.write_text(
+            f"#!/bin/sh\nBROKEN={fault} PYTHONPATH='{FAULTS}' exec '{sys.executable}' \"$@\""
+        )
+        python.chmod(0o755)
+
+    def run(*arguments):
+        return subprocess.run([*TOOL, *arguments], cwd=tmp_path, capture_output=True, text=True)
+
+    return run
+
+
+def results(folder):
+    return json.loads((folder / "torchconform-out" / "results.json").read_text())
+
+
+def ids(folder):
+    return {each["id"] for each in results(folder)["changes"]}
+
+
+def test_a_regression_blocks_until_it_is_accepted_and_no_other_is(tool, tmp_path):
+    gate = ["gate", "--old", sys.executable, *SMALL]
+    assert tool(*gate, "--new", "./order").returncode == 1
+    assert tool(*gate, "--new", "./order", "--accept").returncode == 0
+    assert set(accepted.read(tmp_path / accepted.DEFAULT_PATH)) == ids(tmp_path)
+    assert tool(*gate, "--new", "./abort").returncode == 1
+
+
+def test_a_baseline_gives_the_live_verdict_and_a_damaged_or_unfit_one_none(tool, tmp_path):
+    assert tool("baseline", "-o", "old.json", *SMALL).returncode == 0
+    assert tool("gate", "--old", sys.executable, "--new", "./order", *SMALL).returncode == 1
+    live = ids(tmp_path)
+    assert tool("gate", "--old", "old.json", "--new", "./order", *SMALL).returncode == 1
+    assert ids(tmp_path) == live
+    gate = ["gate", "--old", "old.json", "--new", sys.executable, *SMALL]
+    assert tool(*gate).returncode == 0
+    assert ids(tmp_path) == set()
+
+    unfit = tool(*gate, "--seed", "1")
+    assert (unfit.returncode, "made with seed 0" in unfit.stderr) == (2, True)
+    saved = json.loads((tmp_path / "old.json").read_text())
+    saved["sections"]["cat"] = saved["sections"]["cat"][:400]
+    (tmp_path / "old.json").write_text(json.dumps(saved))
+    damaged = tool(*gate)
+    assert (damaged.returncode, "damaged" in damaged.stderr) == (2, True)
+
+
+def test_the_stored_baseline_still_serves(tool):
+    old = str(SAMPLES / "baseline-1.json")
+    arguments = ["--op", "stack", "--profile", "quick", "--scale", "0.1"]
+    assert tool("gate", "--old", old, "--new", sys.executable, *arguments).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("kind", "sites", "has_workload", "expected"),
+    [
+        ("regression", [], False, "BLOCK"),
+        ("regression", [], True, "REVIEW"),
+        ("regression", ["a.py:1"], True, "BLOCK"),
+        ("behaviour", [], True, "REVIEW"),
+        ("random", [], False, "REVIEW"),
+        ("warning", [], True, "nothing"),
+        ("warning", ["a.py:1"], True, "REVIEW"),
+        ("fix", [], False, "nothing"),
+        ("fix", ["a.py:1"], True, "REVIEW"),
+        ("rounding", ["a.py:1"], True, "nothing"),
+    ],
+)
+def test_what_a_change_demands(kind, sites, has_workload, expected):
+    assert demand(change("op", kind, 0, sites=sites), has_workload) == expected
+
+
+def test_accepting_keeps_the_users_notes_and_any_text(tmp_path):
+    path = tmp_path / "accepted.toml"
+    edited = (SAMPLES / "accepted-1.toml").read_text() + "# my note\n"
+    path.write_bytes(edited.replace("\n", "\r\n").encode("utf-8-sig"))
+    new = change("cat", "behaviour", 1, message='"""\\ \x7f\x1b \udc80 é\n[[accept]]')
+    accepted.add(path, [new])
+    entries = accepted.read(path)
+    assert entries["clamp-behaviour-0a1b2c3d"].reason == "We never clamp at a bound."
+    assert len(entries) == 2 and new.id in entries
+    assert "# my note" in path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("format = 2", "format 2"),
+        ("format = 1\n[[accept]]\nide = 'x'", "ide"),
+        ("[[", "line 1|end"),
+    ],
+)
+def test_a_bad_file_of_acceptances_is_refused_with_its_cause(tmp_path, text, cause):
+    (tmp_path / "accepted.toml").write_text(text)
+    with pytest.raises(UserError, match=cause):
+        accepted.read(tmp_path / "accepted.toml")
