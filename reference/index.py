@@ -74,6 +74,8 @@ def setitem(input: Tensor, index: Any, value: Tensor | Number) -> Tensor:
             may_refuse_if(not input.dtype.holds(value.values.item()))
         values, slack = cast_values(value, input.dtype)
     else:
+        # No doc promises that a complex number with no imaginary part is taken for a real one.
+        may_refuse_if(isinstance(value, complex) and not input.dtype.is_complex)
         values, slack = scalar_for(value, input.dtype), None
     sources = list(leaves((index, value), Tensor))
     check_overlap(view, sources, "in-place", not (selection.picks or view.overlaps_itself()))

@@ -134,7 +134,6 @@ DIVERGENCES = [
         rules="sub.values",
         kinds="wrong-value",
         when=lambda call, _: isinstance(call.alpha, int) and call.alpha == dtypes.int64.min,
-        reproducer="tensor([0.0]).sub(tensor([1.0]), alpha=-(2**63))",
-        releases="<2.16",
+        reproducer="tensor([0.0], dtype=torch.float64).sub(0.5, alpha=-(2**63))",
     ),
 ]

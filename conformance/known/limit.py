@@ -58,8 +58,10 @@ DIVERGENCES = [
         rules="clamp.gradient",
         kinds="wrong-grad",
         when=lambda call, _: call.input.requires_grad and _meets_both_bounds(call),
-        reproducer="torch.clamp(tensor(1.0, requires_grad=True), 1, 1).backward(tensor(1.0))",
-        releases="<2.16",
+        reproducer="""
+            x = tensor(1.0, requires_grad=True)
+            torch.clamp(x, tensor(1.0), tensor(1.0)).backward(tensor(1.0))
+        """,
     ),
     Divergence(
         "clamp-grad-wider-bound",
