@@ -20,9 +20,10 @@ from torchconform.interpreters import find_python
 from torchconform.options import OPTIONS
 from torchconform.reports.errors import UserError
 from torchconform.reports.files import write_atomically, writing
-from torchconform.worker.recorder import launch
 from torchconform.worker.recorder.journal import BACKWARD, BEGUN, ENDED, VARIANTS
 from torchconform.workload import Call, Lookup, Workload
+
+_LAUNCH = Path(__file__).with_name("worker") / "recorder" / "launch.py"
 
 MAX_CALL_BYTES = 8_000_000
 
@@ -76,7 +77,7 @@ def record(torch: str | None, output: Path, command: tuple[str, ...]) -> None:
         output.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=output.parent).close()
     with tempfile.TemporaryDirectory(prefix="torchconform-", ignore_cleanup_errors=True) as logs:
-        status = _run([python, launch.__file__, logs, *command])
+        status = _run([python, str(_LAUNCH), logs, *command])
         workload = assemble(Path(logs), program, status)
     write_atomically({output: _one_call_a_line(workload)})
     total = sum(call.count for call in workload.calls)

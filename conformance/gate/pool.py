@@ -65,7 +65,7 @@ def _die_with_parent() -> None:
 
 def builds() -> tuple[Build | None, Build | None]:
     old, new = _job.old_bench, _job.new_bench
-    return old and old.worker.build, new and new.worker.build
+    return old.worker.build if old else None, new.worker.build if new else None
 
 
 def measure(name: str, measured: bytes | None) -> bytes:
