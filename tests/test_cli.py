@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import shutil
@@ -68,7 +69,7 @@ def test_a_rule_that_no_case_exercised_makes_the_run_incomplete(tmp_path):
     [
         (["--op", "catt"], "unknown operation 'catt'; did you mean cat"),
         (["--op", ""], "unknown operation ''"),
-        ([*QUICK, "--torch", "nowhere"], "neither a Python executable nor"),
+        ([*QUICK, "--torch", "nowhere"], "nowhere is neither a Python executable"),
         ([*QUICK, "--torch", "bare"], "cannot import torch"),
         ([*QUICK, "--device", "cuda"], "device cuda is not available"),
         ([*QUICK, "--device", "cuda", "--if-available", "--require-device"], "is not available"),
@@ -111,7 +112,9 @@ def test_no_worker_outlives_the_run(tmp_path, stop, workers):
         "import os, time\nopen(f'{os.getpid()}-{os.getppid()}.pids', 'w')\ntime.sleep(600)"
     )
     command = [*RUN, *QUICK, "-n", workers, "--preload", "stuck"]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) as process:
+    # A job that a shell started in the background ignores SIGINT, and so would its children.
+    listen = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, cwd=tmp_path, preexec_fn=listen) as process:
         wait_for(lambda: any(tmp_path.glob("*.pids")))
         process.send_signal(stop)
     pids = [pid for path in tmp_path.glob("*.pids") for pid in path.stem.split("-")]

@@ -99,7 +99,8 @@ DIVERGENCES = [
     Divergence(
         "arithmetic-numpy-complex64-drops-imag",
         "Arithmetic takes a NumPy complex64 scalar for a float: its real part.",
-        rules=_rules("dtype", "values", "in-place", "out", "rejects-alpha", "rejects-complex"),
+        rules=f"{_rules('dtype', 'values', 'in-place', 'out')} add.rejects-alpha sub.rejects-alpha "
+        "div.rejects-complex floor_divide.rejects-complex",
         kinds="wrong-dtype wrong-value accepts-invalid",
         when=lambda call, _: numpy_scalars(call, np.complex64),
         reproducer="tensor([1.0]).add(np.complex64(2j))",
@@ -115,7 +116,8 @@ DIVERGENCES = [
     Divergence(
         "arithmetic-numpy-bool-is-float",
         "Arithmetic takes a NumPy bool scalar for a float.",
-        rules=_rules("dtype", "values", "accepts-valid", "rejects-bool", "rejects-zero-divisor"),
+        rules=f"{_rules('dtype', 'values', 'accepts-valid')} sub.rejects-bool "
+        "div.rejects-zero-divisor floor_divide.rejects-zero-divisor",
         kinds="wrong-dtype wrong-value accepts-invalid refuses-valid",
         when=_bool_taken_for_float,
         reproducer="tensor([1]).add(np.bool_(True))",
