@@ -24,11 +24,12 @@ _ISOLATED = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTES
 
 
 class _Ticker:
-    def __init__(self, tick: Callable[[], None]) -> None:
-        self._tick = tick
+    def __init__(self, tick: Callable[[], None], collector: Collector) -> None:
+        self._tick, self._collector = tick, collector
 
     def pytest_runtest_logfinish(self) -> None:
-        self._tick()
+        if not self._collector.error:  # or else the items only repeat that error
+            self._tick()
 
 
 def run_suite(settings: Settings, workers: int | None) -> Results:
@@ -48,7 +49,7 @@ def run_suite(settings: Settings, workers: int | None) -> Results:
         contextlib.redirect_stdout(chatter),
         mock.patch.dict(os.environ, _ISOLATED),
     ):
-        pytest.main(arguments, plugins=[collector, _Ticker(tick)])
+        pytest.main(arguments, plugins=[collector, _Ticker(tick, collector)])
     if collector.error:
         raise collector.error
     if os.environ.get("TORCHCONFORM_DEBUG"):  # pytest's own output, tracebacks included

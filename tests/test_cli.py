@@ -71,7 +71,7 @@ def test_a_rule_that_no_case_exercised_makes_the_run_incomplete(tmp_path):
         (["--op", ""], "unknown operation ''"),
         ([*QUICK, "--torch", "nowhere"], "nowhere is neither a Python executable"),
         ([*QUICK, "--torch", "bare"], "cannot import torch"),
-        ([*QUICK, "--device", "cuda"], "device cuda is not available"),
+        (["--device", "cuda", "-n", "2"], "device cuda is not available"),
         ([*QUICK, "--device", "cuda", "--if-available", "--require-device"], "is not available"),
         ([*QUICK, "--preload", "absent"], "--preload absent failed: ModuleNotFoundError"),
         (["--op", "cuda"], "no rule"),
