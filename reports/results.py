@@ -156,6 +156,7 @@ class WorkloadUse(Struct, kw_only=True):
     """How far the recorded program's distinct calls could be tried."""
 
     program: str
+    file: str = ""  # of the workload, as it was given
     modelled: int = 0
     compared: int = 0  # on both builds, with no model
     not_replayable: list[Unreplayed] = []

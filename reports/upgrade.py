@@ -160,7 +160,8 @@ class Upgrade(Summary):
     def _subcommand(self) -> list[str]:
         words = ["gate", "--old", self.gate.baseline or self.gate.old.executable]
         words += ["--new", self.results.build.executable] if self.results.build else []
-        return [*words, "--workload", "FILE"] if self.gate.workload else words
+        workload = self.gate.workload
+        return [*words, "--workload", workload.file or "FILE"] if workload else words
 
     def _reach(self) -> str:
         workload = self.gate.workload

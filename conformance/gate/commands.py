@@ -87,6 +87,8 @@ def gate(
     )
     assert results.gate
     results.gate.baseline = old if saved else None
+    if results.gate.workload:
+        results.gate.workload.file = str(workload)
     if unmeasured:
         results.not_tested.append(f"what is newer than the baseline: {', '.join(unmeasured)}")
     results.started = started.isoformat(timespec="seconds")

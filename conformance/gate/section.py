@@ -5,6 +5,7 @@ A baseline is the stored measurements, so a gate from a file takes the same path
 
 import hashlib
 import re
+from collections.abc import Iterable
 from typing import Any, Protocol
 
 import msgspec
@@ -40,3 +41,13 @@ def change(op: str, kind: ChangeKind, cause: object, **details: Any) -> Change:
     digest = hashlib.sha256(repr(cause).encode()).hexdigest()[:8]
     name = f"{re.sub(r'[^A-Za-z0-9_]+', '-', op).strip('-')[:60]}-{kind}-{digest}"
     return Change(id=name, op=op, kind=kind, repro=f"repro/{name}.py", **details)
+
+
+def merged(changes: Iterable[Change]) -> list[Change]:
+    """One change for each id, with the cases and sites of all that have it."""
+    by_id: dict[str, Change] = {}
+    for each in changes:
+        if (first := by_id.setdefault(each.id, each)) is not each:
+            first.cases += each.cases
+            first.sites = list(dict.fromkeys(first.sites + each.sites))
+    return list(by_id.values())

@@ -155,7 +155,7 @@ def _compare(
             continue
         groups[difference.kind].append(difference)
     found.changes += [_change(op, group, len(pairs), device) for group in groups.values()]
-    if rounded:
+    if rounded:  # there is no noise: only streams that the old build repeats exactly get here
         found.rounding.append(Rounding(op=op, cases=len(rounded), ulps=max(rounded), noise=0.0))
     return unmet
 

@@ -1,11 +1,11 @@
 """Puts the sections' comparisons together, and says what they demand."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from typing import Literal
 
 from torchconform.gate.accepted import Acceptance
-from torchconform.gate.section import Comparison
+from torchconform.gate.section import Comparison, merged
 from torchconform.reports.results import Build, Change, Gate, Results, Selection, Verdict
 
 _URGENCY = ("BLOCK", "REVIEW", "nothing")
@@ -26,7 +26,7 @@ def conclude(
     trouble: Sequence[str],
     has_workload: bool,
 ) -> Results:
-    changes = _merged(change for each in comparisons for change in each.changes)
+    changes = merged(change for each in comparisons for change in each.changes)
     for change in changes:
         change.demands = demand(change, has_workload)
     changes.sort(key=lambda change: (not change.sites, _URGENCY.index(change.demands), change.id))
@@ -75,13 +75,3 @@ def _verdict(demands: set[str], results: Results) -> Verdict:
     if "BLOCK" in demands:
         return "BLOCK"
     return "INCOMPLETE" if results.incomplete else "REVIEW" if demands else "PASS"
-
-
-def _merged(changes: Iterable[Change]) -> list[Change]:
-    """Two sections can meet one change."""
-    by_id: dict[str, Change] = {}
-    for change in changes:
-        if (first := by_id.setdefault(change.id, change)) is not change:
-            first.cases += change.cases
-            first.sites = list(dict.fromkeys(first.sites + change.sites))
-    return list(by_id.values())

@@ -2,13 +2,12 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import msgspec
 
 from torchconform.check import Bench
-from torchconform.gate.section import Comparison
+from torchconform.gate.section import Comparison, merged
 from torchconform.replay import calls, names, sizes
 from torchconform.reports.results import Change, Rounding, Unreplayed, WorkloadUse
 from torchconform.reports.text import counted, one_line
@@ -62,7 +61,7 @@ class ReplayedWorkload:
             for (op, reason), sites in skipped.items()
         ]
         return Comparison(
-            changes=_grouped(own + [change for change in internal if not _is_told(change, own)]),
+            changes=merged(own + [change for change in internal if not _is_told(change, own)]),
             cases=sum(len(each.trials) for each in before.calls),
             rounding=[_rounding(op, each) for op, each in rounded.items()],
             workload=use,
@@ -87,15 +86,6 @@ def _is_told(internal: Change, own: list[Change]) -> bool:
     """Whether the program's own calls show it on the same lines, as `Dropout` shows `dropout`'s."""
     told = {site for change in own if change.kind == internal.kind for site in change.sites}
     return bool(internal.sites) and told.issuperset(internal.sites)
-
-
-def _grouped(changes: Iterable[Change]) -> list[Change]:
-    by_id: dict[str, Change] = {}
-    for change in changes:
-        if (first := by_id.setdefault(change.id, change)) is not change:
-            first.cases += change.cases
-            first.sites = list(dict.fromkeys(first.sites + change.sites))
-    return list(by_id.values())
 
 
 def _rounding(op: str, compared: list[calls.Compared]) -> Rounding:

@@ -71,6 +71,20 @@ def test_a_baseline_gives_the_live_verdict_and_a_damaged_or_unfit_one_none(tool,
     assert (damaged.returncode, "damaged" in damaged.stderr) == (2, True)
 
 
+@pytest.mark.parametrize("sides", ["old", "new", "old new"])
+def test_a_device_that_is_lost_midway_never_passes(tool, tmp_path, sides):
+    for side in ("old", "new"):
+        flag = tmp_path / f"{side}-is-lost" if side in sides else ""
+        python = tmp_path / side
+        python.write_text(
+            f"#!/bin/sh\nLOST='{flag}' PYTHONPATH='{FAULTS}' exec '{sys.executable}' \"$@\""
+        )
+        python.chmod(0o755)
+    done = tool("gate", "--old", "./old", "--new", "./new", *SMALL, "--preload", "lost")
+    assert (done.returncode, results(tmp_path)["verdict"]) == (2, "INCOMPLETE")
+    assert "fell off the bus" in done.stdout
+
+
 def test_the_stored_baseline_still_serves(tool):
     old = str(SAMPLES / "baseline-1.json")
     arguments = ["--op", "stack", "--profile", "quick", "--scale", "0.1"]
