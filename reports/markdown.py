@@ -5,7 +5,7 @@ import re
 from torchconform.reports.results import Change, Finding, Results
 from torchconform.reports.summary import DID_NOT_REPEAT, Summary
 from torchconform.reports.text import counted, first_few, one_line, printable
-from torchconform.reports.upgrade import YOURS, Upgrade, at, summarise
+from torchconform.reports.upgrade import YOURS, Upgrade, at, by_message, summarise
 
 # With these the summary stays under the 65,536 characters of a GitHub comment.
 MAX_ITEMS = 10
@@ -46,7 +46,7 @@ def _gate(upgrade: Upgrade) -> list[str]:
             sites = first_few((site for change in rest for site in change.sites), MAX_ITEMS)
             blocks.append(f"... and {len(rest):,} more in `report.html`, at {_text(sites)}.")
     for heading, changes in upgrade.listed.items():
-        blocks += [f"### {heading}", _bullets([_gist(change) for change in changes])]
+        blocks += [f"### {heading}", _bullets([_gist(*each) for each in by_message(changes)])]
     if answers := [f"**{topic}:** {_text(text)}" for topic, text in upgrade.answers.items()]:
         blocks += ["### Overall", _bullets(answers)]
     if upgrade.accepted:
@@ -74,13 +74,13 @@ def _your_change(change: Change) -> list[str]:
     diff = [f"{side}: {one_line(text, MAX_PHRASE)}" for side, text in sides.items() if text]
     repro = f" ({_code(change.repro, MAX_PHRASE)})" if change.script else ""
     return [
-        f"**{sites}** ({change.kind}) {_gist(change)}{repro}",
+        f"**{sites}** ({change.kind}) {_gist(change.op, change.message)}{repro}",
         _fenced("\n".join(diff), "diff") if diff else "",
     ]
 
 
-def _gist(change: Change) -> str:
-    return f"{_code(change.op, 80)}: {_text(change.message, MAX_PHRASE)}"
+def _gist(ops: str, message: str) -> str:
+    return f"{_code(ops, 80)}: {_text(message, MAX_PHRASE)}"
 
 
 def _acceptance(change: Change) -> str:

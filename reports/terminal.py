@@ -10,7 +10,7 @@ from torchconform.reports.folder import REPORT
 from torchconform.reports.results import Change, Finding, Results
 from torchconform.reports.summary import DID_NOT_REPEAT, Summary
 from torchconform.reports.text import counted, first_few, one_line, printable
-from torchconform.reports.upgrade import YOURS, Fact, Upgrade, at, summarise
+from torchconform.reports.upgrade import YOURS, Fact, Upgrade, at, by_message, summarise
 
 MAX_FINDINGS = 3
 MAX_CALL_LINES = 3
@@ -62,10 +62,11 @@ def _gate(upgrade: Upgrade, folder: Path | None, width: int) -> Iterator[Text]:
             sites = first_few((site for change in rest for site in change.sites), 8)
             yield Text("  " + one_line(f"... and {len(rest):,} more, at {sites}", 2 * width - 2))
     for heading, changes in upgrade.listed.items():
-        share = f" ({MAX_CHANGES} of {len(changes):,})" if changes[MAX_CHANGES:] else ""
+        causes = by_message(changes)
+        share = f" ({MAX_CHANGES} of {len(causes):,})" if causes[MAX_CHANGES:] else ""
         yield Text.assemble((heading, "bold"), share)
-        for change in changes[:MAX_CHANGES]:
-            yield Text("  " + one_line(f"{change.op}: {change.message}", width - 2))
+        for ops, message in causes[:MAX_CHANGES]:
+            yield Text("  " + one_line(f"{ops}: {message}", width - 2))
     if upgrade.yours or upgrade.listed:
         yield Text()
 

@@ -204,6 +204,14 @@ def at(sites: list[str]) -> str:
     return f" at {first_few(sites, 2)}" if sites else ""
 
 
+def by_message(changes: list[Change]) -> list[tuple[str, str]]:
+    """Operations and what changed in them, so that one cause in many takes one line."""
+    ops = defaultdict(list)
+    for change in changes:
+        ops[change.message].append(change.op)
+    return [(first_few(names, 4), message) for message, names in ops.items()]
+
+
 def in_ulps(amount: float | None) -> str:
     return "not measured" if amount is None else f"{round(amount, 2):,g} ulp"
 

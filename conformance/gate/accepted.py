@@ -36,7 +36,7 @@ def read(path: Path) -> dict[str, Acceptance]:
         table = tomllib.loads(_text(path))
         if table.get("format") != FORMAT:
             raise ValueError(
-                f"it has format {table.get('format')}; this torchconform reads {FORMAT}"
+                f"it has format {table.get('format')!r}; this torchconform reads {FORMAT}"
             )
         return {each.id.strip(): each for each in msgspec.convert(table, _File).accept}
     except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:

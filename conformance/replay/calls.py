@@ -170,7 +170,9 @@ def _change(script: Script, difference: Difference) -> Change:
         operands += sorted({tensor.dtype.name for tensor in script.inputs.values()})
         message = f"{difference.aspect}{where}: {difference.old} becomes {difference.new}"
         if difference.aspect == "outcome":
-            message = f"its outcome{where} goes from {difference.cause}"
+            was, _, now = difference.cause.partition(" to ")
+            ends = f"no longer ends in {was}" if now == "result" else f"now ends in {now}"
+            message = ends + where + ("" if "result" in (was, now) else f", and not in {was}")
     return change(
         call.name,
         difference.kind,

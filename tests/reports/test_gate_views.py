@@ -41,6 +41,13 @@ def test_a_blocked_upgrade_shows_its_changes_and_its_gaps(gate, view):
     assert [text for text in wanted if text not in shown] == []
 
 
+def test_one_cause_in_several_operations_takes_one_line(gate, screen):
+    first = replace(gate.changes[0], sites=[], message="raises TypeError")
+    gate.changes = [replace(first, id=op, op=op) for op in ("max", "min", "sort")]
+    assert "max, min, sort: raises TypeError" in screen(gate)
+    assert markdown.render(gate).count("raises TypeError") == 1
+
+
 def test_the_users_lines_come_first(gate, view):
     gate.changes.reverse()
     shown = view(gate)
