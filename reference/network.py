@@ -174,7 +174,7 @@ def max_pool2d(
     *batch, height, width = input.shape
     settings = (kernel_size, kernel_size if stride is None else stride, padding, dilation)
     per_dim = zip((height, width), *(np.broadcast_to(each, 2).tolist() for each in settings))
-    rows, columns = (_windows(*each, ceil_mode=ceil_mode) for each in per_dim)
+    rows, columns = (windows(*each, ceil_mode=ceil_mode) for each in per_dim)
     rows, columns = rows[:, None, :, None], columns[None, :, None, :]
     # Places in the flattened plane, by (row, column, tap). -1 is padding.
     places = np.where((rows < 0) | (columns < 0), -1, rows * width + columns)
@@ -192,7 +192,7 @@ def max_pool2d(
     return values, new(winners.max(-1), dtypes.int64, slack, promise=_among(winners))
 
 
-def _windows(
+def windows(
     size: int, kernel: int, stride: int, padding: int, dilation: int, *, ceil_mode: bool
 ) -> Array:
     """The places along one dim that each window reads, with -1 for those in the padding."""

@@ -47,7 +47,7 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
     a, b = _factors(input, other)
     magnitude = finite_size(a) @ finite_size(b) if input.dtype.is_inexact else 0.0
     total = a @ b
-    return new(total, input.dtype, _slack(total, magnitude, a.shape[-1], input.dtype, a, b))
+    return new(total, input.dtype, product_slack(total, magnitude, a.shape[-1], input.dtype, a, b))
 
 
 @models("torch.addmv Tensor.addmv Tensor.addmv_")
@@ -71,7 +71,7 @@ def _added(input: Tensor, left: Tensor, right: Tensor, beta: Number, alpha: Numb
     dtype, (a, b) = input.dtype, _factors(left, right)
     product = a @ b
     require(broadcasts_to(input.shape, product.shape), "rejects-mismatch")
-    _require_one_dtype(input, left)
+    require_one_dtype(input, left)
     beta, alpha = _scale(beta, dtype), _scale(alpha, dtype)
     addend = input.values if beta else np.zeros_like(input.values)
     total = beta * addend + alpha * product
@@ -84,7 +84,7 @@ def _added(input: Tensor, left: Tensor, right: Tensor, beta: Number, alpha: Numb
     magnitude = abs(beta) * finite_size(addend) + abs(alpha) * (unscaled + working.tiny)
     # The addend counts as one more product, of itself with 1.
     factors = np.append(a, addend), np.append(b, 1), [alpha, beta]
-    slack = _slack(total, magnitude, a.shape[-1] + 1, dtype, *map(np.asarray, factors))
+    slack = product_slack(total, magnitude, a.shape[-1] + 1, dtype, *map(np.asarray, factors))
     if working is not dtype:  # beta may be rounded to half precision
         slack = slack + abs(new(beta, dtype).values - beta) * finite_size(addend)
     largest = abs(alpha) * max(size_a.max(initial=0), size_b.max(initial=0))
@@ -96,11 +96,11 @@ def _added(input: Tensor, left: Tensor, right: Tensor, beta: Number, alpha: Numb
 def _factors(left: Tensor, right: Tensor) -> tuple[Array, Array]:
     require(left.shape[-1] == right.shape[-2:][0], "rejects-mismatch")
     broadcast_shapes(left.shape[:-2], right.shape[:-2])
-    _require_one_dtype(left, right)
+    require_one_dtype(left, right)
     return np.ascontiguousarray(left.values), np.ascontiguousarray(right.values)
 
 
-def _require_one_dtype(a: Tensor, b: Tensor) -> None:
+def require_one_dtype(a: Tensor, b: Tensor) -> None:
     if a.dtype is not b.dtype:
         unspecified_if(not (a.numel() and b.numel()), "mixed dtypes, with no elements to mix")
         raise Refused("rejects-mixed-dtypes")
@@ -113,7 +113,7 @@ def _scale(number: Number, dtype: DType) -> Number:
     return scale
 
 
-def _slack(
+def product_slack(
     total: Array, magnitude: Array | float, count: int, dtype: DType, *factors: Array
 ) -> Array:
     # By default, CUDA may add up parts of a half-precision product in half precision.

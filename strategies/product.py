@@ -26,24 +26,24 @@ def dot(draw: Draw) -> Call:
 
 
 def mv(draw: Draw) -> Call:
-    rows, inner, _ = _sizes(draw)
+    rows, inner, _ = matrix_sizes(draw)
     return _multiplying(draw, "vec", (rows, inner), (inner,))
 
 
 def mm(draw: Draw) -> Call:
-    rows, inner, columns = _sizes(draw)
+    rows, inner, columns = matrix_sizes(draw)
     return _multiplying(draw, "mat2", (rows, inner), (inner, columns))
 
 
 def bmm(draw: Draw) -> Call:
-    batch, (rows, inner, columns) = draw.size(), _sizes(draw)
+    batch, (rows, inner, columns) = draw.size(), matrix_sizes(draw)
     other = (1 if batch > 1 else 2) if draw.breaks(0.04) else batch
     return _multiplying(draw, "mat2", (batch, rows, inner), (other, inner, columns))
 
 
 def matmul(draw: Draw) -> Call:
     left_rank, right_rank = draw.one_of(_RANKS)
-    rows, inner, columns = _sizes(draw)
+    rows, inner, columns = matrix_sizes(draw)
     batch = tuple(draw.size() for _ in range(max(left_rank, right_rank) - 2))
     if prod(batch) * max(rows * inner, inner * columns, rows * columns) > LARGE:
         batch = tuple(min(size, 2) for size in batch)
@@ -55,16 +55,16 @@ def matmul(draw: Draw) -> Call:
 
 
 def addmv(draw: Draw) -> Call:
-    rows, inner, _ = _sizes(draw)
+    rows, inner, _ = matrix_sizes(draw)
     return _adding(draw, ("mat", "vec"), (rows, inner), (inner,))
 
 
 def addmm(draw: Draw) -> Call:
-    rows, inner, columns = _sizes(draw)
+    rows, inner, columns = matrix_sizes(draw)
     return _adding(draw, ("mat1", "mat2"), (rows, inner), (inner, columns))
 
 
-def _sizes(draw: Draw) -> Shape:
+def matrix_sizes(draw: Draw) -> Shape:
     """Rows, inner size and columns."""
     sizes: Shape = (draw.size(), draw.size(), draw.size())
     kind = draw.varied({"small": 10, "square": 1.5, "blocks": 4, "one": 2, "long": 2.5})

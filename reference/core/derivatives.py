@@ -38,6 +38,7 @@ class Objective:
 
     def __post_init__(self) -> None:
         self._constants: dict[Call, Any] = {}
+        self._held: list[Any] = []
         self.outputs, self.weights = self._evaluate({})
 
     @cached_property
@@ -95,7 +96,7 @@ class Objective:
         return left, right, (ahead != self.outputs) | (behind != self.outputs)
 
     def _evaluate(self, moved: dict[Input, Array]) -> tuple[Array, Array]:
-        program = Program(Terms(self.device, rounding=False))
+        program = Program(Terms(self.device, rounding=False, held=self._held))
         for leaf in self.case.inputs:
             if leaf.requires_grad:
                 program.values[leaf] = _leaf(leaf, moved.get(leaf))

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar, cast
+
+T = TypeVar("T")
 
 
 class Refused(Exception):
@@ -28,6 +30,8 @@ class Terms:
     refusal_allowed: bool = False
     stream: tuple[Any, ...] = ()  # the random seed, and the draws that were made since
     drawn: dict[tuple[Any, ...], Any] = field(default_factory=dict)  # results, by their `stream`
+    held: list[Any] = field(default_factory=list)  # see `held`
+    holds: int = 0
 
 
 _terms: ContextVar[Terms] = ContextVar("terms")
@@ -44,6 +48,15 @@ def under(new: Terms) -> Iterator[Terms]:
         yield new
     finally:
         _terms.reset(token)
+
+
+def held(values: T) -> T:
+    """These values as a constant to autograd: they stay put while a derivative moves the leaves."""
+    now = terms()
+    if now.holds == len(now.held):
+        now.held.append(values)
+    now.holds += 1
+    return cast(T, now.held[now.holds - 1])
 
 
 def require(condition: object, rule: str) -> None:
