@@ -125,7 +125,7 @@ def _basic(draw: Draw, size: int) -> int | slice:
     kind = draw.one_of({"whole": 4, "slice": 4, "integer": 2.5 if size < 16 else 0.7})
     if kind == "integer" and size:
         return _integer(draw, size)
-    return _WHOLE if kind == "whole" else _slice(draw, size)
+    return _WHOLE if kind == "whole" else any_slice(draw, size)
 
 
 def _integer(draw: Draw, size: int) -> int:
@@ -133,7 +133,7 @@ def _integer(draw: Draw, size: int) -> int:
     return position - size if draw.sometimes(0.4) else position
 
 
-def _slice(draw: Draw, size: int) -> slice:
+def any_slice(draw: Draw, size: int) -> slice:
     """Mostly one that keeps some elements."""
     start = draw.varied(range(min(size, 8) // 2 + 1))
     stop = size - draw.varied(range(min(max(size - start, 1), 4)))
