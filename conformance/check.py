@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import msgspec
 from packaging.specifiers import SpecifierSet
@@ -12,8 +12,14 @@ from packaging.version import InvalidVersion, Version
 from torchconform.remote import Worker
 from torchconform.reports.results import Build, Coverage, Finding, Mnist, Selection
 
-#: Generated cases per operation.
-PROFILES = {"quick": 120, "standard": 1200, "deep": 7200}
+
+class Profile(NamedTuple):
+    cases: int  # generated for each operation
+    #: Whether it adds second derivatives, other thread counts and other CPU capabilities.
+    thorough: bool = False
+
+
+PROFILES = {"quick": Profile(80), "standard": Profile(1000), "deep": Profile(5000, thorough=True)}
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,11 @@ from torchconform.reference.core.case import Case, leaves, mapped
 from torchconform.reference.core.outcomes import Refused, Unspecified
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.semantics import BY_SPELLING
+from torchconform.reference.core.source import BACKWARD_TWICE
 
 #: Given the call's arguments by the model's parameter names (as they were before the call, with
-#: `out`, `spelling` and the `step` as the case has it), and the mismatch. For a gradient, the call
-#: is the forward one.
+#: `out`, `spelling`, the `step` as the case has it, and whether it is differentiated `twice`), and
+#: the mismatch. For a gradient, the call is the forward one.
 Condition = Callable[[SimpleNamespace, Mismatch], object]
 
 
@@ -31,6 +32,14 @@ class Divergence:
     releases: str = ""  # such as ">=2.9,<2.16"; open-ended until a fix is seen
     devices: str = "cpu cuda"
     upstream: str | None = None
+    #: Whether it damages memory. Then a case that meets `when` gets a worker to itself, whether or
+    #: not it fails, and `when` may not look at the mismatch.
+    corrupts: bool = False
+
+    @property
+    def op(self) -> str:
+        """The operation that the reproducer calls."""
+        return self.rules.partition(".")[0]
 
     def applies_to(self, bench: Bench) -> bool:
         return bench.device_type in self.devices.split() and bench.is_among(self.releases)
@@ -40,6 +49,13 @@ class Divergence:
             return False
         arguments = _arguments(case, mismatch)
         return arguments is not None and bool(self.when(arguments, mismatch))
+
+    def corrupts_in(self, case: Case) -> bool:
+        if not self.corrupts or all(BY_SPELLING[s.function].op != self.op for s in case.steps):
+            return False
+        anywhere = Mismatch("", "crash", "", step=len(case.steps) - 1, op=self.op)
+        arguments = _arguments(case, anywhere)
+        return arguments is not None and bool(self.when(arguments, anywhere))
 
 
 def numpy_scalars(call: SimpleNamespace, kind: type[np.generic]) -> list[np.generic]:
@@ -63,5 +79,6 @@ def _arguments(case: Case, mismatch: Mismatch) -> SimpleNamespace | None:
         args = (program, *args)
     bound = inspect.signature(BY_SPELLING[call.function].function).bind(*args, **kwargs)
     bound.apply_defaults()
-    extras = {"out": out, "spelling": call.function, "step": call}
+    twice = steps[-1].function == BACKWARD_TWICE
+    extras = {"out": out, "spelling": call.function, "step": call, "twice": twice}
     return SimpleNamespace(**bound.arguments | extras)

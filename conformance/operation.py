@@ -66,7 +66,7 @@ class Operation:
     pinned: Sequence[str] = ()  # more fixed cases
     effort: float = 1.0  # its share of cases, where they cost much more or less than usual
 
-    @property
+    @cached_property
     def spellings(self) -> list[str]:
         return spellings_of(self.name)
 

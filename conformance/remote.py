@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from torchconform.reports.errors import UserError
 from torchconform.reports.results import Build
+from torchconform.setups import USUAL, Setup
 from torchconform.worker import wire
 
 _BOOT = Path(__file__).with_name("worker") / "boot.py"
@@ -43,6 +44,7 @@ class Worker:
     def __init__(self, python: str, device: str = "cpu", preload: Sequence[str] = ()) -> None:
         self._python, self._device, self._preload = python, device, preload
         self._channel: socket.socket | None = None
+        self.setup = USUAL
         threadpool_limits(1)  # the judge's BLAS threads would spin on the cores that torch needs
         with contextlib.ExitStack() as resources:
             self._launch(resources)
@@ -89,6 +91,12 @@ class Worker:
     def ask(self, task: str, seconds: float, /, **arguments: Any) -> Any:
         [reply] = self.stream(task, seconds, **arguments)
         return reply
+
+    def switch(self, setup: Setup) -> None:
+        """Let the next requests be served under `setup`."""
+        if setup != self.setup:
+            self.discard()
+            self.setup = setup
 
     def discard(self) -> int | None:
         """End the present child, so that the next request gets a fresh one. Gives its status."""
@@ -146,6 +154,7 @@ class Worker:
         with theirs, contextlib.suppress(OSError):  # `_hear` says what went wrong
             socket.send_fds(self._control, [b"!"], [theirs.fileno()])
         self._child, self._channel = self._hear(), ours
+        self.ask("device.prepare", START_SECONDS, **self.setup._asdict())
         for module in self._preload:
             try:
                 self.ask("device.preload", START_SECONDS, module=module)

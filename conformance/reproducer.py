@@ -12,6 +12,7 @@ from torchconform.reference.core.case import Case, Input
 from torchconform.reference.core.fills import HALF_PERIOD, Fill
 from torchconform.reference.core.shapes import dense_strides
 from torchconform.reference.core.source import literal, step_lines
+from torchconform.setups import USUAL
 from torchconform.trial import Failure
 
 _MOST_LISTED = 300  # cells; a longer storage is packed
@@ -21,6 +22,7 @@ _IMPORTS = {
     r"\bfaulthandler\.": "import faulthandler",
     r"\bhashlib\.": "import hashlib",
     r"\bmath\.": "import math",
+    r"\bos\.": "import os",
     r"\bsys\.": "import sys",
     r"\bwarnings\.": "import warnings",
     r"\bzlib\.": "import zlib",
@@ -43,7 +45,7 @@ else:
 
 def reproducer(failure: Failure, device: str) -> str:
     mismatch = failure.mismatch
-    *lines, last = case_lines(failure.case, mismatch.step, device)
+    *lines, last = _failure_lines(failure, device)
     if device.startswith("cuda"):
         last += "\ntorch.cuda.synchronize()"
     if mismatch.kind == "hang":
@@ -73,7 +75,16 @@ def script(about: Sequence[str], body: str, device: str) -> str:
 
 def program_text(failure: Failure, device: str) -> str:
     """The inputs and the steps alone, for a reader."""
-    return abridged(case_lines(failure.case, failure.mismatch.step, device))
+    return abridged(_failure_lines(failure, device))
+
+
+def _failure_lines(failure: Failure, device: str) -> list[str]:
+    lines, setup = case_lines(failure.case, failure.mismatch.step, device), failure.setup
+    if device == "cpu" and (setup.threads != USUAL.threads or "size:large" in failure.features):
+        lines.insert(0, f"torch.set_num_threads({setup.threads})")
+    if setup.capability:
+        lines.insert(0, f'os.environ["ATEN_CPU_CAPABILITY"] = "{setup.capability}"')
+    return lines
 
 
 def abridged(lines: Sequence[str]) -> str:

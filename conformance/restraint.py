@@ -1,8 +1,9 @@
-"""Limits the cases that cost much time: those that hang, and those that poison the device."""
+"""Limits the cases that cost much time: those that hang, poison the device or damage memory."""
 
 from collections import Counter
 
 from torchconform.check import Bench
+from torchconform.declared import divergences
 from torchconform.judge.observation import Observation, observe
 from torchconform.reference.core.case import Case
 from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
@@ -17,6 +18,10 @@ class Restraint:
         self.bench = bench
         self.poisonings: Counter[str | None] = Counter()
         self.hangs = 0
+        self._corrupting = [d for d in divergences() if d.corrupts and d.applies_to(bench)]
+
+    def corrupts(self, case: Case) -> bool:
+        return any(known.corrupts_in(case) for known in self._corrupting)
 
     def observe(self, case: Case) -> Observation | None:
         """None for a call that would only poison the device once more."""
@@ -24,6 +29,8 @@ class Restraint:
             return None
         seconds = HASTY_SECONDS if self.hangs else self.bench.patience
         seen = observe(self.bench.worker, case, seconds)
+        if self.corrupts(case):
+            self.bench.worker.discard()
         if seen.poisoned and (refusal := self._refusal(case)):
             self.poisonings[refusal] += 1
         self.hangs += seen.death is not None and seen.death.kind == "hang"

@@ -3,12 +3,13 @@
 import contextlib
 import hashlib
 import time
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from torchconform.batches import Stop
-from torchconform.check import Bench, Report, Rule
+from torchconform.check import PROFILES, Bench, Report, Rule
 from torchconform.declared import divergences
 from torchconform.findings import finding
 from torchconform.operation import Operation
@@ -17,10 +18,11 @@ from torchconform.reference.core.parse import parse
 from torchconform.reference.core.source import step_lines
 from torchconform.reports.results import Coverage, Finding, Tally
 from torchconform.restraint import Restraint, spared_note
+from torchconform.setups import USUAL, thorough_setups
 from torchconform.strategies.core.choices import Decisions
 from torchconform.strategies.core.features import features
 from torchconform.strategies.core.shrinking import shrink
-from torchconform.supply import supply
+from torchconform.supply import generator_of, supply
 from torchconform.trial import Failure, Trial, repeats, ruled
 
 CAUSES_PER_SYMPTOM = 3
@@ -73,13 +75,14 @@ class Search:
         report.not_applicable = [rule.id for rule in rules if not self.bench.holds(rule)]
         if not self.bench.is_on(self.operation.devices):
             return report
-        with contextlib.suppress(Stop):
-            if self.bench.selection.pinned:
-                self._try_pinned()
-            self._try_generated()
-        report.findings = [
-            each for symptom in list(self.groups) for each in self._findings(symptom)
-        ]
+        try:
+            with contextlib.suppress(Stop):
+                if self.bench.selection.pinned:
+                    self._try_pinned()
+                self._try_generated()
+            report.findings = [each for one in list(self.groups) for each in self._findings(one)]
+        finally:
+            self.bench.worker.switch(USUAL)
         if self.spared:
             report.not_tested.append(spared_note(self.operation.name, self.spared))
         report.cases = dict(self.cases)
@@ -93,21 +96,23 @@ class Search:
         for case in self.operation.witnesses:
             self._try(case)
         for known in divergences():
-            if known.rules.startswith(f"{self.operation.name}.") and known.applies_to(self.bench):
+            if known.op == self.operation.name and known.applies_to(self.bench):
                 trial = self._try(parse(known.reproducer))
                 if trial and trial.ruling.outcome in ("passed", "unspecified"):
                     self.report.stale.append(known.id)
 
     def _try_generated(self) -> None:
-        for case, decisions, scope in supply(self.operation, self.bench.selection):
+        bench = self.bench
+        thorough = PROFILES[bench.selection.profile].thorough and bench.device_type == "cpu"
+        setups = thorough_setups(bench.worker.build.cpu_capability) if thorough else [USUAL]
+        for case, decisions, scope, progress in supply(self.operation, bench.selection):
+            bench.worker.switch(setups[int(progress * len(setups))])
             self._try(case, decisions)
             if scope:
                 self.features[f"enumerated:rank-and-size-to-{scope}"] += 1
 
     def _try(self, case: Case, decisions: Decisions | None = None) -> Trial | None:
-        self.digest.update(repr(step_lines(case)).encode())
-        for tensor in case.inputs:
-            self.digest.update(repr((tensor.shape, tensor.strides)).encode() + tensor.data)
+        self.digest.update(fingerprint(case))
         if (trial := self._attempt(case)) is None:
             self.spared += 1
             return None
@@ -130,7 +135,7 @@ class Search:
     def _count(self, case: Case, trial: Trial) -> None:
         outcome = trial.ruling.outcome
         self.cases.update(self.operation.rules_met(trial.ruling.judged))
-        self.features.update(features(case))
+        self.features.update(features(case) | self.bench.worker.setup.features)
         column = "known" if trial.failure and trial.failure.divergence else outcome
         dtype = case.inputs[0].dtype.name if case.inputs else _dtype_argument(case)
         tally = self.coverage.dtypes.setdefault(dtype, Tally())
@@ -143,7 +148,7 @@ class Search:
         groups = sorted(self.groups[symptom].values(), key=lambda group: group.smallest.size)
         causes: list[Failure] = []
         while groups:
-            cause = self._shrunk(groups[0], causes)
+            cause = self._under_the_usual_setup(self._shrunk(groups[0], causes))
             causes.append(cause)
             last = cause.divergence is not None or len(causes) == CAUSES_PER_SYMPTOM
             explained = [g for g in groups if last or cause.features <= g.smallest.features]
@@ -152,11 +157,20 @@ class Search:
             count = sum(group.count for group in explained)
             yield finding(cause, count, repeats(self.bench, cause), self.bench)
 
+    def _under_the_usual_setup(self, failure: Failure) -> Failure:
+        """Unless it needs its own."""
+        if failure.setup == USUAL:
+            return failure
+        self.bench.worker.switch(USUAL)
+        again = trial.failure if (trial := self._attempt(failure.case)) else None
+        return again if again and again.symptom == failure.symptom else failure
+
     def _shrunk(self, group: Group, earlier: list[Failure]) -> Failure:
-        best, generator = group.smallest, self.operation.generator
+        best, generator = group.smallest, generator_of(self.operation, self.bench.selection)
         if not (group.decisions and generator) or best.divergence or self.shrinks == SHRINKS:
             return best
         self.shrinks += 1
+        self.bench.worker.switch(best.setup)
 
         def retry(decisions: Decisions) -> Decisions | None:
             nonlocal best
@@ -171,6 +185,11 @@ class Search:
 
         shrink(group.decisions, retry, SHRINK_SECONDS)
         return best
+
+
+def fingerprint(case: Case) -> bytes:
+    inputs = [(x.dtype.name, x.shape, x.strides, zlib.crc32(x.data)) for x in case.inputs]
+    return repr((step_lines(case), inputs)).encode()
 
 
 def _dtype_argument(case: Case) -> str:

@@ -1,6 +1,7 @@
 """The enumerated and generated cases of an operation, in the order that the seed fixes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import ceil
 from typing import NamedTuple
 
@@ -10,20 +11,26 @@ from torchconform.operation import Operation
 from torchconform.reference.core.case import Case
 from torchconform.reports.results import Selection
 from torchconform.strategies.core.choices import Decisions
-from torchconform.strategies.core.forms import VARIANTS
+from torchconform.strategies.core.forms import VARIANTS, Generator
 
 
 class Supplied(NamedTuple):
     case: Case
     decisions: Decisions | None = None  # behind it, if it was drawn
     scope: int = 0  # the largest rank and size, if it was enumerated
+    progress: float = 0.0  # through the generated cases, from 0 to 1
+
+
+def generator_of(operation: Operation, selection: Selection) -> Generator | None:
+    generator, thorough = operation.generator, PROFILES[selection.profile].thorough
+    return generator and replace(generator, second_derivatives=thorough)
 
 
 def supply(operation: Operation, selection: Selection, share: float = 1.0) -> Iterator[Supplied]:
     """`share` is the part of the profile's budget to spend."""
-    if (generator := operation.generator) is None:
+    if (generator := generator_of(operation, selection)) is None:
         return
-    budget = PROFILES[selection.profile] * selection.scale * operation.effort * share
+    budget = PROFILES[selection.profile].cases * selection.scale * operation.effort * share
     scope, enumerated = generator.enumerated(int(budget / 2))
     yield from (Supplied(case, scope=scope) for case in enumerated)
     examples = ceil(budget / VARIANTS)
@@ -31,4 +38,6 @@ def supply(operation: Operation, selection: Selection, share: float = 1.0) -> It
         seed = seed_of(selection.seed, operation.name, start)
         batch: list[tuple[Case, Decisions]] = []
         explore(generator.examples(), seed, min(BATCH, examples - start), batch.extend)
-        yield from (Supplied(*each) for each in batch)
+        batch.reverse()  # so that each case's storages are freed once it is judged
+        for k in range(len(batch)):
+            yield Supplied(*batch.pop(), progress=(start + k / VARIANTS) / examples)

@@ -12,6 +12,7 @@ from torchconform.judge.observation import Observation, observe
 from torchconform.judge.ruling import Ruling, judge
 from torchconform.reference.core.case import Case
 from torchconform.reference.core.source import step_lines
+from torchconform.setups import USUAL, Setup
 from torchconform.strategies.core.features import features
 
 
@@ -21,6 +22,7 @@ class Failure:
     mismatch: Mismatch
     rule: Rule
     divergence: Divergence | None
+    setup: Setup = USUAL
 
     @cached_property
     def symptom(self) -> tuple[str, str, str]:
@@ -33,7 +35,7 @@ class Failure:
 
     @cached_property
     def features(self) -> frozenset[str]:
-        return features(self.case)
+        return features(self.case) | self.setup.features
 
     @cached_property
     def size(self) -> tuple[int, ...]:
@@ -61,13 +63,14 @@ def ruled(bench: Bench, case: Case, observation: Observation) -> Trial:
         return Trial(Ruling("unspecified", step=ruling.step), None)
     candidates = (each for each in divergences() if each.matches(rule.id, case, mismatch))
     known = next((each for each in candidates if each.applies_to(bench)), None)
-    return Trial(ruling, Failure(case, mismatch, rule, known))
+    return Trial(ruling, Failure(case, mismatch, rule, known, bench.worker.setup))
 
 
 def repeats(bench: Bench, failure: Failure) -> bool:
     """Memory that an earlier case corrupted can make an innocent one fail."""
     if failure.divergence is not None:
         return True
+    bench.worker.switch(failure.setup)
     bench.worker.discard()
     again = attempt(bench, failure.case, bench.patience).failure
     return again is not None and again.symptom == failure.symptom

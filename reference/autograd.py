@@ -7,10 +7,12 @@ import numpy as np
 from torchconform.reference.copy import PRESERVE, copied_strides
 from torchconform.reference.core.accuracy import UNSPECIFIED
 from torchconform.reference.core.case import GRAPH_NODE, Constant
+from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.outcomes import may_refuse_if, require, unspecified_if
 from torchconform.reference.core.program import Node, Program
 from torchconform.reference.core.semantics import BY_SPELLING, is_in_place, models
 from torchconform.reference.core.shapes import dense_strides
+from torchconform.reference.core.source import BACKWARD_TWICE
 from torchconform.reference.core.tensor import Tensor, new
 
 
@@ -57,7 +59,9 @@ def backward_from(
     retain_graph: bool = False,
 ) -> None:
     for output, gradient in zip(tensors, grad_tensors, strict=True):
-        program.seeds.append((new(output.values, output.dtype), _seed(output, gradient)))
+        program.seeds.append((output.values.flatten(), _seed(output, gradient).flatten()))
+    if not program.terms.rounding:  # derivatives need no more
+        return
     nodes, reached = _ancestry(program.graph, tensors)
     for node in nodes:
         overwritten = {t for t, count in node.versions.items() if t.version.count != count}
@@ -75,6 +79,18 @@ def backward_from(
             leaf.grad.place = leaf.place
 
 
+@models(BACKWARD_TWICE, op="backward")
+def backward_twice(
+    program: Program,
+    outputs: Sequence[Tensor],
+    gradients: Sequence[Tensor],
+    inputs: Sequence[Tensor],
+    directions: Sequence[Tensor],
+) -> None:
+    """A pass from the gradients of `inputs`, which starts from `directions`."""
+    backward_from(program, outputs, gradients)
+
+
 def _needed(node: Node) -> list[Tensor]:
     """The tensors that a step's derivative is plainly made of."""
     match BY_SPELLING[node.call.function].op:
@@ -90,15 +106,15 @@ def _needed(node: Node) -> list[Tensor]:
     return [t for t in needed if not (is_in_place(node.call.function) and t is node.sources[0])]
 
 
-def _seed(output: Tensor, gradient: Tensor | None) -> Tensor:
+def _seed(output: Tensor, gradient: Tensor | None) -> Array:
     require(output.requires_grad, "rejects-untracked")
     if gradient is None:
         require(output.numel() == 1, "rejects-non-scalar")
         unspecified_if(output.dtype.is_complex, "an implicit gradient of a complex output")
-        return new(np.ones(output.shape), output.dtype)
+        return np.ones(output.shape)
     require(gradient.shape == output.shape, "rejects-mismatch")
     unspecified_if(gradient.dtype is not output.dtype, "a gradient of another dtype")
-    return new(gradient.values, gradient.dtype)
+    return gradient.values
 
 
 def _ancestry(graph: list[Node], outputs: Sequence[Tensor]) -> tuple[list[Node], list[Tensor]]:

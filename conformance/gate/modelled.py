@@ -4,7 +4,7 @@ import lzma
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import NamedTuple
 
 import msgspec
@@ -71,7 +71,9 @@ class ModelledOperation:
         return Comparer(self.operation, stored, new, old).run(cases)
 
     def _record_cases(self, measured: Measurement, old: Bench) -> None:
-        recipes = {msgspec.msgpack.encode(each): each for each in map(Recipe.of, self._cases(old))}
+        # What a known corruption of memory does is luck, which no two runs share.
+        sound = filterfalse(Restraint(old).corrupts, self._cases(old))
+        recipes = {msgspec.msgpack.encode(each): each for each in map(Recipe.of, sound)}
         cases = {recipe.case(): recipe for recipe in recipes.values()}
         run = Run(self.name, old, measured.incomplete, measured.not_tested)
         records = {case: record(self.operation, old, case, seen) for case, seen in run(list(cases))}
@@ -94,9 +96,9 @@ class ModelledOperation:
             yield from self.operation.witnesses
             # Of any release, since the new build's is not known yet.
             for known in divergences():
-                if known.rules.startswith(f"{self.name}.") and old.is_on(known.devices):
+                if known.op == self.name and old.is_on(known.devices):
                     yield parse(known.reproducer)
-        for case, _, _ in supply(self.operation, selection, SHARES[selection.profile]):
+        for case, *_ in supply(self.operation, selection, SHARES[selection.profile]):
             if all(
                 isinstance(x.contents, Fill) or len(x.data) <= _MOST_LISTED for x in case.inputs
             ):

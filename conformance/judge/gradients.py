@@ -1,6 +1,7 @@
 """Compares the gradients of a backward pass with directional derivatives of the model."""
 
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -25,19 +26,21 @@ def check_gradient(
 
     def mismatch(direction: Array) -> Mismatch | None:
         nonlocal checked
-        if (slope := objective.slope(leaf, direction)) is None:
-            return None
         used = direction != 0
-        if slope.magnitude > largest / 2 * np.abs(direction[used]).min():  # it may overflow
-            return None
-        checked = True
         with np.errstate(all="ignore"):
             got = float((grad[used].conj() * direction[used]).real.sum())
         # Each term may be rounded as it is added, and a formula's inner terms may cancel.
-        inner = objective.weight * float(np.abs(direction).sum())
-        slack = slope.noise + eps * ((4 + slope.terms) * slope.magnitude + 4 * inner)
-        low, high = slope.low - slack, slope.high + slack
-        return None if low <= got <= high else _mismatch(name, direction, got, low, high)
+        sizes = np.abs(direction[used])
+        inner, limit = objective.weight * float(sizes.sum()), largest / 2 * sizes.min()
+        for slope in objective.slopes(leaf, direction):
+            if slope is None or slope.magnitude > limit:  # it may overflow
+                return None
+            slack = slope.noise + eps * ((4 + slope.terms) * slope.magnitude + 4 * inner)
+            low, high = slope.low - slack, slope.high + slack
+            if low <= got <= high:
+                checked = True
+                return None
+        return _mismatch(name, direction, got, low, high)
 
     for direction in _dense(leaf):
         if found := mismatch(direction):
@@ -50,15 +53,20 @@ def check_gradient(
 def _dense(leaf: Input) -> Iterator[Array]:
     """A mixed direction sees any one wrong element; all ones, how ties share a gradient."""
     if leaf.numel() > _SAMPLED:
-        mixed = Fill("eighths", seed=7).cells(leaf.numel(), leaf.dtype) + 1 / 16
-        yield mixed.reshape(leaf.shape) / 4
+        yield _mixed(leaf.numel(), leaf.dtype).reshape(leaf.shape)
     if leaf.numel() > 1:
         yield np.ones(leaf.shape)
 
 
+@lru_cache(maxsize=256)
+def _mixed(count: int, dtype: DType) -> Array:
+    return (Fill("eighths", seed=7).cells(count, dtype) + 1 / 16) / 4
+
+
 def _single(leaf: Input, most: int) -> Iterator[Array]:
     count = leaf.numel()
-    for flat in np.linspace(0, count - 1, min(count, most)).astype(int):
+    tried = min(count, most)
+    for flat in (k * (count - 1) // max(tried - 1, 1) for k in range(tried)):
         for unit in (1, 1j) if leaf.dtype.is_complex else (1,):
             direction = np.zeros(count, leaf.dtype.wide)
             direction[flat] = unit

@@ -11,10 +11,11 @@ from torchconform.judge.mismatch import Mismatch
 from torchconform.judge.observation import Observation
 from torchconform.judge.state import State
 from torchconform.reference.core.case import Call, Case
-from torchconform.reference.core.derivatives import Objective
+from torchconform.reference.core.derivatives import objective
 from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.semantics import BY_SPELLING, is_in_place
+from torchconform.reference.core.source import BACKWARD_TWICE
 
 Outcome = Literal["passed", "failed", "unsupported", "unspecified"]
 
@@ -24,6 +25,9 @@ _NO_KERNEL = re.compile(
     r"|(not|n't) (yet |currently )?(support|implement)\w* (for |on )?"
     r"(\w+ )?(complex|half|bfloat16|bool)|unsupported dtype",
     re.IGNORECASE,
+)
+_NO_SECOND_DERIVATIVE = re.compile(
+    rf"{_NO_KERNEL.pattern}|derivative for \S+ is not implemented", re.IGNORECASE
 )
 
 
@@ -85,7 +89,8 @@ def _judge_step(state: State, index: int, seen: Observation) -> tuple[set[str], 
         return {refusal}, "passed"
     if unspecified or (error and state.program.terms.refusal_allowed):
         return set(), "unspecified"
-    if error and _NO_KERNEL.search(error.text):
+    missing = _NO_SECOND_DERIVATIVE if step.function == BACKWARD_TWICE else _NO_KERNEL
+    if error and missing.search(error.text):
         return set(), "unsupported"
     if error:
         raise Mismatch("accepts-valid", "refuses-valid", str(error))
@@ -111,7 +116,7 @@ def _differentiated(case: Case, index: int) -> str:
 def _check_gradients(state: State, index: int) -> bool:
     case = state.case
     try:
-        objective = Objective(case, case.steps[: index + 1], state.program.terms.device)
+        total = objective(case, case.steps[: index + 1], state.program.terms.device)
     except (Refused, Unspecified):  # the case leans on strides that torch was free to choose
         return False
     dtypes = {tensor.dtype for tensor in state.live.values() if tensor.dtype.is_inexact}
@@ -124,5 +129,5 @@ def _check_gradients(state: State, index: int) -> bool:
             message = f"{name}.grad has dtype {seen.dtype} and shape {seen.shape}, unlike {name}"
             raise Mismatch("gradient", "wrong-grad", message, assertion)
         grad = state.values(f"{name}.grad") if seen else np.zeros(leaf.shape)
-        checked |= check_gradient(objective, leaf, name, grad, dtypes)
+        checked |= check_gradient(total, leaf, name, grad, dtypes)
     return checked

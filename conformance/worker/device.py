@@ -11,13 +11,18 @@ from typing import Any
 
 import torch
 
-THREADS = 2  # fixed, so that results don't depend on the machine; two, so that work is split
-
 _device = torch.device("cpu")
 
 
 def current() -> Any:
     return _device
+
+
+def prepare(threads: int, capability: str | None) -> None:
+    """Torch picks its CPU kernels at the first tensor operation, which a preload may make."""
+    if capability:
+        os.environ["ATEN_CPU_CAPABILITY"] = capability
+    torch.set_num_threads(threads)
 
 
 def preload(module: str) -> None:
@@ -29,7 +34,6 @@ def preload(module: str) -> None:
 def select(name: str) -> dict[str, Any]:
     """Start the device, and describe the build."""
     global _device
-    torch.set_num_threads(THREADS)
     wanted = torch.device(name)
     if wanted.type == "cuda" and not torch.cuda.is_available():
         built = torch.version.cuda or getattr(torch.version, "hip", None)

@@ -56,8 +56,9 @@ class Input:
         """The storage, as torch holds it."""
         return self.cells.astype(self.dtype.numpy).tobytes()
 
-    @property
+    @cached_property
     def values(self) -> Array:
+        """Never write to it."""
         return self.tensor().values
 
     def tensor(self) -> Tensor:
@@ -157,22 +158,29 @@ class Case:
         return Case(tuple(map(changed.__getitem__, self.inputs)), tuple(map(renewed, self.steps)))
 
 
+_NESTED = (tuple, list, dict)
+
+
 def leaves(value: Any, kind: type[T]) -> Iterator[T]:
     """Everything of one type in nested tuples, lists and dicts."""
-    if isinstance(value, tuple | list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
+    if isinstance(value, dict):
+        value = value.values()
+    elif not isinstance(value, _NESTED):
+        value = (value,)
+    for item in value:
+        if isinstance(item, _NESTED):
             yield from leaves(item, kind)
-    elif isinstance(value, kind):
-        yield value
+        elif isinstance(item, kind):
+            yield item
 
 
 def mapped(value: Any, change: Callable[[Any], Any]) -> Any:
     """Nested tuples, lists and dicts with every leaf changed."""
+    if not isinstance(value, _NESTED):
+        return change(value)
     if isinstance(value, dict):
         return {key: mapped(item, change) for key, item in value.items()}
-    if isinstance(value, tuple | list):
-        return type(value)(mapped(item, change) for item in value)
-    return change(value)
+    return type(value)([mapped(item, change) for item in value])
 
 
 def plain(value: Any) -> Any:

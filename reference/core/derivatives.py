@@ -1,5 +1,6 @@
 """Directional derivatives of a case's backward passes, by differences of the float64 model."""
 
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,9 +13,11 @@ from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.outcomes import Refused, Terms, Unspecified, under
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.semantics import BY_SPELLING, is_in_place
+from torchconform.reference.core.source import BACKWARD_TWICE
 from torchconform.reference.core.tensor import Tensor, new
 
 STEP = 2.0**-22
+LONG_STEP = 2.0**-13  # for a difference of differences
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Objective:
     def __post_init__(self) -> None:
         self._constants: dict[Call, Any] = {}
         self._held: list[Any] = []
+        self._watched: dict[Call, bool] = {}
         self.outputs, self.weights = self._evaluate({})
 
     @cached_property
@@ -52,65 +56,78 @@ class Objective:
         rules = [model.kinks for model in models if model.op not in ("clone", "backward")]
         return rules[0] if len(rules) == 1 else None
 
+    def slopes(self, leaf: Input, direction: Array) -> Iterator[Slope | None]:
+        """Ever wider answers, of which the last is `slope`. The first costs half as much."""
+        right = self._side(leaf, direction, STEP)
+        if right is not None and not self._subgradient:
+            yield self._summed(right, right, np.abs(right))
+        yield None if right is None else self._two_sided(leaf, direction, right)
+
     def slope(self, leaf: Input, direction: Array) -> Slope | None:
         """The derivative by `leaf` along `direction`, or None where it has none."""
-        if (sides := self._one_sided(leaf, direction, STEP)) is None:
+        return list(self.slopes(leaf, direction))[-1]
+
+    def _two_sided(self, leaf: Input, direction: Array, right: Array) -> Slope | None:
+        if (left := self._side(leaf, direction, -STEP)) is None:
             return None
-        left, right, moved = sides
         low, high = np.minimum(left, right), np.maximum(left, right)
         margin = 1e-2 * np.abs(self.weights) * np.abs(direction).max()
         kink = high - low > margin
         if self._subgradient and kink.any():
             # A kink that is merely within a step is gone at a much shorter one.
-            closer = self._one_sided(leaf, direction, STEP * 2.0**-14)
-            kink &= closer is not None and np.abs(closer[0] - closer[1]) > high - low - margin
+            a, b = (self._side(leaf, direction, sign * STEP * 2.0**-14) for sign in (-1, 1))
+            kink &= a is not None and b is not None and np.abs(a - b) > high - low - margin
             halved = self._subgradient == "halved"
             chosen = (low + high) / 2 if halved else np.clip(0, low, high)
             low, high = np.where(kink, chosen, low), np.where(kink, chosen, high)
-        size = np.abs(self.weights[moved]) * (np.abs(self.outputs[moved]) + 1)
+        return self._summed(low, high, np.maximum(np.abs(left), np.abs(right)))
+
+    def _summed(self, low: Array, high: Array, sizes: Array) -> Slope:
+        moved = sizes != 0
+        noise = float(self._sizes[moved].sum()) * 2.0**-48 / STEP
         return Slope(
-            low=float(low.sum()),
-            high=float(high.sum()),
-            terms=int(moved.sum()),
-            magnitude=float(np.maximum(np.abs(left), np.abs(right)).sum()),
-            noise=float(size.sum()) * 2.0**-48 / STEP,
+            float(low.sum()), float(high.sum()), float(sizes.sum()), int(moved.sum()), noise
         )
 
-    def _one_sided(
-        self, leaf: Input, direction: Array, step: float
-    ) -> tuple[Array, Array, Array] | None:
-        """Each weighted output's slope from the left and from the right, and whether it moved."""
-        values = leaf.values
+    @cached_property
+    def _sizes(self) -> Array:
+        return np.asarray(np.abs(self.weights) * (np.abs(self.outputs) + 1))
+
+    def _side(self, leaf: Input, direction: Array, step: float) -> Array | None:
+        """Each weighted output's slope on one side."""
+        change = self._change({leaf: step * direction})
+        return None if change is None else change / step
+
+    def _change(self, moves: dict[Input, Array]) -> Array | None:
+        """Of each weighted output. None if the move leaves the domain."""
         try:
-            ahead = self._evaluate({leaf: values + step * direction})[0]
-            behind = self._evaluate({leaf: values - step * direction})[0]
-        except (Refused, Unspecified):  # the step left the domain
+            outputs, weights = self._evaluate({x: x.values + move for x, move in moves.items()})
+        except (Refused, Unspecified):
             return None
-        if not (ahead.shape == behind.shape == self.outputs.shape):
+        if outputs.shape != self.outputs.shape:
             return None
         with np.errstate(all="ignore"):
-            right = (self.weights.conj() * (ahead - self.outputs)).real / step
-            left = (self.weights.conj() * (self.outputs - behind)).real / step
-        if not (np.isfinite(right).all() and np.isfinite(left).all()):
-            return None
-        return left, right, (ahead != self.outputs) | (behind != self.outputs)
+            change = self._weighted_change(outputs, weights)
+        return change if np.isfinite(change).all() else None
+
+    def _weighted_change(self, outputs: Array, weights: Array) -> Array:
+        return np.asarray((self.weights.conj() * (outputs - self.outputs)).real)
 
     def _evaluate(self, moved: dict[Input, Array]) -> tuple[Array, Array]:
-        program = Program(Terms(self.device, rounding=False, held=self._held))
-        for leaf in self.case.inputs:
-            if leaf.requires_grad:
-                program.values[leaf] = _leaf(leaf, moved.get(leaf))
+        program = Program(Terms(self.device, rounding=False))
+        program.values |= {leaf: _leaf(leaf, values) for leaf, values in moved.items()}
         for call in self.steps:
             if call.no_grad and is_in_place(call.function):
                 self._write_unseen(program, call)
                 continue
-            operands = leaves(mapped((call.args, call.kwargs), program.resolve), Tensor)
-            watched = any(tensor.requires_grad for tensor in operands)
+            if call not in self._watched:
+                operands = leaves(mapped((call.args, call.kwargs), program.resolve), Tensor)
+                self._watched[call] = any(tensor.requires_grad for tensor in operands)
             result = program.run(call)
-            if watched and not any(tensor.requires_grad for tensor in leaves(result, Tensor)):
+            if self._watched[call] and result is not None and not _tracks(result):
                 # What leaves the graph, by detach or as an index, is a constant to autograd.
                 program.values[call] = deepcopy(self._constants.setdefault(call, result))
-        outputs, weights = ([t.values.ravel() for t in column] for column in zip(*program.seeds))
+        outputs, weights = zip(*program.seeds)
         return np.concatenate(outputs), np.concatenate(weights)
 
     def _write_unseen(self, program: Program, call: Call) -> None:
@@ -122,11 +139,60 @@ class Objective:
             target.write(written + (before - old) if target.requires_grad else written)
 
 
-def _leaf(leaf: Input, values: Array | None) -> Tensor:
+class SecondObjective(Objective):
+    """The derivative of an `Objective` along the directions of its last step, a pass twice."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _, _, inputs, directions = self.steps[-1].args
+        self._along = {x: direction.values for x, direction in zip(inputs, directions)}
+        self._reach = max(float(np.abs(each).max(initial=0)) for each in self._along.values())
+        self._first = {sign: self._moved(sign, {}) for sign in (-1, 1)}
+
+    @cached_property
+    def weight(self) -> float:
+        return float(np.abs(self.weights).max(initial=0)) * self._reach
+
+    def slopes(self, leaf: Input, direction: Array) -> Iterator[Slope | None]:
+        """Mixed differences in four quadrants. They lie far apart only near a kink."""
+        quadrants = []
+        for sign in (-1, 1):
+            move = {leaf: sign * LONG_STEP * direction}
+            alone = self._change(move)
+            for other, first in self._first.items():
+                if alone is None or first is None or (both := self._moved(other, move)) is None:
+                    yield None
+                    return
+                quadrants.append((both - first - alone) / (sign * other * LONG_STEP**2))
+        low, high, sizes = np.min(quadrants, 0), np.max(quadrants, 0), np.abs(quadrants).max(0)
+        scale = self.weight * float(np.abs(direction).max())
+        if (high - low > 1e-2 * (scale + sizes)).any():
+            yield None
+            return
+        noise = self._sizes.sum() * 2.0**-46 / LONG_STEP**2 + (high - low + 1e-5 * sizes).sum()
+        yield replace(self._summed(low, high, sizes), noise=float(noise))
+
+    def _moved(self, sign: int, move: dict[Input, Array]) -> Array | None:
+        along = {x: sign * LONG_STEP * each + move.get(x, 0) for x, each in self._along.items()}
+        return self._change(move | along)
+
+    def _weighted_change(self, outputs: Array, weights: Array) -> Array:
+        """The first pass's gradients require grad too, so the weights move."""
+        return np.asarray((weights.conj() * outputs - self.weights.conj() * self.outputs).real)
+
+
+def objective(case: Case, steps: tuple[Call, ...], device: str) -> Objective:
+    kind = SecondObjective if steps[-1].function == BACKWARD_TWICE else Objective
+    return kind(case, steps, device)
+
+
+def _tracks(result: Any) -> bool:
+    return any(tensor.requires_grad for tensor in leaves(result, Tensor))
+
+
+def _leaf(leaf: Input, values: Array) -> Tensor:
     """The leaf with these values, in memory where no two elements share a cell."""
     tensor = leaf.tensor()
-    if values is None:
-        return tensor
     window = tensor.window(tensor.storage.cells)
     if tensor.overlaps_itself():
         tensor = replace(new(values, leaf.dtype, slack=0.0), tracked=True)

@@ -8,6 +8,7 @@ import numpy as np
 
 from torchconform.reference.core.case import Call, Case, Input, Item, leaves, mapped, plain
 from torchconform.reference.core.destination import check_overlap, deliver
+from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.outcomes import (
     Terms,
     may_refuse_if,
@@ -37,19 +38,20 @@ class Program:
     terms: Terms = field(default_factory=Terms)
     values: dict[Input | Call, Any] = field(default_factory=dict)
     graph: list[Node] = field(default_factory=list)
-    #: What each backward pass started from: an output's values then, and the gradient given.
-    seeds: list[tuple[Tensor, Tensor]] = field(default_factory=list)
+    #: What each backward pass started from: an output's values then and the gradient given, flat.
+    seeds: list[tuple[Array, Array]] = field(default_factory=list)
     freed: list[Node] = field(default_factory=list)  # by a backward pass
 
     def resolve(self, value: Any) -> Any:
         """The model's value for an argument."""
-        if isinstance(value, Input) and value not in self.values:
+        kind = type(value)
+        if kind is Input and value not in self.values:
             tensor = self.values[value] = value.tensor()
             if tensor.place == self.terms.device:
                 tensor.place = "device"
-        if isinstance(value, Item):
+        if kind is Item:
             return self.values[value.call][value.index]
-        return self.values[value] if isinstance(value, Input | Call) else plain(value)
+        return self.values[value] if kind is Input or kind is Call else plain(value)
 
     def run(self, call: Call) -> Any:
         """Take one step. Raises Refused or Unspecified; `terms` says if torch may refuse."""

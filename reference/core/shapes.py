@@ -53,7 +53,7 @@ def dense_strides(shape: Shape, order: Sequence[int] | None = None) -> Shape:
     strides, step = [0] * len(shape), 1
     for dim in reversed(range(len(shape)) if order is None else order):
         strides[dim] = step
-        step *= max(shape[dim], 1)
+        step *= shape[dim] or 1
     return tuple(strides)
 
 

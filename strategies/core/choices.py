@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache
 from itertools import accumulate
+from random import Random
 from typing import TypeVar
 
 from hypothesis import strategies as st
@@ -16,7 +17,7 @@ Weights = tuple[float, ...]
 #: does not shift the meaning of all that follow.
 Decisions = dict[Hashable, list[int]]
 
-_SLOTS = 251  # a prime, so that multiplying by a variant's factor permutes the slots
+_SLOTS = 251  # among which a decision's weights are shared out
 
 
 class Choices(ABC):
@@ -76,21 +77,29 @@ class Recorded(Choices):
 
 
 class Drawn(Recorded):
-    """One variant of an example. What Hypothesis drew for one, the others use for nothing."""
+    """One variant of an example. What Hypothesis drew for one, the others use for nothing.
+
+    Hypothesis draws the structure. The presentation, which has three times as many decisions,
+    follows from a seed that it drew.
+    """
 
     def __init__(self, draw: st.DrawFn, drawn: Decisions, variant: int) -> None:
         super().__init__()
         self._draw, self._drawn, self._variant = draw, drawn, variant
+        if "seed" not in drawn:  # in parts, since Hypothesis draws a wide range unevenly
+            drawn["seed"] = [draw(_below(_SLOTS)) for _ in range(3)]
+        self._random = Random(int.from_bytes([*drawn["seed"], variant])).random
 
     def _choose(self, kind: str, weights: Weights | int, position: int) -> int:
         count = weights if isinstance(weights, int) else _SLOTS
-        row = self._drawn.setdefault((kind, weights), [])
-        if position == len(row):
-            row.append(self._draw(_below(count)))
-        slot = row[position]
-        if kind == "varied":
-            slot = slot * (1 + 71 * self._variant) % count
-        elif kind != "shared":
+        if kind in ("varied", "noise"):
+            slot = int(self._random() * count)
+        else:
+            row = self._drawn.setdefault((kind, weights), [])
+            if position == len(row):
+                row.append(self._draw(_below(count)))
+            slot = row[position]
+        if kind == "rotated":
             slot = (slot + self._variant * max(count // 4, 1)) % count
         return slot if isinstance(weights, int) else _table(weights)[slot]
 

@@ -48,6 +48,7 @@ class Draw:
         self.dtype: DType = dtypes.float32  # of the tensors that name none
         #: Whether gradients will be checked, which needs moderate values and a valid call.
         self.smooth = False
+        self.twice = False  # whether second derivatives will be
         #: Whether the first argument will be written to.
         self.in_place = False
         self.spelling = ""

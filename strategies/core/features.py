@@ -9,6 +9,7 @@ from torchconform.reference.core.case import Case, Input
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.semantics import is_in_place
 from torchconform.reference.core.shapes import channels_last_order, dense_strides, same_strides
+from torchconform.reference.core.source import BACKWARD_TWICE
 from torchconform.strategies.core.draw import LARGE
 from torchconform.strategies.core.layouts import span
 
@@ -22,6 +23,8 @@ def features(case: Case) -> frozenset[str]:
     for step in case.steps:
         if "out" in step.kwargs:
             found.add("form:out")
+        if step.function == BACKWARD_TWICE:
+            found.add("form:second-derivative")
         if is_in_place(step.function):
             found.add("form:in-place")
     return frozenset(found)

@@ -14,6 +14,7 @@ from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.semantics import BY_SPELLING, is_in_place, spellings_of
+from torchconform.reference.core.source import BACKWARD_TWICE
 from torchconform.reference.core.tensor import Tensor
 from torchconform.strategies.core.choices import Decisions, Drawn, Odometer, Replayed
 from torchconform.strategies.core.draw import Draw
@@ -31,6 +32,7 @@ class Generator:
     dtypes: Sequence[DType]
     out: bool
     gradient: bool
+    second_derivatives: bool = False
 
     def examples(self) -> st.SearchStrategy[list[tuple[Case, Decisions]]]:
         """One structure at a time, in several dtypes, layouts and spellings."""
@@ -68,7 +70,10 @@ class Generator:
     def case(self, draw: Draw) -> Case:
         draw.smooth = self.gradient and draw.sometimes(0.16)
         inexact = [dtype for dtype in self.dtypes if dtype.is_inexact]
-        draw.main_dtype(inexact if draw.smooth else self.dtypes)
+        # Differences of differences are coarse, and leave no room for rounding besides.
+        double = [dtype for dtype in inexact if dtype.real is dtypes.float64]
+        draw.twice = self.second_derivatives and draw.smooth and draw.sometimes(0.3)
+        draw.main_dtype((draw.twice and double) or (inexact if draw.smooth else self.dtypes))
         draw.spelling = draw.varied(self._spellings or [""])
         draw.in_place = is_in_place(draw.spelling)
         wants_out = self.out and draw.sometimes(0.4)
@@ -155,10 +160,17 @@ def with_backward(made: Call, draw: Draw, constant: Input | None = None) -> Case
     outputs = [(name, t) for name, t in named if isinstance(t, Tensor) and t.requires_grad][:8]
     if not outputs:
         return Case.of(made)
-    gradients = [
-        replace(draw.tensor(t.shape, t.dtype, values=("positive", "eighths")), place=t.place)
-        for _, t in outputs
-    ]
+    gradients = [_seed_like(tensor, draw) for _, tensor in outputs]
+    if draw.twice:
+        inputs = [x for x in Case.of(made).inputs if x.requires_grad]
+        weights = [_tracked(gradient) for gradient in gradients]
+        directions = [_seed_like(x, draw) for x in inputs]
+        return Case.of(step(BACKWARD_TWICE, [y for y, _ in outputs], weights, inputs, directions))
     if len(outputs) == 1:
         return Case.of(step("Tensor.backward", outputs[0][0], gradients[0]))
     return Case.of(step("torch.autograd.backward", [name for name, _ in outputs], gradients))
+
+
+def _seed_like(tensor: Tensor | Input, draw: Draw) -> Input:
+    seed = draw.tensor(tensor.shape, tensor.dtype, values=("positive", "eighths"))
+    return replace(seed, place=tensor.place)

@@ -1,0 +1,86 @@
+"""Distinct judged cases per CPU-second, judge and worker together, beside bare Hypothesis.
+
+    python benchmarks/throughput.py [OP]... [--torch T] [--scale FACTOR]
+
+The yardstick is a test that draws ten integers and does nothing with them. It runs before each
+operation, so that both meet the same load on the machine.
+"""
+
+import argparse
+import time
+
+import hypothesis
+from hypothesis import strategies as st
+
+from torchconform.check import Bench
+from torchconform.declared import operations
+from torchconform.interpreters import find_python
+from torchconform.remote import Worker
+from torchconform.reports.results import Selection
+from torchconform.search import Search, fingerprint
+from torchconform.supply import supply
+
+OPS = [
+    "cat",
+    "stack",
+    "reshape",
+    "permute",
+    "sum",
+    "max",
+    "argmax",
+    "matmul",
+    "where",
+    "index_select",
+]
+EXAMPLES = 300
+
+
+def bare_seconds() -> float:
+    @hypothesis.settings(max_examples=EXAMPLES, database=None, deadline=None)
+    @hypothesis.given(st.tuples(*[st.integers()] * 10))
+    def test(numbers: tuple[int, ...]) -> None:
+        pass
+
+    started = time.process_time()
+    test()
+    return time.process_time() - started
+
+
+def clocks(worker: Worker) -> tuple[float, float]:
+    source = "from time import process_time as outcome"
+    return time.process_time(), worker.ask("scripts.outcome", 10, source=source)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("ops", nargs="*", default=OPS)
+    parser.add_argument("--torch")
+    parser.add_argument("--scale", type=float, default=1.0)
+    given = parser.parse_args()
+    selection = Selection(scale=given.scale, pinned=False)
+    cases, seconds, bare = 0, 0.0, 0.0
+    with Worker(find_python(given.torch)) as worker:
+        Search(operations()["mul"], "", Bench(worker, Selection(scale=0.05))).run()  # start-up
+        bare_seconds()
+        for op in given.ops:
+            operation = operations()[op]
+            distinct = len({fingerprint(each.case) for each in supply(operation, selection)})
+            bare += bare_seconds()
+            before = clocks(worker)
+            Search(operation, "", Bench(worker, selection)).run()
+            judge, torch = (now - then for now, then in zip(clocks(worker), before))
+            if torch < 0:
+                raise SystemExit(f"{op} cost a fresh worker, whose time cannot be told")
+            cases, seconds = cases + distinct, seconds + judge + torch
+            rate = distinct / (judge + torch)
+            print(
+                f"{op:14} {distinct:6} cases {rate:5.0f}/s  judge {judge:.1f} s, worker {torch:.1f} s"
+            )
+    yardstick = EXAMPLES * len(given.ops) / bare
+    print(
+        f"{cases / seconds:.0f} cases/s against {yardstick:.0f}: {cases / seconds / yardstick:.2f}x"
+    )
+
+
+if __name__ == "__main__":
+    main()
