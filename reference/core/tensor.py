@@ -82,18 +82,28 @@ class Tensor:
         return not (self.computed or (self.base is not None and self.base.computed))
 
     @property
+    def cells(self) -> Array:
+        """The storage in this tensor's units: a complex cell is two real ones."""
+        cells = self.storage.cells
+        if (cells.dtype.kind == "c") == self.dtype.is_complex:
+            return cells
+        whole = len(cells) // 2 * 2 if self.dtype.is_complex else len(cells)
+        return cells[:whole].view(self.dtype.wide)
+
+    @property
     def values(self) -> Array:
         """The elements, wide. It may be a window on the storage, so never write to it."""
-        return self._apply_bits(self.window(self.storage.cells))
+        return self._apply_bits(self.window(self.cells))
 
     @property
     def slack(self) -> Array | None:
-        return None if self.storage.slack is None else self.window(self.storage.slack)
+        slack = self.storage.slack
+        return None if slack is None else self.window(self._for_each_cell(slack))
 
     @property
     def positions(self) -> Array:
         """Where in the storage each element lies."""
-        return self.window(np.arange(len(self.storage.cells)))
+        return self.window(np.arange(len(self.cells)))
 
     def window(self, cells: Array) -> Array:
         """This tensor's layout laid over an array as long as the storage."""
@@ -124,13 +134,21 @@ class Tensor:
     def write(self, values: ArrayLike, slack: ArrayLike | None = None) -> "Tensor":
         """Overwrite the elements, as an in-place operation does. See `new` for `slack`."""
         if slack is not None and self.storage.slack is None:
-            self.storage.slack = np.zeros(len(self.storage.cells))
+            self.storage.slack = np.zeros(len(self.cells))
         cells = self._apply_bits(_fitted(values, self.dtype, slack))
-        self.window(self.storage.cells)[...] = cells
+        self.window(self.cells)[...] = cells
         if self.storage.slack is not None:
+            self.storage.slack = self._for_each_cell(self.storage.slack)
             self.window(self.storage.slack)[...] = 0 if slack is None else _sound(slack)
         self.version.count += 1
         return self
+
+    def _for_each_cell(self, slack: Array) -> Array:
+        """A storage's slack is in the units of the tensor that wrote last."""
+        count = len(self.cells)
+        if len(slack) < count:
+            return np.pad(np.repeat(slack, 2), (0, count % 2))
+        return slack if len(slack) == count else slack[: 2 * count].reshape(-1, 2).max(axis=1)
 
     def _apply_bits(self, values: Array) -> Array:
         if self.conj:
