@@ -34,7 +34,7 @@ CHANNELS_LAST = {4: Constant("torch.channels_last"), 5: Constant("torch.channels
 def view(input: Tensor, *sizes: Any, size: Sizes = (), dtype: DType | None = None) -> Tensor:
     if dtype := next(leaves(sizes, DType), dtype):
         return _reinterpreted(input, dtype)
-    shape = _inferred(sizes_of(sizes or [size]), input.numel())
+    shape = inferred(sizes_of(sizes or [size]), input.numel())
     if (strides := _view_strides(input, shape)) is None:
         raise Refused("rejects-strides")
     return input.as_strided(shape, strides)
@@ -47,7 +47,7 @@ def view_as(input: Tensor, other: Tensor) -> Tensor:
 
 @models("torch.reshape Tensor.reshape")
 def reshape(input: Tensor, *sizes: Sizes, shape: Sizes = ()) -> Tensor:
-    shape = _inferred(sizes_of(sizes or [shape]), input.numel())
+    shape = inferred(sizes_of(sizes or [shape]), input.numel())
     if (strides := _view_strides(input, shape)) is None:
         return new(input.values.reshape(shape), input.dtype)
     result = input.as_strided(shape, strides)
@@ -60,7 +60,7 @@ def reshape_as(input: Tensor, other: Tensor) -> Tensor:
     return reshape(input, other.shape)
 
 
-def _inferred(sizes: Shape, count: int) -> Shape:
+def inferred(sizes: Shape, count: int) -> Shape:
     """The shape of `count` elements, with its -1 worked out."""
     require(sizes.count(-1) <= 1 and min(sizes, default=0) >= -1, "rejects-bad-size")
     if -1 in sizes:

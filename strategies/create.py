@@ -143,8 +143,8 @@ def tensor(draw: Draw) -> Call:
         among = [source] if "dtype" in chosen else dtypes.ALL
         scalars = [_scalar(draw, draw.varied(among)) for _ in range(draw.integer(2, 4))]
         return call(scalars, **chosen)
-    data = _nested(draw, source)
-    return call(mapped(data, _numpy_type(source)) if kind == "numpy" else data, **chosen)
+    data = nested(draw, source)
+    return call(mapped(data, numpy_type(source)) if kind == "numpy" else data, **chosen)
 
 
 def _row(draw: Draw, shape: Shape, dtype: DType) -> Input:
@@ -155,14 +155,14 @@ def _row(draw: Draw, shape: Shape, dtype: DType) -> Input:
 
 def _scalar(draw: Draw, dtype: DType) -> Any:
     number = dtype.round(draw.scalar(dtype, awkward=0)).item()
-    return _numpy_type(dtype)(number) if draw.sometimes(0.4) else number
+    return numpy_type(dtype)(number) if draw.sometimes(0.4) else number
 
 
-def _numpy_type(dtype: DType) -> Any:
+def numpy_type(dtype: DType) -> Any:
     return np.float32 if dtype is dtypes.bfloat16 else dtype.numpy.type
 
 
-def _nested(draw: Draw, dtype: DType) -> Any:
+def nested(draw: Draw, dtype: DType) -> Any:
     """Lists or tuples of Python numbers; now and then ragged."""
     shape = tuple(min(size, 130) for size in draw.shape(max_rank=3, large=False))
     data = draw.tensor(shape, dtype).values.tolist()
@@ -177,5 +177,5 @@ def legacy(draw: Draw) -> Call:
         return call([1.0], dtype=draw.dtype)
     if draw.chance(0.35):
         return call(*perhaps_negative(draw, draw.shape()))
-    data = _nested(draw, draw.dtype)
+    data = nested(draw, draw.dtype)
     return call(data if isinstance(data, list | tuple) else [data])

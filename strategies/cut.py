@@ -11,14 +11,14 @@ MOST_PIECES = 36
 
 
 def split(draw: Draw) -> Call:
-    tensor, dim, length = _target(draw)
+    tensor, dim, length = cut_target(draw)
     if draw.chance(0.45):
-        return _along(draw, dim, tensor, draw.varied([list, tuple])(_sections(draw, length)))
+        return along_dim(draw, dim, tensor, draw.varied([list, tuple])(_sections(draw, length)))
     if draw.breaks():
-        return _along(draw, dim, tensor, draw.one_of([0, -1]))
+        return along_dim(draw, dim, tensor, draw.one_of([0, -1]))
     least = -(-length // MOST_PIECES)
     most = min(length, 4 * least + 4) if draw.sometimes(0.6) else length + 2
-    return _along(draw, dim, tensor, draw.integer(least, most))
+    return along_dim(draw, dim, tensor, draw.integer(least, most))
 
 
 def _sections(draw: Draw, length: int) -> list[int]:
@@ -32,24 +32,24 @@ def _sections(draw: Draw, length: int) -> list[int]:
 
 
 def chunk(draw: Draw) -> Call:
-    tensor, dim, length = _target(draw)
+    tensor, dim, length = cut_target(draw)
     most = min(length + 3, MOST_PIECES if draw.sometimes(0.3) else 8)
     chunks = draw.one_of([0, -1]) if draw.breaks() else draw.integer(1, most)
     if draw.sometimes(0.15):
         return call(tensor, chunks=chunks, dim=dim)
-    return _along(draw, dim, tensor, chunks)
+    return along_dim(draw, dim, tensor, chunks)
 
 
 def unbind(draw: Draw) -> Call:
-    tensor, dim, length = _target(draw)
+    tensor, dim, length = cut_target(draw)
     if length > MOST_PIECES:  # a short dim is cut, and the long one stays
         along = dim % tensor.ndim
         shape = replaced(tensor.shape, along, draw.size(1), length)
         tensor, dim = draw.tensor(shape), along if dim >= 0 else along - len(shape)
-    return _along(draw, dim, tensor)
+    return along_dim(draw, dim, tensor)
 
 
-def _target(draw: Draw) -> tuple[Input, int, int]:
+def cut_target(draw: Draw) -> tuple[Input, int, int]:
     """A tensor, the dim to cut it along, and that dim's size."""
     shape = () if draw.breaks(0.02) else draw.shape(min_rank=1)
     dim = draw.dim(len(shape))
@@ -61,5 +61,5 @@ def _target(draw: Draw) -> tuple[Input, int, int]:
     return draw.tensor(shape), dim, shape[along]
 
 
-def _along(draw: Draw, dim: int, *args: Any) -> Call:
+def along_dim(draw: Draw, dim: int, *args: Any) -> Call:
     return call(*args) if dim == 0 and draw.sometimes(0.5) else with_last(draw, *args, dim=dim)

@@ -89,7 +89,7 @@ def squeeze(draw: Draw) -> Call:
         return call(tensor)
     if kind == "one":
         return with_last(draw, tensor, dim=draw.dim(tensor.ndim))
-    dims = _order(draw, max(tensor.ndim, 1))[: draw.integer(0, tensor.ndim + 1)]
+    dims = dim_order(draw, max(tensor.ndim, 1))[: draw.integer(0, tensor.ndim + 1)]
     return with_last(draw, tensor, dim=draw.varied([tuple, list])(dims))
 
 
@@ -100,13 +100,13 @@ def unsqueeze(draw: Draw) -> Call:
 
 def permute(draw: Draw) -> Call:
     tensor = draw.tensor(draw.shape())
-    dims = _order(draw, tensor.ndim)
+    dims = dim_order(draw, tensor.ndim)
     if draw.breaks(0.04):
         dims = dims[1:] if dims and draw.chance() else (*dims, tensor.ndim)
     return _sized(draw, tensor, dims, "dims")
 
 
-def _order(draw: Draw, rank: int) -> Shape:
+def dim_order(draw: Draw, rank: int) -> Shape:
     """Every dim once, from either end; now and then one is repeated or out of range."""
     dims = draw.permutation(range(rank))
     if rank > 1 and draw.breaks():
