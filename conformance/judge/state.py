@@ -151,7 +151,9 @@ class State:
             raise _differs(aspect, "input-changed", f"{name}.shape", seen.shape, tensor.shape)
         if tensor.strides_promised and tensor.numel():
             _check_layout(name, tensor, seen, aspect, with_offset=True)
-        if seen.block == name and tensor.strides_promised and (written or name in snapshot.changed):
+        bumped = tensor.version.count != self._versions[name]
+        touched = written or bumped or name in snapshot.changed
+        if seen.block == name and tensor.strides_promised and touched:
             count = len(tensor.storage.cells)
             whole = replace(tensor, shape=(count,), strides=(1,), offset=0)
             actual = replace(whole, storage=self._as_seen(name).storage)
@@ -164,7 +166,6 @@ class State:
                     aspect,
                     "stray-write" if written else "input-changed",
                 )
-        bumped = tensor.version.count != self._versions[name]
         # A write that changes nothing need not be counted.
         excused = bumped and seen.block not in snapshot.changed
         if seen.bumped != bumped and not excused and seen.place != "numpy":

@@ -57,11 +57,14 @@ class Tensor:
     computed: bool = False  # whether it has a grad_fn in its own right
     restricted: bool = False  # a view that autograd may refuse to record a write to
     grad: "Tensor | None" = None
+    #: More error that its gradient may have, for each unit of the gradient that flows in.
+    gradient_slack: Array | float = 0.0
 
     strides_promised: bool = False
     sharing_promised: bool = True  # False where torch may return a view or a copy
     promise: Promise | None = None
     promise_aspect: str = "values"  # the rule that a breach of it counts against
+    side_effect: str | None = None  # the rule by which a call that returns another wrote to it
 
     @property
     def ndim(self) -> int:
