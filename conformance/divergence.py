@@ -45,6 +45,8 @@ class Divergence:
         return bench.device_type in self.devices.split() and bench.is_among(self.releases)
 
     def matches(self, rule: str, case: Case, mismatch: Mismatch) -> bool:
+        if mismatch.op == "backward" and self.corrupts_in(case):
+            return True  # the damage can show in any tensor
         if rule not in self.rules.split() or mismatch.kind not in self.kinds.split():
             return False
         arguments = _arguments(case, mismatch)

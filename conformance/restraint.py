@@ -10,6 +10,7 @@ from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
 from torchconform.reference.core.program import Program
 
 HASTY_SECONDS = 0.5  # the patience left once a hang has been seen
+CORRUPTING_SECONDS = 2.0  # the patience with a case that is known to damage memory
 MOST_POISONINGS = 2  # for each rule: every one costs a fresh start of the device
 
 
@@ -28,9 +29,11 @@ class Restraint:
         if self.poisonings and self.poisonings[self._refusal(case)] >= MOST_POISONINGS:
             return None
         seconds = HASTY_SECONDS if self.hangs else self.bench.patience
-        seen = observe(self.bench.worker, case, seconds)
-        if self.corrupts(case):
+        if self.corrupts(case):  # a hang is then the known bug's, and says nothing of other cases
+            seen = observe(self.bench.worker, case, CORRUPTING_SECONDS)
             self.bench.worker.discard()
+            return seen
+        seen = observe(self.bench.worker, case, seconds)
         if seen.poisoned and (refusal := self._refusal(case)):
             self.poisonings[refusal] += 1
         self.hangs += seen.death is not None and seen.death.kind == "hang"
