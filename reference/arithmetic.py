@@ -1,7 +1,6 @@
 """Arithmetic on two operands."""
 
-from collections.abc import Callable, Iterator
-from itertools import product
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,28 +10,16 @@ from torchconform.reference.core.accuracy import EITHER_ZERO, accumulator, ulps,
 from torchconform.reference.core.dtypes import Array, Category, DType, Number
 from torchconform.reference.core.elementwise import (
     Operand,
-    broadcast,
     cast,
     common_dtype,
     normwise,
     promoted,
 )
-from torchconform.reference.core.estimates import Estimate, any_of, readings
+from torchconform.reference.core.estimates import Estimate, computed
 from torchconform.reference.core.outcomes import may_refuse_if, require, terms, unspecified_if
 from torchconform.reference.core.promotion import floating, result_type, scalar_dtype
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.tensor import Tensor, new
-
-#: The results that are right for these operand values.
-Formula = Callable[..., Iterator[Estimate]]
-
-
-def _computed(formula: Formula, dtype: DType, *operands: Operand) -> Tensor:
-    ways = list(product(*(readings(values, dtype) for values in broadcast(*operands))))
-    estimates = [estimate for way in ways for estimate in formula(*way)]
-    if len(ways) > 1:  # a float32 result may be rounded again, to half precision
-        estimates += [Estimate(cast(values, dtypes.float32), slack) for values, slack in estimates]
-    return any_of(estimates, dtype)
 
 
 @models("torch.add Tensor.add Tensor.add_ operator.add operator.iadd", elementwise=True)
@@ -73,8 +60,8 @@ def _scaled_sum(combine: np.ufunc, input: Operand, other: Operand, alpha: Number
             yield Estimate(total, unspecified_where(overflows, slack))
 
     if alpha == 1:
-        return _computed(plain, dtype, input, other)
-    return _computed(scaled, dtype, input, other, alpha)
+        return computed(plain, dtype, input, other)
+    return computed(scaled, dtype, input, other, alpha)
 
 
 @models(
@@ -88,7 +75,7 @@ def mul(input: Operand, other: Operand) -> Tensor:
     def formula(a: Array, b: Array) -> Iterator[Estimate]:
         yield Estimate(a * b, normwise(a * b, dtype, 3) if dtype.is_complex else None)
 
-    return _computed(formula, dtype, input, other)
+    return computed(formula, dtype, input, other)
 
 
 @models(
@@ -116,7 +103,7 @@ def true_divide(input: Operand, other: Operand) -> Tensor:
         slack = normwise(a / b, dtype, 6, a, a * b, squared, 1 / squared)
         yield Estimate(a / b, slack + dtype.tiny * dtype.eps / np.minimum(squared, 1))
 
-    return _computed(complex_ if dtype.is_complex else real, dtype, input, other)
+    return computed(complex_ if dtype.is_complex else real, dtype, input, other)
 
 
 def _is_host_scalar(divisor: Operand) -> bool:
@@ -145,7 +132,7 @@ def _trunc_divide(input: Operand, other: Operand) -> Tensor:
             for precision in dict.fromkeys((dtype, accumulator(dtype))):
                 yield Estimate(np.trunc(cast(quotient, precision)))
 
-    return _computed(formula, dtype, input, other)
+    return computed(formula, dtype, input, other)
 
 
 @models(
@@ -168,13 +155,17 @@ def floor_divide(input: Operand, other: Operand) -> Tensor:
         if _is_host_scalar(other):
             yield Estimate(np.where(np.isinf(cast(1 / b, accumulator(dtype))), a * np.inf, floor))
 
-    return _computed(formula, dtype, input, other)
+    return computed(formula, dtype, input, other)
+
+
+def check_integer_divisor(divisor: Array) -> None:
+    unspecified_if(terms().device != "cpu" and not divisor.all(), "an integer division by zero")
+    require(divisor.all(), "rejects-zero-divisor")
 
 
 def _integer_operands(input: Operand, other: Operand) -> tuple[Array, Array]:
     dtype, (a, b) = promoted(input, other)
-    unspecified_if(terms().device != "cpu" and not b.all(), "an integer division by zero")
-    require(b.all(), "rejects-zero-divisor")
+    check_integer_divisor(b)
     may_refuse_if(((a == dtype.min) & (b == -1)).any())  # or else the quotient wraps
     return a.astype(np.int64), b.astype(np.int64)
 
@@ -208,7 +199,7 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
         slack = normwise(power, dtype, 6 * conditioning, a, b, 1 / a, 1 / power)
         yield Estimate(power, unspecified_where(~(conditioning * dtype.eps < 0.01), slack))
 
-    return _computed(complex_ if dtype.is_complex else real, dtype, input, exponent)
+    return computed(complex_ if dtype.is_complex else real, dtype, input, exponent)
 
 
 def exclude_branch_cut(values: Array) -> None:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from torchconform.reference.arithmetic import exclude_branch_cut, mul
+from torchconform.reference.arithmetic import exclude_branch_cut, mul, true_divide
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.accuracy import accumulator, ulps, unspecified_where
+from torchconform.reference.core.accuracy import EITHER_ZERO, accumulator, ulps, unspecified_where
 from torchconform.reference.core.elementwise import cast, normwise
-from torchconform.reference.core.outcomes import may_refuse_if, require, terms
+from torchconform.reference.core.outcomes import may_refuse_if, require, terms, unspecified_if
 from torchconform.reference.core.promotion import floating
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.tensor import Tensor, new
@@ -37,6 +37,35 @@ def abs_(input: Tensor) -> Tensor:
     return abs(input)
 
 
+@models(
+    "torch.neg Tensor.neg Tensor.neg_ torch.neg_ operator.neg "
+    "torch.negative Tensor.negative Tensor.negative_ torch.negative_",
+    elementwise=True,
+)
+def neg(input: Tensor) -> Tensor:
+    require(input.dtype is not dtypes.bool_, "rejects-bool")
+    return new(-input.values, input.dtype, EITHER_ZERO if input.dtype.is_complex else None)
+
+
+@models("torch.sign Tensor.sign Tensor.sign_", elementwise=True)
+def sign(input: Tensor) -> Tensor:
+    require(not input.dtype.is_complex, "rejects-complex")
+    values = input.values
+    signs = (values > 0).astype(np.int64) - (values < 0)
+    if not input.dtype.is_inexact:
+        return new(signs, input.dtype)
+    unspecified_if(not terms().rounding and not values.all(), "a derivative at a jump")
+    return new(signs, input.dtype, unspecified_where(np.isnan(values), EITHER_ZERO))
+
+
+@models("torch.reciprocal Tensor.reciprocal Tensor.reciprocal_ torch.reciprocal_", elementwise=True)
+def reciprocal(input: Tensor) -> Tensor:
+    if input.dtype.is_complex:
+        return true_divide(1, input)
+    dtype = floating(input.dtype)
+    return new(1 / cast(input.values, dtype), dtype)
+
+
 @models("torch.sqrt Tensor.sqrt Tensor.sqrt_ torch.sqrt_", elementwise=True)
 def sqrt(input: Tensor) -> Tensor:
     if input.dtype.is_complex:
@@ -62,11 +91,47 @@ def sin(input: Tensor) -> Tensor:
     return _within_ulps(np.sin, input)
 
 
-def _within_ulps(function: np.ufunc, input: Tensor) -> Tensor:
-    """2 ulp of the dtype that torch computes in, and exact at zero; 4 ulp if complex."""
+@models("torch.cos Tensor.cos Tensor.cos_ torch.cos_", elementwise=True)
+def cos(input: Tensor) -> Tensor:
+    return _within_ulps(np.cos, input)
+
+
+@models("torch.log Tensor.log Tensor.log_ torch.log_", elementwise=True)
+def log(input: Tensor) -> Tensor:
+    exclude_branch_cut(input.values)
+    return _within_ulps(np.log, input)
+
+
+@models("torch.tanh Tensor.tanh Tensor.tanh_ torch.tanh_ F.tanh", elementwise=True)
+def tanh(input: Tensor) -> Tensor:
+    return _within_ulps(np.tanh, input, in_norm=8)  # a quotient of four functions' products
+
+
+@models(
+    "torch.sigmoid Tensor.sigmoid Tensor.sigmoid_ torch.sigmoid_ F.sigmoid torch.special.expit",
+    elementwise=True,
+)
+def sigmoid(input: Tensor) -> Tensor:
+    dtype = floating(input.dtype)
+    argument, working = cast(input.values, dtype), accumulator(dtype)
+    negative = argument.real < 0
+    decay = np.exp(np.where(negative, argument, -argument))
+    values = np.where(negative, decay, 1) / (1 + decay)
+    size = np.abs(values)
+    # The documented formula gives 0 once its denominator overflows, or a complex one's square.
+    vanishing = np.where(size ** (1 + dtype.is_complex) < working.tiny, size, 0.0)
+    if not dtype.is_complex:
+        return new(values, dtype, np.where(argument == 0, 0, ulps(values, working, 6) + vanishing))
+    conditioning = 1 + np.abs(1 - values)  # the denominator cancels near a pole
+    slack = normwise(values, dtype, 8 * conditioning, argument) + vanishing
+    return new(values, dtype, unspecified_where(conditioning * dtype.eps > 0.01, slack))
+
+
+def _within_ulps(function: np.ufunc, input: Tensor, in_norm: int = 4) -> Tensor:
+    """2 ulp of the dtype that torch computes in, and exact at zero; `in_norm` ulp if complex."""
     dtype = floating(input.dtype)
     argument = cast(input.values, dtype)
     values = function(argument)
     if dtype.is_complex:
-        return new(values, dtype, normwise(values, dtype, 4, argument))
+        return new(values, dtype, normwise(values, dtype, in_norm, argument))
     return new(values, dtype, np.where(argument == 0, 0.0, ulps(values, accumulator(dtype), 2)))

@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Input, call, plain
-from torchconform.reference.core.dtypes import DType
-from torchconform.reference.core.promotion import promote_types, result_type
+from torchconform.reference.core.case import Call, Input, call
+from torchconform.reference.core.promotion import promote_types
 from torchconform.strategies.core.draw import Draw
-from torchconform.strategies.core.operands import operands
+from torchconform.strategies.core.operands import AWAY_FROM_ZERO, operands, promoted_dtype
 
-_AWAY_FROM_ZERO = ("positive", "negative")
 _MODEST = ("small", "eighths", "positive")
 _EXPONENTS = (2, 3, 0, 1, -1, -2, 0.5, -0.5, 2.0, 3.0, 1.0, 0.0, 4, 5, 1.5, -3)
 
@@ -21,7 +19,7 @@ def scaled_sum(draw: Draw) -> Call:
     a, b = operands(draw, scalar_first=True)
     if draw.spelling.startswith("operator.") or draw.sometimes(0.5):
         return call(a, b)
-    dtype = _common_dtype(a, b)
+    dtype = promoted_dtype(a, b)
     if not draw.smooth and draw.sometimes(0.1):
         dtype = draw.varied(dtypes.ALL)
     elif draw.sometimes(0.3):
@@ -38,22 +36,22 @@ def div(draw: Draw) -> Call:
     if not takes_mode or draw.sometimes(0.15):
         return call(*_division(draw))
     mode = draw.varied({None: 2, "trunc": 9, "floor": 9, "round": 0 if draw.smooth else 0.5})
-    return call(*(_whole_division(draw) if mode else _division(draw)), rounding_mode=mode)
+    return call(*(whole_division(draw) if mode else _division(draw)), rounding_mode=mode)
 
 
 def floor_divide(draw: Draw) -> Call:
-    return call(*_whole_division(draw))
+    return call(*whole_division(draw))
 
 
-def _division(draw: Draw) -> tuple[Any, Any]:
-    divisors = _AWAY_FROM_ZERO if draw.smooth else None
-    return operands(draw, scalar_first=True, values=(None, divisors))
+def _division(draw: Draw, **options: Any) -> tuple[Any, Any]:
+    divisors = AWAY_FROM_ZERO if draw.smooth else None
+    return operands(draw, **{"scalar_first": True, "values": (None, divisors), **options})
 
 
-def _whole_division(draw: Draw) -> tuple[Any, Any]:
+def whole_division(draw: Draw, **options: Any) -> tuple[Any, Any]:
     """Mostly without a zero among integer divisors, since one refuses the whole call."""
-    a, b = _division(draw)
-    dtype = _common_dtype(a, b)
+    a, b = _division(draw, **options)
+    dtype = promoted_dtype(a, b)
     if not draw.smooth and draw.sometimes(0.12):
         return _overflowing(draw, a, b)
     if dtype.is_inexact or not isinstance(b, Input) or draw.sometimes(0.08):
@@ -81,7 +79,7 @@ def pow(draw: Draw) -> Call:
     )
     if not isinstance(b, Input) and draw.sometimes(0.6):  # those with kernels of their own
         b = draw.varied(_EXPONENTS)
-    if draw.smooth and _common_dtype(a, b).is_complex:
+    if draw.smooth and promoted_dtype(a, b).is_complex:
         return call(_doubled(a), _doubled(b))
     return call(a, b)
 
@@ -91,7 +89,3 @@ def _doubled(operand: Any) -> Any:
     if not (isinstance(operand, Input) and operand.dtype.is_inexact):
         return operand
     return replace(operand, dtype=promote_types(operand.dtype, dtypes.float64))
-
-
-def _common_dtype(*pair: Any) -> DType:
-    return result_type(*(x.tensor() if isinstance(x, Input) else plain(x) for x in pair))

@@ -11,19 +11,22 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.elementwise import promoted
 from torchconform.reference.core.promotion import result_type
+from torchconform.reference.core.tensor import Tensor
 
-_OPS = ("add", "sub", "mul", "div", "floor_divide", "pow")
+_OPS = ("add", "sub", "mul", "div", "floor_divide", "pow", "remainder", "fmod")
+_ROUNDING_OPS = ("div", "floor_divide", "remainder", "fmod")
+_BITWISE_OPS = tuple(f"bitwise_{op}" for op in ("and", "or", "xor", "left_shift", "right_shift"))
 
 
-def _rules(*aspects: str) -> str:
-    return " ".join(f"{op}.{aspect}" for op in _OPS for aspect in aspects)
+def _rules(*aspects: str, ops: tuple[str, ...] = _OPS) -> str:
+    return " ".join(f"{op}.{aspect}" for op in ops for aspect in aspects)
 
 
 def _mode(call: SimpleNamespace) -> str | None:
     return getattr(call, "rounding_mode", "floor" if "floor" in call.spelling else None)
 
 
-def _only_where(suspect: Callable[[Array, Array, DType], Array]) -> Condition:
+def only_where(suspect: Callable[[Array, Array, DType], Array]) -> Condition:
     """Whether every wrong element comes from promoted operands that are `suspect`."""
 
     def condition(call: SimpleNamespace, mismatch: Mismatch) -> bool:
@@ -36,7 +39,7 @@ def _only_where(suspect: Callable[[Array, Array, DType], Array]) -> Condition:
     return condition
 
 
-def _lowest_by_minus_one(mode: str) -> Condition:
+def lowest_by_minus_one(mode: str | None = None) -> Condition:
     def condition(call: SimpleNamespace, _: Mismatch) -> bool:
         dtype, (a, b) = promoted(call.input, call.other)
         traps = dtype in (dtypes.int32, dtypes.int64) and _mode(call) == mode
@@ -51,7 +54,7 @@ def _bool_taken_for_float(call: SimpleNamespace, mismatch: Mismatch) -> bool:
     return matters and bool(numpy_scalars(call, np.bool_))
 
 
-_OVERFLOWS = _only_where(lambda a, b, dtype: np.abs(a / b) > dtype.max)
+_OVERFLOWS = only_where(lambda a, b, dtype: np.abs(a / b) > dtype.max)
 
 DIVERGENCES = [
     Divergence(
@@ -59,7 +62,7 @@ DIVERGENCES = [
         "An infinite or NaN part of a complex second operand puts NaN in the sum's other part.",
         rules="add.values sub.values",
         kinds="wrong-value",
-        when=_only_where(lambda a, b, dtype: ~np.isfinite(b) & dtype.is_complex),
+        when=only_where(lambda a, b, dtype: ~np.isfinite(b) & dtype.is_complex),
         reproducer="tensor([2 + 1j]) + tensor([complex(inf, 0)])",
         upstream="https://github.com/pytorch/pytorch/issues/82510",
     ),
@@ -69,7 +72,7 @@ DIVERGENCES = [
         rules="floor_divide.accepts-valid div.accepts-valid floor_divide.rejects-zero-divisor "
         "div.rejects-zero-divisor",
         kinds="crash",
-        when=_lowest_by_minus_one("floor"),
+        when=lowest_by_minus_one("floor"),
         reproducer="tensor([-(2**63)]) // tensor([-1])",
         releases="<2.13",
         devices="cpu",
@@ -80,7 +83,7 @@ DIVERGENCES = [
         "Truncating division of the lowest int32 or int64 by -1 kills the process.",
         rules="div.accepts-valid div.rejects-zero-divisor",
         kinds="crash",
-        when=_lowest_by_minus_one("trunc"),
+        when=lowest_by_minus_one("trunc"),
         reproducer="tensor([-(2**63)]).div(tensor([-1]), rounding_mode='trunc')",
         devices="cpu",
         upstream="https://github.com/pytorch/pytorch/issues/138425",
@@ -100,7 +103,7 @@ DIVERGENCES = [
         "arithmetic-numpy-complex64-drops-imag",
         "Arithmetic takes a NumPy complex64 scalar for a float: its real part.",
         rules=f"{_rules('dtype', 'values', 'in-place', 'out')} add.rejects-alpha sub.rejects-alpha "
-        "div.rejects-complex floor_divide.rejects-complex",
+        f"{_rules('rejects-complex', ops=_ROUNDING_OPS)}",
         kinds="wrong-dtype wrong-value accepts-invalid",
         when=lambda call, _: numpy_scalars(call, np.complex64),
         reproducer="tensor([1.0]).add(np.complex64(2j))",
@@ -117,10 +120,20 @@ DIVERGENCES = [
         "arithmetic-numpy-bool-is-float",
         "Arithmetic takes a NumPy bool scalar for a float.",
         rules=f"{_rules('dtype', 'values', 'accepts-valid')} sub.rejects-bool "
-        "div.rejects-zero-divisor floor_divide.rejects-zero-divisor",
+        f"{_rules('rejects-zero-divisor', ops=_ROUNDING_OPS)} "
+        f"{_rules('accepts-valid', ops=_BITWISE_OPS)}",
         kinds="wrong-dtype wrong-value accepts-invalid refuses-valid",
         when=_bool_taken_for_float,
         reproducer="tensor([1]).add(np.bool_(True))",
+    ),
+    Divergence(
+        "number-first-refuses-out",
+        "remainder and the shifts refuse out= when their first operand is a number.",
+        rules="remainder.accepts-valid bitwise_left_shift.accepts-valid "
+        "bitwise_right_shift.accepts-valid",
+        kinds="refuses-valid",
+        when=lambda call, _: call.out is not None and not isinstance(call.input, Tensor),
+        reproducer="torch.remainder(5.0, tensor([3.0]), out=counting(1))",
     ),
     Divergence(
         "pow-grad-bool-exponent",

@@ -4,7 +4,7 @@ from torchconform.operation import Operation
 from torchconform.strategies import arithmetic
 from torchconform.strategies.core.forms import Strategy
 
-_PROMOTED = (
+PROMOTED = (
     "The result has the promoted dtype: dimensioned tensors outrank 0-dim ones, which outrank "
     "numbers, unless those are of a higher category."
 )
@@ -12,27 +12,30 @@ _ROUNDED = "Integers wrap, and real floats are correctly rounded"
 _SCALED = f"{_ROUNDED}; a product with alpha may be rounded first."
 
 
-def _binary(
+def binary(
     name: str,
     strategy: Strategy,
     values: str,
     rejects: dict[str, tuple[str, str]],
     *,
-    dtype: str = _PROMOTED,
+    dtype: str = PROMOTED,
     gradient: bool = True,
+    example: str = "counting(2, 3, offset=1), tensor([2.0, 0.5, 3.0])",
+    effort: float = 1.0,
 ) -> Operation:
     return Operation(
         name,
         strategy,
-        example=f"torch.{name}(counting(2, 3, offset=1), tensor([2.0, 0.5, 3.0]))",
+        example=f"torch.{name}({example})",
         says={"values": values, "dtype": dtype, "shape": "The operands' shapes are broadcast."},
         rejects={
-            "mismatch": f"torch.{name}(counting(2), counting(3))",
-            "devices": f"torch.{name}(counting(2), counting(2, place='cpu'))",
+            "mismatch": f"torch.{name}(tensor([1, 2]), tensor([1, 2, 3]))",
+            "devices": f"torch.{name}(tensor([1, 2]), tensor([1, 2], place='cpu'))",
             **rejects,
         },
         out=True,
         gradient=gradient,
+        effort=effort,
     )
 
 
@@ -41,61 +44,61 @@ def _alpha(name: str) -> dict[str, tuple[str, str]]:
     return {"alpha": (statement, f"torch.{name}(tensor([1]), tensor([2]), alpha=0.5)")}
 
 
-def _whole(name: str, mode: str = "") -> dict[str, tuple[str, str]]:
+def whole_refusals(name: str, mode: str = "") -> dict[str, tuple[str, str]]:
     return {
         "zero-divisor": (
-            "An integer quotient with a divisor of zero is refused.",
+            "An integer divisor of zero is refused.",
             f"torch.{name}(tensor([1, 2]), tensor([1, 0]){mode})",
         ),
         "complex": (
-            "Rounding a complex quotient is refused.",
+            "Complex operands are refused where the quotient is rounded.",
             f"torch.{name}(tensor([1j]), tensor([2.0]){mode})",
         ),
     }
 
 
 OPERATIONS = [
-    _binary(
+    binary(
         "add",
         arithmetic.scaled_sum,
         f"Each element is input + alpha * other. {_SCALED}",
         _alpha("add"),
     ),
-    _binary(
+    binary(
         "sub",
         arithmetic.scaled_sum,
         f"Each element is input - alpha * other. {_SCALED}",
         {**_alpha("sub"), "bool": ("A bool operand is refused.", "tensor([1]) - tensor([True])")},
     ),
-    _binary(
+    binary(
         "mul",
         arithmetic.mul,
         f"Each element is input * other. {_ROUNDED}; complex numbers are within 3 ulp in norm.",
         {},
     ),
-    _binary(
+    binary(
         "div",
         arithmetic.div,
         "Each element is input / other: correctly rounded (within 6 ulp in norm, if complex), or "
         "rounded to a whole number as rounding_mode says. With a number, it may be a product with "
         "the reciprocal.",
         {
-            **_whole("div", ", rounding_mode='trunc'"),
+            **whole_refusals("div", ", rounding_mode='trunc'"),
             "mode": (
                 "A rounding_mode other than None, 'trunc' and 'floor' is refused.",
                 "torch.div(counting(2), 2, rounding_mode='round')",
             ),
         },
-        dtype=f"{_PROMOTED} True division of integers gives float32.",
+        dtype=f"{PROMOTED} True division of integers gives float32.",
     ),
-    _binary(
+    binary(
         "floor_divide",
         arithmetic.floor_divide,
         "Each element is input / other rounded down, as by Python's //.",
-        _whole("floor_divide"),
+        whole_refusals("floor_divide"),
         gradient=False,
     ),
-    _binary(
+    binary(
         "pow",
         arithmetic.pow,
         "Each element is input raised to exponent. Integers wrap, real floats are within 4 ulp, "

@@ -34,6 +34,26 @@ OPERATIONS = [
         gradient=True,
         pinned=["tensor([-1.5, 2.0]).abs_()"],
     ),
+    Operation(
+        "neg",
+        unary.any_tensor,
+        example=f"torch.neg({_INPUT})",
+        says={"values": "Each element changes its sign, a real zero too. Integers wrap."},
+        rejects={"bool": ("A bool tensor is refused.", "-tensor([True])")},
+        out=True,
+        gradient=True,
+        effort=0.5,
+    ),
+    Operation(
+        "sign",
+        unary.nonzero_if_smooth,
+        example="torch.sign(tensor([-1.5, 0.25, 2.0]))",
+        says={"values": "Each element is -1, 0 or 1, as the input's is below, at or above zero."},
+        rejects={"complex": ("A complex tensor is refused.", "torch.sign(tensor([1j]))")},
+        out=True,
+        gradient=True,
+        effort=0.5,
+    ),
     *(
         Operation(
             name,
@@ -53,6 +73,31 @@ OPERATIONS = [
             ),
             ("exp", unary.exp, f"Each element's exponential is {_CLOSE}"),
             ("sin", unary.sin, f"Each element's sine is {_CLOSE}"),
+            ("cos", unary.cos, f"Each element's cosine is {_CLOSE}"),
+            (
+                "log",
+                unary.log,
+                f"Each element's natural logarithm is {_CLOSE} It is -inf at zero and NaN below; a "
+                "complex one is the principal value.",
+            ),
+            (
+                "tanh",
+                unary.saturating,
+                "Each element's hyperbolic tangent is within 2 ulp (of float32, for half "
+                "precision), or 8 ulp in norm if complex.",
+            ),
+            (
+                "sigmoid",
+                unary.saturating,
+                "Each element is 1 / (1 + exp(-input)), within 6 ulp (of float32, for half "
+                "precision), or 0 where the denominator overflows. If complex, it is within a "
+                "bound that grows near the poles.",
+            ),
+            (
+                "reciprocal",
+                unary.nonzero_if_smooth,
+                "Each element is 1 / input: correctly rounded, or within 6 ulp in norm if complex.",
+            ),
         )
     ),
 ]

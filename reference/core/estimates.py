@@ -1,6 +1,7 @@
 """Results that torch may compute in several ways, all of them right."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import EITHER_ZERO, accumulator, unspecified_where
 from torchconform.reference.core.dtypes import Array, DType
-from torchconform.reference.core.elementwise import cast
+from torchconform.reference.core.elementwise import Operand, broadcast, cast
 from torchconform.reference.core.tensor import Tensor, new
 
 
@@ -38,3 +39,16 @@ def any_of(estimates: Sequence[Estimate], dtype: DType) -> Tensor:
         gap = gap + EITHER_ZERO * (np.signbit(other.real) != np.signbit(values.real))
         slack = np.maximum(0.0 if slack is None else slack, gap + (0.0 if own is None else own))
     return new(values, dtype, slack)
+
+
+#: The results that are right for these operand values.
+Formula = Callable[..., Iterator[Estimate]]
+
+
+def computed(formula: Formula, dtype: DType, *operands: Operand) -> Tensor:
+    """Whatever the formula gives, for any reading of the operands."""
+    ways = list(product(*(readings(values, dtype) for values in broadcast(*operands))))
+    estimates = [estimate for way in ways for estimate in formula(*way)]
+    if len(ways) > 1:  # a float32 result may be rounded again, to half precision
+        estimates += [Estimate(cast(values, dtypes.float32), slack) for values, slack in estimates]
+    return any_of(estimates, dtype)

@@ -26,7 +26,8 @@ _OPERATORS = {
     ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv",
     ast.Mod: "mod", ast.Pow: "pow", ast.MatMult: "matmul", ast.BitAnd: "and_", ast.BitOr: "or_",
     ast.BitXor: "xor", ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt",
-    ast.GtE: "ge", ast.USub: "neg", ast.Invert: "invert",
+    ast.GtE: "ge", ast.USub: "neg", ast.Invert: "invert", ast.LShift: "lshift",
+    ast.RShift: "rshift",
 }  # fmt: skip
 _NUMBERS = (int, float, complex)
 

@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Input
+from torchconform.reference.core.case import Input, plain
 from torchconform.reference.core.dtypes import DType, Number
 from torchconform.reference.core.fills import special_values
+from torchconform.reference.core.promotion import result_type
 from torchconform.reference.core.shapes import Shape, broadcasts_to
 from torchconform.strategies.core.draw import Draw
 
 Patterns = Sequence[str] | None
+
+AWAY_FROM_ZERO = ("positive", "negative")
 
 
 def operands(
@@ -53,6 +56,10 @@ def operands(
     if b.ndim and not draw.in_place:
         return replace(a, place="cpu"), b
     return a, replace(b, place="cpu")
+
+
+def promoted_dtype(*drawn: Any) -> DType:
+    return result_type(*(x.tensor() if isinstance(x, Input) else plain(x) for x in drawn))
 
 
 def _shapes(draw: Draw, shape: Shape) -> tuple[Shape, Shape]:

@@ -1,0 +1,55 @@
+"""Known divergences in arithmetic on three tensors."""
+
+from types import SimpleNamespace
+
+import numpy as np
+
+from torchconform.divergence import Divergence, numpy_scalars
+from torchconform.judge.mismatch import Mismatch
+from torchconform.reference.core.promotion import result_type, scalar_dtype
+
+
+def _scaled_integers_wrap(call: SimpleNamespace, _: Mismatch) -> bool:
+    """Whether one factor's gradient needs the other times `value`, which its dtype cannot hold."""
+    for factor, other in ((call.tensor1, call.tensor2), (call.tensor2, call.tensor1)):
+        dtype, scaled = result_type(other, call.value), other.values * call.value
+        if factor.requires_grad and dtype.is_integer and np.any(dtype.round(scaled) != scaled):
+            return True
+    return False
+
+
+def _divisor_cannot_hold_quotient(call: SimpleNamespace, _: Mismatch) -> bool:
+    divisor = call.tensor2.dtype
+    narrow = not divisor.is_inexact or scalar_dtype(call.value).category > divisor.category
+    return bool(narrow and call.tensor1.requires_grad)
+
+
+DIVERGENCES = [
+    Divergence(
+        "addcmul-grad-integer-factor-wraps",
+        "The backward pass multiplies an integer factor by value in its own dtype, which wraps.",
+        rules="addcmul.gradient",
+        kinds="wrong-grad",
+        when=_scaled_integers_wrap,
+        reproducer="x = tensor(1.0, requires_grad=True)\n"
+        "torch.addcmul(x, x, tensor(100, dtype=torch.int8), value=2).backward()",
+    ),
+    Divergence(
+        "addcdiv-grad-narrow-divisor",
+        "The backward pass raises when the divisor is an integer tensor, or is real beside a "
+        "complex value.",
+        rules="addcdiv.gradient",
+        kinds="refuses-valid",
+        when=_divisor_cannot_hold_quotient,
+        reproducer="x = tensor(1.0, requires_grad=True)\ntorch.addcdiv(x, x, tensor(2)).backward()",
+    ),
+    Divergence(
+        "blend-numpy-complex64-drops-imag",
+        "addcmul, addcdiv and lerp take a NumPy complex64 factor for its real part.",
+        rules="addcmul.values addcdiv.values lerp.values addcmul.rejects-complex-factor "
+        "addcdiv.rejects-complex-factor lerp.rejects-complex-factor",
+        kinds="wrong-value accepts-invalid",
+        when=lambda call, _: any(number.imag for number in numpy_scalars(call, np.complex64)),
+        reproducer="x = tensor([1j])\ntorch.addcmul(x, x, x, value=np.complex64(2j))",
+    ),
+]
