@@ -1,0 +1,60 @@
+"""Known divergences in sums over the sliding windows of an image."""
+
+from types import SimpleNamespace
+
+from torchconform.divergence import Divergence
+from torchconform.judge.mismatch import Mismatch
+from torchconform.reference.convolution import pair
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.tensor import Tensor
+
+_WIDEST_BLOCK = 16  # of channels in oneDNN: 8 with AVX2, 16 with AVX-512
+
+
+def _looks_channels_last(tensor: Tensor) -> bool:
+    """Whether the strides grow from the channels through columns and rows to the batch."""
+    if tensor.ndim != 4 or not tensor.strides[1]:
+        return False
+    reach = 0
+    for dim in (1, 3, 2):
+        if tensor.strides[dim] < reach:
+            return False
+        reach = tensor.strides[dim] * tensor.shape[dim]
+    return tensor.strides[0] >= reach > tensor.strides[1]
+
+
+def _overruns_workspace(call: SimpleNamespace, _: Mismatch) -> bool:
+    # A complex convolution is made of real ones, on sums that are laid out anew.
+    in_float32 = call.input.dtype is dtypes.complex64 or (
+        call.input.dtype is dtypes.float32
+        and any(map(_looks_channels_last, (call.input, call.weight)))
+    )
+    return (
+        in_float32
+        and call.weight.shape[2:] == (1, 1)
+        and call.weight.shape[1] < _WIDEST_BLOCK
+        and call.groups == 1
+        and max(pair(call.stride)) > 1
+        and (isinstance(call.padding, str) or not any(pair(call.padding)))
+        and any(t is not None and t.requires_grad for t in (call.weight, call.bias))
+    )
+
+
+DIVERGENCES = [
+    Divergence(
+        "conv-1x1-strided-channels-last-weight-grad",
+        "The weight gradient of a strided 1x1 convolution of a few channels, laid out last, writes "
+        "past its workspace: it is wrong, or the process crashes or hangs.",
+        rules="conv2d.gradient",
+        kinds="wrong-grad crash hang refuses-valid",
+        when=_overruns_workspace,
+        reproducer="""
+            x = counting(2, 3, 32, 32, strides=(3072, 1, 96, 3))
+            y = F.conv2d(x, counting(8, 3, 1, 1, requires_grad=True), stride=2)
+            y.backward(tensor([1.0], shape=(2, 8, 16, 16), strides=(0, 0, 0, 0)))
+        """,
+        devices="cpu",
+        upstream="https://github.com/uxlfoundation/oneDNN/issues/6035",
+        corrupts=True,
+    ),
+]

@@ -1,0 +1,18 @@
+"""Known divergences in the layers of a network that work on vectors."""
+
+from torchconform.divergence import Divergence
+
+DIVERGENCES = [
+    Divergence(
+        "linear-vector-weight-with-bias",
+        "linear refuses the documented 1-D weight when there is a bias and the input is a batch.",
+        rules="linear.accepts-valid",
+        kinds="refuses-valid",
+        when=lambda call, mismatch: (
+            call.weight.ndim == 1
+            and call.bias is not None
+            and "must be a matrix" in mismatch.message
+        ),
+        reproducer="F.linear(counting(2, 3), counting(3), tensor(1.0))",
+    ),
+]

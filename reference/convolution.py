@@ -1,0 +1,152 @@
+"""Weighted sums and averages over the sliding windows of an image."""
+
+from collections.abc import Sequence
+from math import prod
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from torchconform.reference.core.accuracy import (
+    accumulator,
+    finite_size,
+    forward_error,
+    sum_error,
+    ulps,
+    unspecified_where,
+)
+from torchconform.reference.core.dtypes import Array, DType
+from torchconform.reference.core.outcomes import may_refuse_if, require, terms, unspecified_if
+from torchconform.reference.core.semantics import models
+from torchconform.reference.core.tensor import Tensor, new
+from torchconform.reference.layer import affine_slack, bias_values
+from torchconform.reference.network import Pair, windows
+from torchconform.reference.product import require_one_dtype
+
+Margins = list[tuple[int, int]]  # the zeros before and after the rows, and the columns
+
+_GAUSS_GROWTH = 4  # three real convolutions make a complex one, and their terms cancel
+_TRANSFORM_ROUNDINGS = 32  # of a convolution by Winograd's or Fourier's transform
+
+
+def pair(setting: Pair) -> list[int]:
+    return [int(each) for each in np.broadcast_to(setting, 2)]
+
+
+@models("F.conv2d torch.conv2d")
+def conv2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Pair = 1,
+    padding: Pair | str = 0,
+    dilation: Pair = 1,
+    groups: int = 1,
+) -> Tensor:
+    require(input.ndim in (3, 4) and weight.ndim == 4, "rejects-rank")
+    unspecified_if(0 in input.shape[-3:] + weight.shape, "an empty dim other than the batch")
+    (filters, depth, *kernel), stride, dilation = weight.shape, pair(stride), pair(dilation)
+    require(min(*stride, *dilation, groups) > 0, "rejects-non-positive")
+    require(input.shape[-3] == depth * groups and not filters % groups, "rejects-channels")
+    require(bias is None or bias.shape == (filters,), "rejects-bias-shape")
+    spans = [step * (size - 1) + 1 for size, step in zip(kernel, dilation)]
+    margins = _margins(padding, spans, stride)
+    padded = np.add(input.shape[-2:], np.sum(margins, 1))
+    require((padded >= spans).all(), "rejects-too-small")
+    require_one_dtype(input, weight)
+    dtype, x, w = input.dtype, input.values, weight.values
+    may_refuse_if(not dtype.is_inexact)
+
+    def correlated(images: Array, kernels: Array) -> Array:
+        images = np.pad(images, [(0, 0)] * (images.ndim - 2) + margins)
+        taps = sliding_window_view(images, spans, (-2, -1))  # type: ignore[call-overload]
+        taps = taps[..., :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]
+        *batch, _, height, width = taps.shape[:-2]
+        columns = np.moveaxis(taps, (-2, -1), (-4, -3))
+        columns = columns.reshape(*batch, groups, depth * prod(kernel), height * width)
+        sums = kernels.reshape(groups, filters // groups, -1) @ columns
+        return np.asarray(sums.reshape(*batch, filters, height, width))
+
+    product, addend = correlated(x, w), bias_values(bias, dtype).reshape(-1, 1, 1)
+    if not (dtype.is_inexact and terms().rounding and product.size):
+        return new(product + addend, dtype)
+    magnitude, count = correlated(finite_size(x), finite_size(w)), w[0].size
+    if dtype.is_complex:
+        magnitude = _GAUSS_GROWTH * (magnitude + finite_size(addend))
+    slack = affine_slack(product, magnitude, count, dtype, x, w, addend)
+    if terms().device == "cuda":
+        slack = slack + _transform_error(x, w, dtype)
+    if dtype.is_complex:  # an operand's two parts are added before they are multiplied
+        slack = unspecified_where(max(finite_size(t).max() for t in (x, w)) > dtype.max / 2, slack)
+    if not np.isfinite(w).all():  # the padding may be skipped, or be multiplied like any zero
+        wild = (~np.isfinite(w)).astype(float)
+        met = correlated(np.ones(x.shape), wild)
+        slack = unspecified_where(met < wild.sum((1, 2, 3)).reshape(-1, 1, 1), slack)
+    return new(product + addend, dtype, slack)
+
+
+def _margins(padding: Pair | str, spans: Sequence[int], stride: Sequence[int]) -> Margins:
+    if padding == "same":
+        require(max(stride) == 1, "rejects-strided-same")
+        return [((span - 1) // 2, span // 2) for span in spans]
+    if isinstance(padding, str):
+        require(padding == "valid", "rejects-padding")
+        padding = 0
+    require(min(pair(padding)) >= 0, "rejects-padding")
+    return [(each, each) for each in pair(padding)]
+
+
+def _transform_error(x: Array, w: Array, dtype: DType) -> Array:
+    """cuDNN may convolve by a transform, which spreads an element's error, or NaN, over others."""
+    largest = np.abs(x).max() * np.abs(w).sum((1, 2, 3), keepdims=True)[..., 0]
+    error = forward_error(_TRANSFORM_ROUNDINGS * largest, 1, dtype)
+    return unspecified_where(~np.isfinite(largest).all(), error)
+
+
+@models("F.avg_pool2d")
+def avg_pool2d(
+    input: Tensor,
+    kernel_size: Pair,
+    stride: Pair | None = None,
+    padding: Pair = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    require(input.ndim in (3, 4), "rejects-rank")
+    unspecified_if(0 in input.shape[-3:], "an empty dim other than the batch")
+    require(divisor_override != 0, "rejects-divisor")
+    settings = (kernel_size, kernel_size if stride is None else stride, padding)
+    per_dim = zip(input.shape[-2:], *map(pair, settings))
+    (rows, heights), (columns, widths) = (
+        _extents(size, kernel, step, margin, ceil_mode, count_include_pad)
+        for size, kernel, step, margin in per_dim
+    )
+    divisor, dtype = divisor_override or np.outer(heights, widths), input.dtype
+
+    def pooled(values: Array) -> Array:
+        # Place -1, the padding, finds the zeros that are appended here.
+        values = np.pad(values, [(0, 0)] * (values.ndim - 2) + [(0, 1)] * 2)
+        return np.asarray(values[..., rows, :].sum(-2)[..., columns].sum(-1))
+
+    total = pooled(input.values)
+    if dtype.is_inexact and not terms().rounding:
+        return new(total / divisor, dtype)
+    magnitude = pooled(finite_size(input.values))
+    if not dtype.is_inexact:  # the docs don't say how an integer average is rounded
+        may_refuse_if(True)
+        undecided = (total % divisor != 0) | (magnitude >= dtype.max)
+        return new(total // divisor, dtype, unspecified_where(undecided))
+    working, count = accumulator(dtype), rows.shape[1] * columns.shape[1]
+    slack = sum_error(magnitude, count, working, input.values) / np.abs(divisor)
+    return new(total / divisor, dtype, slack + ulps(total / divisor, working, 1))
+
+
+def _extents(
+    size: int, kernel: int, stride: int, padding: int, ceil_mode: bool, count_include_pad: bool
+) -> tuple[Array, Array]:
+    """The places along one dim that each window reads, and how many of them count."""
+    places = windows(size, kernel, stride, padding, 1, ceil_mode=ceil_mode)
+    if not count_include_pad:
+        return places, (places >= 0).sum(1)
+    # What a partial window has beyond the padding is no part of it.
+    return places, np.minimum(kernel, size + 2 * padding - stride * np.arange(len(places)))
