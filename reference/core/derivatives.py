@@ -114,7 +114,7 @@ class Objective:
         return np.asarray((self.weights.conj() * (outputs - self.outputs)).real)
 
     def _evaluate(self, moved: dict[Input, Array]) -> tuple[Array, Array]:
-        program = Program(Terms(self.device, rounding=False))
+        program = Program(Terms(self.device, rounding=False, held=self._held))
         program.values |= {leaf: _leaf(leaf, values) for leaf, values in moved.items()}
         for call in self.steps:
             if call.no_grad and is_in_place(call.function):
