@@ -178,7 +178,8 @@ def _become(target: Tensor, view: Tensor) -> Tensor:
     return target
 
 
-@models("Tensor.expand Tensor.broadcast_to torch.broadcast_to")
+@models("Tensor.expand")
+@models("torch.broadcast_to Tensor.broadcast_to", op="broadcast_to")
 def expand(input: Tensor, *sizes: Sizes, size: Sizes = ()) -> Tensor:
     wanted = sizes_of(sizes or [size])
     added = len(wanted) - input.ndim

@@ -33,11 +33,15 @@ def _sections(draw: Draw, length: int) -> list[int]:
 
 def chunk(draw: Draw) -> Call:
     tensor, dim, length = cut_target(draw)
-    most = min(length + 3, MOST_PIECES if draw.sometimes(0.3) else 8)
-    chunks = draw.one_of([0, -1]) if draw.breaks() else draw.integer(1, most)
+    chunks = piece_count(draw, length)
     if draw.sometimes(0.15):
         return call(tensor, chunks=chunks, dim=dim)
     return along_dim(draw, dim, tensor, chunks)
+
+
+def piece_count(draw: Draw, length: int) -> int:
+    most = min(length + 3, MOST_PIECES if draw.sometimes(0.3) else 8)
+    return draw.one_of([0, -1]) if draw.breaks() else draw.integer(1, most)
 
 
 def unbind(draw: Draw) -> Call:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Call, Case, Input, Item, step
@@ -11,13 +12,17 @@ from torchconform.reference.core.semantics import BY_SPELLING, is_in_place
 from torchconform.reference.core.shapes import broadcasts_to
 from torchconform.reference.core.tensor import Tensor
 from torchconform.strategies.core.draw import Draw
+from torchconform.strategies.core.layouts import span
 from torchconform.strategies.index import basic_index
 from torchconform.strategies.view import regrouped
+from torchconform.strategies.window import layout_within
 
 Name = Input | Call | Item
 
 #: Steps that hide a write from autograd, or whose sharing depends on what torch chose before.
-_OPAQUE = ("Tensor.detach", "Tensor.reshape", "Tensor.contiguous")
+_OPAQUE = tuple(
+    f"Tensor.{name}" for name in ("detach", "reshape", "contiguous", "flatten", "as_strided")
+)
 
 _WRITES = ("Tensor.fill_", "Tensor.copy_", "Tensor.add_", "operator.setitem")
 
@@ -119,6 +124,39 @@ def _cut(chain: Chain, name: Name, tensor: Tensor) -> Call:
     return step("Tensor.split", name, [length // 2, length - length // 2], dim)
 
 
+def _window(chain: Chain, name: Name, tensor: Tensor) -> Call:
+    if not (tensor.ndim and tensor.numel()):
+        return _view(chain, name, tensor)
+    draw = chain.draw
+    dim = draw.varied(range(tensor.ndim))
+    length = tensor.shape[dim]
+    start = draw.varied([length // 2, 0, length - 1])
+    arguments: dict[str, Callable[[], tuple[Any, ...]]] = {
+        "narrow": lambda: (dim, start, draw.varied([length - start, 1])),
+        "select": lambda: (dim, start),
+        "flatten": lambda: (max(dim - 1, 0),),
+        "unflatten": lambda: (dim, regrouped(draw, (length,)) or (1,)),
+        "movedim": lambda: (dim, draw.varied([0, -1])),
+        "broadcast_to": lambda: ((draw.varied([1, 2]), *tensor.shape),),
+        "tensor_split": lambda: (draw.varied([2, 3, [start]]), dim),
+        "unfold": lambda: (dim, min(length, draw.varied([2, 3])), draw.varied([2, 1, 3])),
+        "as_strided": lambda: layout_within(draw, span(tensor.shape, tensor.strides)),
+    }
+    if tensor.ndim > 1:
+        arguments["diagonal"] = lambda: (draw.varied([0, 1, -1]), dim, dim - 1)
+    method = draw.varied(list(arguments))
+    return step(f"Tensor.{method}", name, *arguments[method]())
+
+
+def _complex(chain: Chain, name: Name, tensor: Tensor) -> Call:
+    if tensor.dtype.is_complex:
+        spellings = ["attribute.real", "attribute.imag", "Tensor.conj", "torch.view_as_real"]
+        return step(chain.draw.varied(spellings), name)
+    if tensor.dtype in (dtypes.float32, dtypes.float64) and tensor.shape[-1:] == (2,):
+        return step("torch.view_as_complex", name)
+    return _window(chain, name, tensor)
+
+
 def _index(chain: Chain, name: Name, tensor: Tensor) -> Call:
     return step("operator.getitem", name, basic_index(chain.draw, tensor.shape))
 
@@ -160,4 +198,4 @@ def _source(chain: Chain, target: Tensor) -> Name:
 Move = Callable[[Chain, Name, Tensor], Call]
 
 VIEW_MOVES: dict[Move, float] = {_view: 5, _index: 3, _cut: 1.5}
-_MOVES: dict[Move, float] = {**VIEW_MOVES, _copy: 3, _write: 2.5}
+_MOVES: dict[Move, float] = {**VIEW_MOVES, _window: 2, _complex: 4, _copy: 3.5, _write: 3.5}

@@ -11,7 +11,10 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.tensor import Tensor
 
-_CASTS = "to.values type.values type_as.values copy_.values fill_.values tensor.values"
+_CASTS = (
+    "to.values type.values type_as.values copy_.values fill_.values tensor.values "
+    "as_tensor.values asarray.values"
+)
 _SOURCES = ("src", "value", "data", "input")
 
 

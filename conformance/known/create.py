@@ -44,7 +44,8 @@ DIVERGENCES = [
     Divergence(
         "tensor-ragged-after-empty",
         "Ragged lists give an empty tensor if the first innermost list is empty.",
-        rules="tensor.rejects-ragged Tensor.rejects-ragged FloatTensor.rejects-ragged",
+        rules="tensor.rejects-ragged Tensor.rejects-ragged FloatTensor.rejects-ragged "
+        "as_tensor.rejects-ragged asarray.rejects-ragged",
         kinds="accepts-invalid",
         when=lambda call, _: _starts_empty(call.step.args[0]),
         reproducer="torch.tensor([[], [1]])",
@@ -52,7 +53,7 @@ DIVERGENCES = [
     Divergence(
         "tensor-from-numpy-bool-scalars",
         "NumPy bool scalars are refused as data under NumPy 2.3 or later.",
-        rules="tensor.accepts-valid",
+        rules="tensor.accepts-valid as_tensor.accepts-valid asarray.accepts-valid",
         kinds="refuses-valid",
         when=lambda call, mismatch: (
             _lists_numpy_bools(call) and _NOT_AN_INTEGER.search(mismatch.message)
@@ -64,7 +65,7 @@ DIVERGENCES = [
     Divergence(
         "tensor-numpy-bool-among-integers",
         "A NumPy bool scalar is refused as an item of an integer tensor under NumPy 2.3 or later.",
-        rules="tensor.accepts-valid",
+        rules="tensor.accepts-valid as_tensor.accepts-valid asarray.accepts-valid",
         kinds="refuses-valid",
         when=lambda call, mismatch: (
             numpy_scalars(call, np.bool_)
@@ -78,7 +79,7 @@ DIVERGENCES = [
     Divergence(
         "tensor-bool-from-float-items",
         "With dtype bool, a float is refused if it is a NumPy scalar or in a listed array.",
-        rules="tensor.accepts-valid",
+        rules="tensor.accepts-valid as_tensor.accepts-valid asarray.accepts-valid",
         kinds="refuses-valid",
         when=lambda call, mismatch: (
             call.dtype is dtypes.bool_
@@ -90,7 +91,7 @@ DIVERGENCES = [
     Divergence(
         "tensor-list-to-half-rounds-twice",
         "A list's numbers are rounded to float32 on the way to half precision: a false tie.",
-        rules="tensor.values",
+        rules="tensor.values as_tensor.values asarray.values",
         kinds="wrong-value",
         when=_rounded_through_float32,
         reproducer="torch.tensor([2**30 + 2**22 + 1, 1 + 2**-8 + 2**-30], dtype=torch.bfloat16)",

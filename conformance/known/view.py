@@ -17,7 +17,7 @@ DIVERGENCES = [
     Divergence(
         "expand-empty-negative-size",
         "expand gives a tensor with a negative size when another size is 0.",
-        rules="expand.rejects-bad-size",
+        rules="expand.rejects-bad-size broadcast_to.rejects-bad-size",
         kinds="accepts-invalid",
         when=_negative_size_in_empty_result,
         reproducer="counting(1, 1).expand(-2, 0)",

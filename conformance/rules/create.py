@@ -17,7 +17,7 @@ USUAL = {
     "shape": "The result has the given sizes.",
     "requires-grad": "The result is a leaf, and requires grad exactly if that is asked for.",
 }
-_RAGGED = "Nested lists of unequal lengths or depths are refused."
+RAGGED = "Nested lists of unequal lengths or depths are refused."
 _READABLE = "Every element lies in the result's own storage. Their values are not specified."
 
 
@@ -60,7 +60,7 @@ def _legacy(name: str) -> Operation:
         },
         rejects={
             "negative-size": (NEGATIVE_SIZE, f"torch.{name}(2, -1)"),
-            "ragged": (_RAGGED, f"torch.{name}([[1, 2], [3]])"),
+            "ragged": (RAGGED, f"torch.{name}([[1, 2], [3]])"),
             "dtype": ("dtype= is refused.", f"torch.{name}([1], dtype=torch.float64)"),
         },
         sharing=FRESH,
@@ -84,7 +84,7 @@ OPERATIONS = [
             "it, and any other result is on the host.",
             "shape": "The result has one dim for each level of nesting.",
         },
-        {"ragged": (_RAGGED, "[[1, 2], [3]]")},
+        {"ragged": (RAGGED, "[[1, 2], [3]]")},
         out=False,
         effort=1.0,
     ),

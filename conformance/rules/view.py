@@ -10,6 +10,33 @@ _MISMATCH = "A shape with another number of elements is refused."
 _KEPT_STRIDES = "Each dim keeps its stride, and the storage offset stays."
 _IN_PLACE = "The in-place form returns its target with the new layout, and changes no element."
 
+
+def _expansion(name: str, effort: float) -> Operation:
+    return Operation(
+        name,
+        view.expand,
+        example=f"counting(3, 1).{name}((2, -1, 4))",
+        says={
+            "values": "The elements repeat along new leading dims and along dims that had size 1.",
+            "shape": "The result has the sizes asked for, where -1 keeps the input's.",
+            "strides": "A dim that grew has stride 0. The other strides and the offset stay.",
+        },
+        rejects={
+            "bad-size": (
+                "A size below -1, or -1 for a new dim, is refused.",
+                f"counting(3).{name}((-1, 3))",
+            ),
+            "mismatch": (
+                "Fewer sizes than dims, or a change to a size other than 1, is refused.",
+                f"counting(3).{name}((3, 5))",
+            ),
+        },
+        sharing=VIEWS,
+        gradient=True,
+        effort=effort,
+    )
+
+
 OPERATIONS = [
     Operation(
         "view",
@@ -129,28 +156,8 @@ OPERATIONS = [
         gradient=True,
         pinned=["counting(2, 3).t_()"],
     ),
-    Operation(
-        "expand",
-        view.expand,
-        example="counting(3, 1).expand(2, -1, 4)",
-        says={
-            "values": "The elements repeat along new leading dims and along dims that had size 1.",
-            "shape": "The result has the sizes asked for, where -1 keeps the input's.",
-            "strides": "A dim that grew has stride 0. The other strides and the offset stay.",
-        },
-        rejects={
-            "bad-size": (
-                "A size below -1, or -1 for a new dim, is refused.",
-                "counting(3).expand(-1, 3)",
-            ),
-            "mismatch": (
-                "Fewer sizes than dims, or a change to a size other than 1, is refused.",
-                "counting(3).expand(3, 5)",
-            ),
-        },
-        sharing=VIEWS,
-        gradient=True,
-    ),
+    _expansion("expand", effort=1.0),
+    _expansion("broadcast_to", effort=0.5),
     Operation(
         "contiguous",
         view.contiguous,

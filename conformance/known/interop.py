@@ -1,0 +1,77 @@
+"""Known divergences in tensors from other objects."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from torchconform.divergence import Divergence
+from torchconform.judge.mismatch import Mismatch
+from torchconform.reference.core.tensor import Tensor
+
+
+def _is_0_dim_array(data: Any) -> bool:
+    return isinstance(data, Tensor) and data.place == "numpy" and data.ndim == 0
+
+
+def _taken_for_a_scalar(call: SimpleNamespace, mismatch: Mismatch) -> bool:
+    symptoms = ("should share memory", "can't alias NumPy scalars")
+    return _is_0_dim_array(call.data) and any(each in mismatch.message for each in symptoms)
+
+
+def _negation_is_lost(call: SimpleNamespace, mismatch: Mismatch) -> bool:
+    if not (call.data.neg and mismatch.elements):
+        return False
+    return np.array_equal(-call.data.values, mismatch.elements.actual, equal_nan=True)
+
+
+DIVERGENCES = [
+    Divergence(
+        "from-dlpack-negative-stride-abort",
+        "An ndarray with a negative stride aborts the process.",
+        rules="from_dlpack.accepts-valid from_dlpack.rejects-unshareable",
+        kinds="crash",
+        when=lambda call, _: min(call.data.strides, default=0) < 0,
+        reproducer="torch.from_dlpack(array([1.0, 2.0, 3.0], strides=(-1,), offset=2))",
+        releases="<2.16",
+        upstream="https://github.com/pytorch/pytorch/issues/188023",
+    ),
+    Divergence(
+        "from-dlpack-drops-negative-bit",
+        "A lazily negated tensor, such as z.conj().imag, arrives with the opposite signs.",
+        rules="from_dlpack.values",
+        kinds="wrong-value",
+        when=_negation_is_lost,
+        reproducer="torch.from_dlpack(tensor([1.0], neg=True))",
+    ),
+    Divergence(
+        "asarray-makes-input-require-grad",
+        "With requires_grad=True and no copy, the flag is set on the caller's own tensor.",
+        rules="asarray.shares-or-copies",
+        kinds="aliasing",
+        when=lambda call, mismatch: (
+            call.requires_grad and not call.copy and "not be the very object" in mismatch.message
+        ),
+        reproducer="torch.asarray(counting(2), requires_grad=True)",
+    ),
+    Divergence(
+        "asarray-copies-0-dim-array",
+        "A 0-dim ndarray is taken for a NumPy scalar: it is copied, and copy=False is refused.",
+        rules="asarray.shares-or-copies asarray.accepts-valid",
+        kinds="aliasing refuses-valid",
+        when=_taken_for_a_scalar,
+        reproducer="torch.asarray(array(1.0))",
+    ),
+    Divergence(
+        "asarray-numpy-scalar-copy-refuses-conversion",
+        "With copy=True, a NumPy scalar or 0-dim ndarray is refused another dtype or device.",
+        rules="asarray.accepts-valid",
+        kinds="refuses-valid",
+        when=lambda call, mismatch: (
+            call.copy
+            and (isinstance(call.step.args[0], np.generic) or _is_0_dim_array(call.data))
+            and "can't alias tensor" in mismatch.message
+        ),
+        reproducer="torch.asarray(np.float64(1.0), dtype=torch.float32, copy=True)",
+    ),
+]

@@ -1,0 +1,91 @@
+"""Rules for tensors from other objects."""
+
+from torchconform.operation import Operation
+from torchconform.rules.copy import CAST
+from torchconform.rules.create import INTEGER_GRAD, RAGGED
+from torchconform.strategies import interop
+
+_BACKWARD = "array([1.0, 2.0], strides=(-1,), offset=1)"
+_SAME_LAYOUT = "Where memory is shared, so are the strides and the first element's address."
+_CONVERTS = {
+    "values": f"The result has the data's values. In another dtype they are {CAST}",
+    "dtype": "The result has the given dtype and device. By default they are the data's own, or "
+    "for Python numbers the default dtype of their highest category, on the host.",
+    "shape": "The result has the data's shape.",
+}
+
+OPERATIONS = [
+    Operation(
+        "as_tensor",
+        interop.as_tensor,
+        example="torch.as_tensor(counting(2, 3), dtype=torch.float64)",
+        says=_CONVERTS
+        | {"strides": f"{_SAME_LAYOUT} A copy of a tensor without gaps keeps its strides."},
+        rejects={
+            "ragged": (RAGGED, "torch.as_tensor([[1, 2], [3]])"),
+            "negative-stride": (
+                "An array that would be shared is refused if it has a negative stride.",
+                f"torch.as_tensor({_BACKWARD})",
+            ),
+        },
+        sharing=(
+            "shares-or-copies",
+            "Where dtype and device stay, a tensor is returned itself and an ndarray's memory is "
+            "shared. Anything else is copied.",
+        ),
+        gradient=True,
+    ),
+    Operation(
+        "asarray",
+        interop.asarray,
+        example="torch.asarray(counting(2, 3), copy=True, requires_grad=True)",
+        says=_CONVERTS
+        | {
+            "strides": _SAME_LAYOUT,
+            "requires-grad": "The result requires grad if that is asked for, or if the input "
+            "does, whose history it then has.",
+        },
+        rejects={
+            "ragged": (RAGGED, "torch.asarray([[1, 2], [3]])"),
+            "unshareable": (
+                "copy=False is refused where memory cannot be shared.",
+                "torch.asarray(counting(2), dtype=torch.float64, copy=False)",
+            ),
+            "integer-grad": (INTEGER_GRAD, "torch.asarray([1], requires_grad=True)"),
+        },
+        sharing=(
+            "shares-or-copies",
+            "The memory of a tensor or an ndarray is shared, unless dtype or device change or "
+            "copy=True is given. Anything else is copied.",
+        ),
+        gradient=True,
+        releases={"requires-grad": ">=2.13"},  # requires_grad=False was the default before
+        pinned=["torch.asarray(array([[1.0, 2.0], [3.0, 4.0]]))"],
+    ),
+    Operation(
+        "from_dlpack",
+        interop.from_dlpack,
+        example="torch.from_dlpack(array([[1.0, 2.0], [3.0, 4.0]]))",
+        says={
+            "values": "The result has the values of the tensor or ndarray.",
+            "dtype": "The result has the data's dtype, and its device unless another is given.",
+            "strides": _SAME_LAYOUT,
+            "requires-grad": "The result does not require grad.",
+        },
+        rejects={
+            "non-array": (
+                "An object without a DLPack form is refused.",
+                "torch.from_dlpack([1])",
+            ),
+            "unshareable": (
+                "copy=False is refused where memory cannot be shared.",
+                f"torch.from_dlpack({_BACKWARD}, copy=False)",
+            ),
+        },
+        sharing=(
+            "shares-memory",
+            "The result shares the data's memory, unless copy=True or another device is given.",
+        ),
+        effort=0.8,
+    ),
+]

@@ -1,0 +1,65 @@
+"""Cases for tensors from other objects."""
+
+from typing import Any
+
+from torchconform.reference.core.case import DEVICE, Call, Case, call, mapped, step
+from torchconform.strategies.convert import ndarray, tracked
+from torchconform.strategies.copy import anywhere, cast_partner, cast_source
+from torchconform.strategies.core.draw import Draw
+from torchconform.strategies.create import nested, numpy_type
+
+
+def as_tensor(draw: Draw) -> Call | Case:
+    return _conversion(draw, *_data_and_options(draw))
+
+
+def asarray(draw: Draw) -> Call | Case:
+    data, options = _data_and_options(draw)
+    options |= _copying(draw, 0.55)
+    if draw.sometimes(0.6 if draw.smooth else 0.15):
+        keeps_graph = draw.smooth or getattr(data, "requires_grad", False)
+        options["requires_grad"] = keeps_graph or draw.sometimes(0.6)
+    return _conversion(draw, data, options)
+
+
+def from_dlpack(draw: Draw) -> Call:
+    if draw.breaks(0.03):
+        return call(draw.one_of([[1.0], 1.0, None]))
+    options = _copying(draw, 0.25) | _device(draw, 0.1)
+    if draw.chance(0.4):
+        tensor = cast_source(draw, draw.shape(), draw.dtype, draw.dtype)
+        return call(anywhere(draw, tracked(draw, tensor, 0.05)), **options)
+    return call(ndarray(draw, draw.shape(), draw.dtype, backward=0.1), **options)
+
+
+def _data_and_options(draw: Draw) -> tuple[Any, dict[str, Any]]:
+    """Something to convert, and the `dtype=` and `device=` to convert it to."""
+    kinds = {"tensor": 4, "ndarray": 4, "python": 2, "numpy": 1}
+    kind = "tensor" if draw.smooth else draw.one_of(kinds)
+    options = _device(draw, 0.3) | ({"dtype": draw.dtype} if draw.sometimes(0.55) else {})
+    source = cast_partner(draw, 0.5) if "dtype" in options else draw.dtype
+    if kind == "tensor":
+        data = cast_source(draw, draw.shape(), source, draw.dtype)
+        return anywhere(draw, tracked(draw, data, 0.1)), options
+    if kind == "ndarray":
+        return ndarray(draw, draw.shape(), source), options
+    if source.is_complex or draw.dtype.is_integer:
+        source = draw.dtype  # what a list's numbers don't fit is left open
+    single = draw.sometimes(0.3)
+    numbers = draw.tensor((), source).values.item() if single else nested(draw, source)
+    return mapped(numbers, numpy_type(source)) if kind == "numpy" else numbers, options
+
+
+def _conversion(draw: Draw, data: Any, options: dict[str, Any]) -> Call | Case:
+    """The call; as a finished case unless gradients are checked, so that its flags stay."""
+    return call(data, **options) if draw.smooth else Case.of(step(draw.spelling, data, **options))
+
+
+def _copying(draw: Draw, probability: float) -> dict[str, Any]:
+    if not draw.sometimes(probability):
+        return {}
+    return {"copy": draw.varied({True: 3, False: 2, None: 1})}
+
+
+def _device(draw: Draw, probability: float) -> dict[str, Any]:
+    return {"device": draw.varied([DEVICE, "cpu", None])} if draw.sometimes(probability) else {}
