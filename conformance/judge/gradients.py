@@ -18,9 +18,17 @@ _SEARCHED = 400  # single elements that are tried to name the culprit of a wrong
 
 
 def check_gradient(
-    objective: Objective, leaf: Input, name: str, grad: Array, dtypes: Collection[DType]
+    objective: Objective,
+    leaf: Input,
+    name: str,
+    grad: Array,
+    dtypes: Collection[DType],
+    allowed: Array | float,
 ) -> bool:
-    """Whether anything could be checked. `dtypes` are the inexact ones on the gradient's way."""
+    """Whether anything could be checked.
+
+    `dtypes` are the inexact ones on the gradient's way. `allowed` is the leaf's `gradient_slack`.
+    """
     eps, largest = max(each.eps for each in dtypes), min(each.max for each in dtypes)
     checked = False
 
@@ -36,6 +44,7 @@ def check_gradient(
             if slope is None or slope.magnitude > limit:  # it may overflow
                 return None
             slack = slope.noise + eps * ((4 + slope.terms) * slope.magnitude + 4 * inner)
+            slack += objective.weight * float((np.abs(direction) * allowed).sum())
             low, high = slope.low - slack, slope.high + slack
             if low <= got <= high:
                 checked = True

@@ -85,6 +85,8 @@ def _judge_step(state: State, index: int, seen: Observation) -> tuple[set[str], 
         raise Mismatch(refusal or "accepts-valid", "internal-assert", str(error))
     if refusal and not error:
         raise Mismatch(refusal, "accepts-invalid", "the call should have been refused")
+    if error and any(f"argument '{name}'" in error.text for name in _newer_keywords(step)):
+        return set(), "unsupported"
     if refusal:
         return {refusal}, "passed"
     if unspecified or (error and state.program.terms.refusal_allowed):
@@ -99,6 +101,10 @@ def _judge_step(state: State, index: int, seen: Observation) -> tuple[set[str], 
     if BY_SPELLING[step.function].op == "backward" and _check_gradients(state, index):
         aspects.add("gradient")
     return aspects | {"accepts-valid"}, None
+
+
+def _newer_keywords(step: Call) -> list[str]:
+    return [name for name in BY_SPELLING[step.function].newer if name in step.kwargs]
 
 
 def _form(step: Call) -> str | None:
@@ -129,5 +135,5 @@ def _check_gradients(state: State, index: int) -> bool:
             message = f"{name}.grad has dtype {seen.dtype} and shape {seen.shape}, unlike {name}"
             raise Mismatch("gradient", "wrong-grad", message, assertion)
         grad = state.values(f"{name}.grad") if seen else np.zeros(leaf.shape)
-        checked |= check_gradient(total, leaf, name, grad, dtypes)
+        checked |= check_gradient(total, leaf, name, grad, dtypes, state.live[name].gradient_slack)
     return checked

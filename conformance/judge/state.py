@@ -56,6 +56,7 @@ class State:
         written = {tensor.storage for tensor in results.values()} if form else set()
         for key, tensor in earlier.items():
             aspect = form if form and tensor.storage in written else "keeps-inputs"
+            aspects.add(aspect := tensor.side_effect or aspect)
             self._check_bystander(key, tensor, aspect, snapshot, tensor.storage in written)
         for key, tensor in self.live.items():
             _check_autograd(key, tensor, self.seen[key])
@@ -88,7 +89,7 @@ class State:
                 tensor.strides, tensor.offset = actual.strides, actual.offset
                 tensor.conj, tensor.neg = actual.conj, actual.neg
             tensor.strides_promised = tensor.sharing_promised = True
-            tensor.promise = None
+            tensor.promise = tensor.side_effect = None
 
     def _as_seen(self, name: str) -> Tensor:
         return as_seen(self.seen[name], self.contents)
@@ -152,6 +153,8 @@ class State:
         if tensor.strides_promised and tensor.numel():
             _check_layout(name, tensor, seen, aspect, with_offset=True)
         bumped = tensor.version.count != self._versions[name]
+        if tensor.side_effect:
+            check_values(name, tensor, self.values(name), aspect)
         touched = written or bumped or name in snapshot.changed
         if seen.block == name and tensor.strides_promised and touched:
             count = len(tensor.storage.cells)
@@ -166,8 +169,8 @@ class State:
                     aspect,
                     "stray-write" if written else "input-changed",
                 )
-        # A write that changes nothing need not be counted.
-        excused = bumped and seen.block not in snapshot.changed
+        # A write that changes nothing need not be counted, nor need a side effect.
+        excused = bumped and (seen.block not in snapshot.changed or tensor.side_effect)
         if seen.bumped != bumped and not excused and seen.place != "numpy":
             message = f"the version counter of {name} should {'' if bumped else 'not '}have moved"
             assertion = f"{name}._version {'>' if bumped else '=='} version"

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.outcomes import terms
+from torchconform.reference.core.tensor import Tensor
 
 UNSPECIFIED = np.inf
 EITHER_ZERO = 5e-324  # exact, but for the sign of a zero
@@ -61,6 +62,16 @@ def sum_error(magnitude: ArrayLike, count: ArrayLike, dtype: DType, *factors: Ar
     exact = np.less(magnitude, min(2 * grain / dtype.eps, dtype.max)) & (grain >= dtype.tiny)
     bound = forward_error(magnitude, np.add(count, len(factors) - 1), dtype)
     return unspecified_where(np.isinf(magnitude), np.where(exact, EITHER_ZERO, bound))
+
+
+def allow_in_gradient(tensor: Tensor | None, size: ArrayLike, dtype: DType) -> None:
+    """Allow for a derivative whose formula rounds terms of this size, which may then cancel.
+
+    Differences of the float64 model see no finer than about 1e-8 of those terms.
+    """
+    if tensor is not None and tensor.requires_grad:
+        slack = finite_size(size) * max(dtype.eps, 1e-8)
+        tensor.gradient_slack = tensor.gradient_slack + slack
 
 
 def _grain(values: ArrayLike) -> float:

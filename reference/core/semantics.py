@@ -25,6 +25,7 @@ class Model:
     partial: bool
     template: bool
     numpy_scalars: bool
+    newer: tuple[str, ...]
 
     @property
     def writes(self) -> bool:
@@ -46,6 +47,7 @@ def models(
     partial: bool = False,
     template: bool = False,
     numpy_scalars: bool = False,
+    newer: str = "",
 ) -> Callable[[Function], Function]:
     """Make the function the model of these spellings, which share one signature.
 
@@ -55,7 +57,8 @@ def models(
     and refuses a destination that is expanded. A `partial` one writes to a part of its target,
     and checks that part for overlaps itself. With `template`, a tensor after the first only lends
     its shape, dtype or device, and gets no gradient. With `numpy_scalars`, those reach the function
-    as they are, and not as Python numbers.
+    as they are, and not as Python numbers. `newer` names keywords that old releases lack: a call
+    that one of those releases cannot parse is unsupported there.
     """
 
     def register(function: Function) -> Function:
@@ -71,6 +74,7 @@ def models(
             partial,
             template,
             numpy_scalars,
+            tuple(newer.split()),
         )
         BY_SPELLING.update(dict.fromkeys(model.spellings, model))
         return function

@@ -145,11 +145,12 @@ def with_out(made: Call, draw: Draw) -> Case:
     return Case.of(replace(made, kwargs={**made.kwargs, "out": out}))
 
 
-def with_backward(made: Call, draw: Draw, constant: Input | None = None) -> Case:
-    """The call on inputs that require grad, but for `constant`, and a backward pass from it."""
+def with_backward(made: Call, draw: Draw, constant: Any = None) -> Case:
+    """The call on inputs that require grad, but for any in `constant`, and a backward pass."""
     plain = Case.of(made)
     spared = draw.varied(plain.inputs) if len(plain.inputs) > 1 and draw.sometimes(0.25) else None
-    made = plain.with_inputs(lambda x: x if x in (spared, constant) else _tracked(x)).steps[-1]
+    kept = [spared, *leaves(constant, Input)]
+    made = plain.with_inputs(lambda x: x if x in kept else _tracked(x)).steps[-1]
     if is_in_place(made.function) or made.kwargs.get("inplace"):  # a leaf can't be written to
         made = replace(made, args=(step("Tensor.clone", made.args[0]), *made.args[1:]))
     result = _result(made)
