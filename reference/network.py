@@ -1,4 +1,4 @@
-"""The layers and losses of a small network."""
+"""The layers of a small network."""
 
 from collections.abc import Sequence
 
@@ -8,29 +8,27 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import (
     EITHER_ZERO,
     accumulator,
+    allow_in_gradient,
     finite_size,
-    forward_error,
     sum_error,
     unspecified_where,
 )
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.outcomes import may_refuse_if, require, unspecified_if
 from torchconform.reference.core.semantics import models
-from torchconform.reference.core.shapes import replaced, wrap_dim
+from torchconform.reference.core.shapes import wrap_dim
 from torchconform.reference.core.source import literal
 from torchconform.reference.core.tensor import Breach, Promise, Tensor, new
 
 Pair = int | Sequence[int]  # for height and width
 
 _SOFTMAX_ROUNDINGS = 4  # two exponentials, a reciprocal and a product, in units of eps
-_LOSS_ROUNDINGS = 6  # the logarithm, the weights, the smoothing and the mean
 
 
 @models("torch.softmax Tensor.softmax F.softmax torch.special.softmax")
 def softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
     dim, dtype = wrap_dim(dim, input.ndim), dtype or input.dtype
-    unspecified_if(not (dtype.is_floating_point or input.numel()), "a dtype that nothing is in")
-    require(dtype.is_floating_point, "rejects-non-float")
+    require_float(input, dtype)
     logits = np.atleast_1d(new(input.values, dtype).values)
     inner = accumulator(dtype)
     shifted, total, total_error = _exponentials(logits, dim, inner)
@@ -40,6 +38,34 @@ def softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
     slack = values * (relative + dtype.eps) + inner.tiny + dtype.tiny * dtype.eps
     slack = unspecified_where(_beside_infinity(logits, dim), slack)
     return new(values.reshape(input.shape), dtype, slack.reshape(input.shape))
+
+
+@models("torch.log_softmax Tensor.log_softmax F.log_softmax torch.special.log_softmax")
+def log_softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
+    dim, dtype = wrap_dim(dim, input.ndim), dtype or input.dtype
+    require_float(input, dtype)
+    logits = np.atleast_1d(new(input.values, dtype).values)
+    values, slack = (each.reshape(input.shape) for each in log_probabilities(logits, dim, dtype))
+    if input.requires_grad:  # the derivative takes the exponential of the rounded result
+        size = logits.shape[dim] * np.exp(values) * (2 - 2 * values)
+        allow_in_gradient(input, size, max(dtype, input.dtype, key=lambda each: each.eps))
+    return new(values, dtype, slack)
+
+
+def require_float(input: Tensor, dtype: DType) -> None:
+    unspecified_if(not (dtype.is_floating_point or input.numel()), "a dtype that nothing is in")
+    require(dtype.is_floating_point, "rejects-non-float")
+
+
+def log_probabilities(logits: Array, dim: int, dtype: DType) -> tuple[Array, Array]:
+    """The logarithm of the softmax, and its slack."""
+    inner = accumulator(dtype)
+    shifted, total, total_error = _exponentials(logits, dim, inner)
+    values = shifted - np.log(total)
+    slack = total_error + inner.eps * (_SOFTMAX_ROUNDINGS + 2 * finite_size(values))
+    # The sum and its logarithm may each be stored in the result's dtype on the way.
+    slack = finite_size(slack + dtype.eps / 2 * (1 + np.log(total)))
+    return values, unspecified_where(_beside_infinity(logits, dim), slack)
 
 
 def _exponentials(logits: Array, dim: int, dtype: DType) -> tuple[Array, Array, Array]:
@@ -68,95 +94,6 @@ def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
     require(((labels >= 0) & (labels < num_classes)).all(), "rejects-out-of-range")
     may_refuse_if(num_classes == 0)
     return new(labels[..., None] == np.arange(num_classes), dtypes.int64)
-
-
-@models("F.cross_entropy")
-def cross_entropy(
-    input: Tensor,
-    target: Tensor,
-    weight: Tensor | None = None,
-    size_average: bool | None = None,
-    ignore_index: int = -100,
-    reduce: bool | None = None,
-    reduction: str = "mean",
-    label_smoothing: float = 0.0,
-) -> Tensor:
-    if size_average is not None or reduce is not None:  # deprecated, and they take precedence
-        reduction = "none" if reduce is False else "sum" if size_average is False else "mean"
-    require(reduction in ("none", "sum", "mean"), "rejects-reduction")
-    require(label_smoothing <= 1, "rejects-smoothing")
-    unspecified_if(label_smoothing < 0, "a negative amount of smoothing")
-    dim, dtype = int(input.ndim > 1), input.dtype
-    unspecified_if(not input.ndim or not input.shape[dim], "no classes")
-    unspecified_if(not (dtype.is_floating_point or input.numel()), "a dtype that nothing is in")
-    require(dtype.is_floating_point, "rejects-non-float")
-    logits, classes = np.moveaxis(input.values, dim, -1), input.shape[dim]
-    weights = _class_weights(weight, classes, dtype)
-    if soft := target.shape == input.shape:
-        require(target.dtype.is_floating_point, "rejects-target-dtype")
-        unspecified_if(target.dtype is not dtype, "probabilities of another dtype")
-        may_refuse_if(ignore_index >= 0)
-        shares, counts = np.moveaxis(target.values, dim, -1), np.ones(logits.shape[:-1])
-        counted: Array = np.ones(logits.shape, bool)
-    else:
-        unspecified_if((input.ndim, target.shape) == (1, (1,)), "a batch of labels for one sample")
-        require(target.shape == replaced(input.shape, dim), "rejects-mismatch")
-        shares = _chosen_classes(target, classes, ignore_index)
-        counts = (shares * weights).sum(-1)
-        counted = np.asarray(shares.any(-1, keepdims=True)) if label_smoothing else shares
-    factors = weights * ((1 - label_smoothing) * shares + label_smoothing / classes)
-    terms = classes if soft or label_smoothing else 1
-    losses, slack = _losses(logits, factors, counted, terms, dtype)
-    if reduction == "none":
-        return new(losses, dtype, slack)
-    total = losses.sum()
-    slack = slack.sum() + forward_error(finite_size(losses).sum(), losses.size, dtype)
-    if reduction == "sum":
-        return new(total, dtype, slack)
-    count = counts.sum()
-    doubt = sum_error(np.abs(counts).sum(), counts.size, dtype, counts)
-    slack = (slack + finite_size(total / count) * doubt) / np.maximum(abs(count) - doubt, 0)
-    return new(total / count, dtype, slack + dtype.tiny * dtype.eps)
-
-
-def _class_weights(weight: Tensor | None, classes: int, dtype: DType) -> Array:
-    if weight is None:
-        return np.ones(classes)
-    require(weight.shape == (classes,), "rejects-weight-shape")
-    unspecified_if(weight.dtype is not dtype, "weights of another dtype")
-    may_refuse_if(weight.requires_grad)
-    return weight.values
-
-
-def _chosen_classes(target: Tensor, classes: int, ignore_index: int) -> Array:
-    """A mask along a new last dim. It is all false where the label is ignored."""
-    require(not target.dtype.is_inexact, "rejects-target-dtype")
-    may_refuse_if(target.dtype is not dtypes.int64)
-    labels = target.values[..., None]
-    ignored = labels == ignore_index
-    require((ignored | ((labels >= 0) & (labels < classes))).all(), "rejects-out-of-range")
-    return np.asarray((labels == np.arange(classes)) & ~ignored)
-
-
-def _losses(
-    logits: Array, factors: Array, counted: Array, terms: int, dtype: DType
-) -> tuple[Array, Array]:
-    """Each sample's weighted sum of -log softmax over the counted classes, and its slack."""
-    inner = accumulator(dtype)
-    shifted, total, total_error = _exponentials(logits, -1, inner)
-    surprise = np.log(total) - shifted
-
-    def summed(each: Array) -> Array:
-        return np.asarray(np.where(counted, each, 0).sum(-1))
-
-    size = np.abs(factors) * finite_size(surprise)
-    slack = forward_error(summed(size), terms + _LOSS_ROUNDINGS, dtype)
-    # The sum may be stored in the result's dtype before its logarithm is taken.
-    inherited = total_error + inner.eps * _SOFTMAX_ROUNDINGS + dtype.eps / 2
-    slack = slack + summed(np.abs(factors) * finite_size(inherited))
-    overflows = np.isfinite(logits) & (surprise * terms > dtype.max)
-    undefined = _beside_infinity(logits, -1) | (np.isinf(surprise) & ((factors <= 0) | (terms > 1)))
-    return summed(factors * surprise), unspecified_where(summed(overflows | undefined), slack)
 
 
 @models("F.max_pool2d torch.max_pool2d")

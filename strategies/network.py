@@ -1,4 +1,4 @@
-"""Cases for the layers and losses of a small network."""
+"""Cases for the layers of a small network."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,19 +6,17 @@ from typing import Any
 import numpy as np
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Case, Input, call, step
+from torchconform.reference.core.case import Call, Case, Input, call
 from torchconform.reference.core.dtypes import DType
-from torchconform.reference.core.fills import Fill
-from torchconform.reference.core.shapes import Shape, replaced
+from torchconform.reference.core.shapes import Shape
 from torchconform.strategies.core.draw import Draw
-from torchconform.strategies.core.forms import with_backward
 
-_NON_FLOATS = [dtype for dtype in dtypes.ALL if not dtype.is_floating_point]
+NON_FLOATS = [dtype for dtype in dtypes.ALL if not dtype.is_floating_point]
 
 
-def _logits(draw: Draw, shape: Shape, dtype: DType | None = None) -> Input:
+def logits(draw: Draw, shape: Shape, dtype: DType | None = None) -> Input:
     """Any values, or ordinary ones with a few that are masked or that overflow a naive exp."""
-    dtype = draw.varied(_NON_FLOATS) if draw.breaks(0.03) else dtype or draw.dtype
+    dtype = draw.varied(NON_FLOATS) if draw.breaks(0.03) else dtype or draw.dtype
     if draw.smooth or draw.sometimes(0.4):
         return draw.tensor(shape, dtype)
     tensor = draw.tensor(shape, dtype, values=("uniform", "eighths", "constant", "negative"))
@@ -32,11 +30,11 @@ def softmax(draw: Draw) -> Call | Case:
     dim = draw.dim(len(shape))
     if draw.sometimes(0.25):
         source = draw.varied(dtypes.FLOATS if draw.smooth else dtypes.FLOATS + dtypes.REAL)
-        tensor, options = _logits(draw, shape, source), {"dtype": draw.dtype}
+        tensor, options = logits(draw, shape, source), {"dtype": draw.dtype}
     else:
-        tensor, options = _logits(draw, shape), {}
+        tensor, options = logits(draw, shape), {}
     made = call(tensor, dim=dim, **options) if draw.sometimes(0.5) else call(tensor, dim, **options)
-    if draw.spelling == "torch.special.softmax" and not draw.smooth:  # it has no out=
+    if draw.spelling.startswith("torch.special") and not draw.smooth:  # no out= there
         return Case.of(replace(made, function=draw.spelling))
     return made
 
@@ -53,58 +51,6 @@ def one_hot(draw: Draw) -> Call:
         return call(labels, -1) if draw.sometimes(0.3) else call(labels)
     classes += draw.varied({0: 3, 1: 1, 2: 1})
     return call(labels, num_classes=classes) if draw.sometimes(0.5) else call(labels, classes)
-
-
-def cross_entropy(draw: Draw) -> Call | Case:
-    rank = draw.one_of({2: 6, 1: 1.5, 3: 2, 4: 2, 5: 0.5})
-    shape, dim = draw.shape(rank, rank), int(rank > 1)
-    classes = max(shape[dim], 1)
-    shape = replaced(shape, dim, classes)
-    logits = _logits(draw, shape)
-    options = _loss_options(draw, classes)
-    if draw.chance(0.3):
-        dtype = dtypes.int64 if draw.breaks(0.03) else draw.dtype
-        target = _probabilities(draw, shape, dim, dtype)
-    else:
-        if draw.sometimes(0.4):
-            options["ignore_index"] = draw.varied([0, classes - 1, -1, classes, 255])
-        target = _labels(draw, replaced(shape, dim), classes, options.get("ignore_index", -100))
-    weight = options.get("weight")
-    positional = [options.pop("weight")] if weight and draw.sometimes(0.3) else []
-    made = step("F.cross_entropy", logits, target, *positional, **options)
-    return with_backward(made, draw, constant=weight) if draw.smooth else made
-
-
-def _loss_options(draw: Draw, classes: int) -> dict[str, Any]:
-    options: dict[str, Any] = draw.optional(reduction=draw.varied(["none", "mean", "sum"]))
-    if draw.sometimes(0.45):
-        values = draw.varied({("positive",): 5, (): 1}) or Fill("between", low=0, high=3)
-        options["weight"] = draw.tensor((classes + draw.breaks(0.04),), values=values)
-    if draw.sometimes(0.35):
-        options["label_smoothing"] = draw.varied([0.25, 0.1, 0.5, 1.0, 0.0])
-    if draw.breaks(0.02):
-        return options | draw.one_of([{"reduction": "max"}, {"label_smoothing": 1.5}])
-    if draw.sometimes(0.06):
-        flags = [True, False]
-        options |= draw.optional(size_average=draw.varied(flags), reduce=draw.varied(flags))
-    return options
-
-
-def _probabilities(draw: Draw, shape: Shape, dim: int, dtype: DType) -> Input:
-    fill = Fill("between", draw.varied(range(20)), low=0, high=5)
-    odds = fill.cells(int(np.prod(shape)), dtypes.float64).reshape(shape)
-    odds += odds.sum(dim, keepdims=True) == 0
-    return draw.with_values(odds / odds.sum(dim, keepdims=True), dtype)
-
-
-def _labels(draw: Draw, shape: Shape, classes: int, ignored: int) -> Input:
-    if shape and draw.breaks(0.03):
-        shape = replaced(shape, 0, shape[0] + 1)
-    dtype = draw.dtype if draw.breaks(0.02) else dtypes.int64
-    labels = draw.indices(shape, 0, classes, dtype)
-    if labels.numel() and draw.breaks(0.04):
-        return draw.placing(labels, (classes, -1))
-    return draw.placing(labels, (ignored,)) if labels.numel() and draw.sometimes(0.4) else labels
 
 
 def max_pool2d(draw: Draw) -> Call:

@@ -1,10 +1,11 @@
-"""Rules for the layers and losses of a small network."""
+"""Rules for the layers of a small network."""
 
 from torchconform.operation import Operation
 from torchconform.reference.core import dtypes
 from torchconform.strategies import network
 
-_NON_FLOAT = "Logits that are not real floating-point numbers are refused."
+NON_FLOAT = "An input that is not of a real floating-point dtype is refused."
+_CAST_FIRST = "The input is first cast to dtype, if that is given. The result keeps it."
 
 OPERATIONS = [
     Operation(
@@ -14,16 +15,35 @@ OPERATIONS = [
         says={
             "values": "Each element is its exponential over the sum of those along dim, within "
             "the rounding error of that formula, summed in float32 or better. Nothing overflows.",
-            "dtype": "The input is first cast to dtype, if that is given. The result keeps it.",
+            "dtype": _CAST_FIRST,
         },
         rejects={
             "bad-dim": "counting(2).softmax(1)",
-            "non-float": (_NON_FLOAT, "tensor([1, 2]).softmax(0)"),
+            "non-float": (NON_FLOAT, "tensor([1, 2]).softmax(0)"),
         },
         dtypes=dtypes.FLOATS,
         out=True,
         gradient=True,
         docs="generated/torch.nn.functional.softmax.html",
+    ),
+    Operation(
+        "log_softmax",
+        network.softmax,
+        example="torch.log_softmax(counting(3, 2), 0)",
+        says={
+            "values": "Each element is itself less the logarithm of the sum of the exponentials "
+            "along dim, within the rounding error of that formula once the maximum is subtracted. "
+            "It stays finite where softmax underflows.",
+            "dtype": _CAST_FIRST,
+        },
+        rejects={
+            "bad-dim": "counting(2).log_softmax(1)",
+            "non-float": (NON_FLOAT, "tensor([1, 2]).log_softmax(0)"),
+        },
+        dtypes=dtypes.FLOATS,
+        out=True,
+        gradient=True,
+        docs="generated/torch.nn.functional.log_softmax.html",
     ),
     Operation(
         "one_hot",
@@ -47,47 +67,6 @@ OPERATIONS = [
         },
         dtypes=[dtypes.int64],
         effort=0.5,
-    ),
-    Operation(
-        "cross_entropy",
-        network.cross_entropy,
-        example="F.cross_entropy(counting(2, 3), tensor([2, 0]))",
-        says={
-            "values": "A sample's loss is -log softmax, summed over the classes by their weights "
-            "and smoothed target shares; an ignored label's is 0. The mean divides by the weights "
-            "of the labels that count, or for probabilities by the number of samples.",
-            "shape": "The result is 0-dim. Without reduction it has the input's shape, less the "
-            "class dim.",
-        },
-        rejects={
-            "non-float": (_NON_FLOAT, "F.cross_entropy(tensor([[1, 2]]), tensor([0]))"),
-            "mismatch": (
-                "A target must have the input's shape, with or without the class dim.",
-                "F.cross_entropy(counting(2, 3), tensor([0]))",
-            ),
-            "target-dtype": (
-                "Floating-point labels and integer probabilities are refused.",
-                "F.cross_entropy(counting(1, 3), tensor([0.0]))",
-            ),
-            "out-of-range": (
-                "A label that is neither a class nor ignore_index is refused.",
-                "F.cross_entropy(counting(1, 3), tensor([3]))",
-            ),
-            "weight-shape": (
-                "Weights that are not one for each class are refused.",
-                "F.cross_entropy(counting(1, 3), tensor([0]), counting(2))",
-            ),
-            "reduction": (
-                "An unknown reduction is refused.",
-                "F.cross_entropy(counting(1, 3), tensor([0]), reduction='max')",
-            ),
-            "smoothing": (
-                "A label_smoothing above 1 is refused.",
-                "F.cross_entropy(counting(1, 3), tensor([0]), label_smoothing=1.5)",
-            ),
-        },
-        dtypes=dtypes.FLOATS,
-        gradient=True,
     ),
     Operation(
         "max_pool2d",

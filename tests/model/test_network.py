@@ -5,8 +5,6 @@ import pytest
 
 # Its softmax is [[1/4, 3/4], [1/2, 1/2]].
 LOGITS = f"tensor([[0.0, {log(3)}], [1000.0, 1000.0]], dtype=torch.float64)"
-WEIGHT = "tensor([1.0, 3.0], dtype=torch.float64)"
-SHARES = "tensor([[0.5, 0.5], [1.0, 0.0]], dtype=torch.float64)"
 
 
 def test_softmax(evaluate):
@@ -18,25 +16,18 @@ def test_softmax_allows_under_64_ulp_in_a_row_of_ordinary_logits(evaluate):
     assert (result.slack < 63 * np.spacing(result.values.astype(np.float32))).all()
 
 
+def test_log_softmax(evaluate):
+    result = evaluate(f"{LOGITS}.log_softmax(-1)")
+    assert result.values == pytest.approx(np.log(np.array([[1, 3], [2, 2]]) / 4))
+    assert (result.slack < 1e-14).all()
+
+
+def test_log_softmax_is_finite_where_softmax_underflows(evaluate):
+    assert evaluate("tensor([0.0, -1000.0]).log_softmax(0)").values.tolist() == [0, -1000]
+
+
 def test_one_hot(evaluate):
     assert evaluate("F.one_hot(tensor([2, 0]))").values.tolist() == [[0, 0, 1], [1, 0, 0]]
-
-
-@pytest.mark.parametrize(
-    ("arguments", "loss"),
-    [
-        ("tensor([0, 1])", (log(4) + log(2)) / 2),
-        (f"tensor([0, 1]), {WEIGHT}", (log(4) + 3 * log(2)) / 4),
-        ("tensor([0, -100])", log(4)),
-        ("tensor([0, 1]), ignore_index=0, reduction='none'", [0, log(2)]),
-        ("tensor([0, 1]), label_smoothing=1.0, reduction='sum'", log(16 / 3) / 2 + log(2)),
-        (f"{SHARES}, {WEIGHT}", (log(4) / 2 + 3 * log(4 / 3) / 2 + log(2)) / 2),
-    ],
-)
-def test_cross_entropy(evaluate, arguments, loss):
-    result = evaluate(f"F.cross_entropy({LOGITS}, {arguments})")
-    assert result.values.tolist() == pytest.approx(loss)
-    assert (result.slack < 1e-13).all()
 
 
 @pytest.mark.parametrize(

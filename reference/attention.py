@@ -1,0 +1,141 @@
+"""Scaled dot product attention, without dropout."""
+
+from math import prod
+
+import numpy as np
+
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.accuracy import (
+    accumulator,
+    allow_in_gradient,
+    finite_size,
+    unspecified_where,
+)
+from torchconform.reference.core.dtypes import Array, DType
+from torchconform.reference.core.outcomes import may_refuse_if, require, terms, unspecified_if
+from torchconform.reference.core.semantics import models
+from torchconform.reference.core.shapes import Shape, broadcast_shapes, broadcasts_to
+from torchconform.reference.core.tensor import Tensor, new
+from torchconform.reference.network import require_float
+
+_EXP_ROUNDINGS = 24  # fused kernels use an exponential that is good to 20 ulp
+_ROUNDINGS = 4  # beside those of a sum: the scale, its root, and a division
+
+
+@models("F.scaled_dot_product_attention", newer="enable_gqa")
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    operands, dtype = (query, key, value), query.dtype
+    unspecified_if(dropout_p, "dropout")
+    require(min(t.ndim for t in operands) >= 2, "rejects-rank")
+    require(key.dtype is dtype and value.dtype is dtype, "rejects-mixed-dtypes")
+    require_float(query, dtype)
+    unspecified_if(not (key.shape[-2] and query.shape[-1]), "no keys, or no features")
+    q, k, v = (np.ascontiguousarray(t.values) for t in operands)
+    if enable_gqa:
+        k, v = _for_each_head(k, q), _for_each_head(v, q)
+    require(q.shape[-1] == k.shape[-1] and k.shape[-2] == v.shape[-2], "rejects-mismatch")
+    broadcast_shapes(q.shape[:-2], k.shape[:-2], v.shape[:-2])
+    scale = q.shape[-1] ** -0.5 if scale is None else scale
+    products = q @ k.swapaxes(-1, -2) * scale
+    bias = _bias(attn_mask, is_causal, products.shape, dtype)
+    hidden = np.isneginf(bias)
+    scores = np.where(hidden, -np.inf, products + bias)
+    shifted = scores - scores.max(-1, keepdims=True)
+    weights = np.exp(shifted)
+    weights /= weights.sum(-1, keepdims=True)
+    result = weights @ v
+    if not (terms().rounding and result.size):
+        return new(result, dtype)
+
+    error = _score_error(q, k, scale, scores, accumulator(dtype))
+    slack = _slack(shifted, error, finite_size(v), finite_size(result), dtype)
+    # A NaN that is attended to must show. What an infinity or a hidden NaN does is open.
+    attended = np.broadcast_to(~hidden, scores.shape)
+    spoilt = np.isnan(q).any(-1)[..., None] | np.isnan(k).any(-1)[..., None, :] | np.isnan(bias)
+    shows_nan = (attended & spoilt).any(-1, keepdims=True) | (attended @ np.isnan(v))
+    finite = np.isfinite(products).all(-1, keepdims=True) & np.isfinite(v).all(-2, keepdims=True)
+    slack = np.where(shows_nan, 0.0, unspecified_where(~finite | np.isnan(slack), slack))
+    _allow_cancellation(query, key, value, attn_mask, weights, error, scale)
+    return new(result, dtype, slack)
+
+
+def _for_each_head(shared: Array, query: Array) -> Array:
+    """Each head of the keys or values serves several consecutive heads of the query."""
+    unspecified_if(min(query.ndim, shared.ndim) < 3 or not shared.shape[-3], "no heads to group")
+    require(query.shape[-3] % shared.shape[-3] == 0, "rejects-heads")
+    return shared.repeat(query.shape[-3] // shared.shape[-3], -3)
+
+
+def _bias(mask: Tensor | None, is_causal: bool, shape: Shape, dtype: DType) -> Array:
+    """What is added to the scores: -inf hides a key from a query."""
+    if mask is None:
+        return np.where(np.tri(*shape[-2:], dtype=bool) if is_causal else True, 0.0, -np.inf)
+    require(not is_causal, "rejects-mask-and-causal")
+    require(broadcasts_to(mask.shape, shape), "rejects-mask-shape")
+    if mask.dtype is dtypes.bool_:
+        return np.where(mask.values, 0.0, -np.inf)
+    require(mask.dtype.is_floating_point, "rejects-mask-dtype")
+    unspecified_if(mask.dtype not in (dtype, accumulator(dtype)), "a mask of another dtype")
+    may_refuse_if(mask.dtype is not dtype)
+    return mask.values
+
+
+def _score_error(q: Array, k: Array, scale: float, scores: Array, inner: DType) -> Array:
+    """How far each score may be off, counting its exponential's error. NaN if it may overflow."""
+    q, k = (finite_size(each) * max(abs(scale), 1) + inner.tiny for each in (q, k))
+    unscaled = q @ k.swapaxes(-1, -2)
+    size = unscaled * abs(scale) / max(abs(scale), 1) ** 2
+    error = inner.eps * ((q.shape[-1] + _ROUNDINGS) * size + _EXP_ROUNDINGS)
+    overflows = (unscaled > inner.max * inner.eps / 4) | (max(q.max(), k.max()) > inner.max)
+    return np.where(overflows, np.nan, error + 2 * inner.eps * finite_size(scores))
+
+
+def _slack(shifted: Array, error: Array, values: Array, result: Array, dtype: DType) -> Array:
+    """The result's error, given the sizes of the values and of the result."""
+    inner, count = accumulator(dtype), shifted.shape[-1]
+    exact, most, least = (np.exp(shifted + sign * error) for sign in (0, 1, -1))
+    excess = most - exact
+    moved = excess @ values + excess.sum(-1, keepdims=True) * result
+    # The exponentials may be rounded to the result's dtype before they meet the values.
+    rounded = ((count + _ROUNDINGS) * 2 * inner.eps + dtype.eps) * (most @ values)
+    column = values.sum(-2, keepdims=True)
+    lost = (4 * inner.tiny + dtype.tiny * dtype.eps) * column + count * inner.tiny
+    slack = (moved + rounded) / least.sum(-1, keepdims=True) + lost
+    return unspecified_where(column > inner.max / 2, slack)
+
+
+def _allow_cancellation(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    weights: Array,
+    error: Array,
+    scale: float,
+) -> None:
+    """A score's derivative is a difference of two sums over the values' features."""
+    if not any(t.requires_grad for t in (query, key, value, mask) if t):
+        return
+    dtype, weights = query.dtype, finite_size(weights)
+    roundings = 2 + np.where(weights > 0, finite_size(error), 0).max() / dtype.eps
+    of_score = roundings * finite_size(value.values).sum(-1).max()
+    batches = max(prod(weights.shape[:-2]), prod(value.shape[:-2]))
+    attention = weights.sum(-2).max()  # the most that one key gets
+    for tensor, size in (
+        (query, of_score * abs(scale) * finite_size(key.values).max()),
+        (key, of_score * abs(scale) * finite_size(query.values).max() * attention),
+        (value, roundings * attention),
+    ):
+        allow_in_gradient(tensor, size * batches / prod(tensor.shape[:-2]), dtype)
+    if mask is not None:
+        allow_in_gradient(mask, of_score * max(weights.size / mask.numel(), 1), dtype)

@@ -1,0 +1,194 @@
+"""Losses, and their reduction to a sum or a mean."""
+
+import numpy as np
+
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.accuracy import (
+    EITHER_ZERO,
+    accumulator,
+    allow_in_gradient,
+    finite_size,
+    forward_error,
+    sum_error,
+    ulps,
+    unspecified_where,
+)
+from torchconform.reference.core.dtypes import Array, DType
+from torchconform.reference.core.elementwise import cast
+from torchconform.reference.core.outcomes import may_refuse_if, require, unspecified_if
+from torchconform.reference.core.promotion import promote_types
+from torchconform.reference.core.semantics import models
+from torchconform.reference.core.shapes import broadcast_shapes, replaced
+from torchconform.reference.core.tensor import Tensor, new
+from torchconform.reference.network import log_probabilities, require_float
+
+_ROUNDINGS = 4  # the logarithm's own, the weights, the smoothing and the mean
+
+
+@models("F.nll_loss")
+def nll_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    reduction, dtype = _reduction(size_average, reduce, reduction), input.dtype
+    scores = _by_class(input)
+    weights = _class_weights(weight, scores.shape[-1], dtype)
+    chosen = _chosen_classes(input, target, ignore_index)
+    picked, counts = _summed(scores, chosen), _summed(weights, chosen)
+    losses = -picked * counts
+    slack = sum_error(finite_size(losses), 0, dtype, picked, counts) if weight else EITHER_ZERO
+    return _reduced(losses, np.broadcast_to(slack, losses.shape), counts, reduction, dtype, dtype)
+
+
+@models("F.cross_entropy")
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    reduction, dtype = _reduction(size_average, reduce, reduction), input.dtype
+    require(label_smoothing <= 1, "rejects-smoothing")
+    unspecified_if(label_smoothing < 0, "a negative amount of smoothing")
+    logits = _by_class(input)
+    classes = logits.shape[-1]
+    weights = _class_weights(weight, classes, dtype)
+    if soft := target.shape == input.shape:
+        require(target.dtype.is_floating_point, "rejects-target-dtype")
+        unspecified_if(target.dtype is not dtype, "probabilities of another dtype")
+        may_refuse_if(ignore_index >= 0)
+        shares, counts = _by_class(target), np.ones(logits.shape[:-1])
+        counted: Array = np.ones(logits.shape, bool)
+    else:
+        shares = _chosen_classes(input, target, ignore_index)
+        counts = _summed(weights, shares)
+        counted = np.asarray(shares.any(-1, keepdims=True)) if label_smoothing else shares
+    factors = weights * ((1 - label_smoothing) * shares + label_smoothing / classes)
+    terms = classes if soft or label_smoothing else 1
+    losses, slack = _entropies(logits, factors, counted, terms, dtype)
+    return _reduced(losses, slack, counts, reduction, dtype, dtype)
+
+
+@models("F.mse_loss", newer="weight")
+def mse_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+) -> Tensor:
+    reduction = _reduction(size_average, reduce, reduction)
+    shape = broadcast_shapes(input.shape, target.shape)
+    dtype = promote_types(input.dtype, target.dtype)
+    unspecified_if(not dtype.is_floating_point, "operands that are not real floats")
+    may_refuse_if(input.dtype is not target.dtype)
+    errors = np.asarray(cast(input.values, dtype) - cast(target.values, dtype))
+    losses, factors = errors * errors, [errors, errors]
+    overflows = np.isfinite(errors) & (losses * (1 + 2 * dtype.eps) > dtype.max)
+    if weight is not None:
+        require(weight.shape == input.shape, "rejects-weight-shape")
+        unspecified_if(weight.dtype is not dtype, "weights of another dtype")
+        unspecified_if(reduction == "mean", "what a weighted mean is divided by")
+        losses, factors = losses * weight.values, [*factors, weight.values]
+    slack = unspecified_where(overflows, sum_error(finite_size(losses), 1, dtype, *factors))
+    if losses.size and any(t.requires_grad for t in (input, target, weight) if t):
+        # The derivatives that one sum, or one broadcast element, adds up may cancel.
+        steepest = (
+            4 * finite_size(errors).max() * (finite_size(weight.values).max() if weight else 1)
+        )
+        steepest /= losses.size if reduction == "mean" else 1
+        for tensor in (input, target):
+            allow_in_gradient(tensor, steepest * losses.size / tensor.numel(), dtype)
+        allow_in_gradient(weight, 2 * finite_size(errors).max() ** 2, dtype)
+    return _reduced(losses, slack, np.ones(shape), reduction, dtype, accumulator(dtype))
+
+
+def _reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
+    if size_average is not None or reduce is not None:  # deprecated, and they take precedence
+        return "none" if reduce is False else "sum" if size_average is False else "mean"
+    require(reduction in ("none", "sum", "mean"), "rejects-reduction")
+    return reduction
+
+
+def _reduced(
+    losses: Array, slack: Array, counts: Array, reduction: str, dtype: DType, working: DType
+) -> Tensor:
+    """Each loss is within its `slack`. A mean is over `counts`. Sums are taken in `working`."""
+    if reduction == "none":
+        return new(losses, dtype, slack)
+    total, size, inherited = losses.sum(), finite_size(losses).sum(), np.nansum(slack)
+    if (slack <= EITHER_ZERO).all():
+        error = sum_error(size, losses.size, working, losses)
+    else:
+        error = inherited + forward_error(size + inherited, losses.size, working)
+    if working is not dtype:  # each thread's part may be stored in the result's dtype
+        error = error + dtype.eps / 2 * size
+    error = unspecified_where(np.isinf(size), error)
+    if reduction == "sum":
+        return new(total, dtype, error)
+    count = counts.sum()
+    if not (counts.any() or losses.any() or np.isinf(error)):
+        return new(np.nan, dtype)
+    mean, doubt = total / count, sum_error(np.abs(counts).sum(), counts.size, working, counts)
+    error = (error + finite_size(mean) * doubt) / np.maximum(abs(count) - doubt, 0)
+    return new(mean, dtype, unspecified_where(np.isinf(doubt), error + ulps(mean, dtype, 1)))
+
+
+def _by_class(input: Tensor) -> Array:
+    """The values with the class dim last."""
+    dim = int(input.ndim > 1)
+    unspecified_if(not input.ndim or not input.shape[dim], "no classes")
+    require_float(input, input.dtype)
+    return np.moveaxis(input.values, dim, -1)
+
+
+def _class_weights(weight: Tensor | None, classes: int, dtype: DType) -> Array:
+    if weight is None:
+        return np.ones(classes)
+    require(weight.shape == (classes,), "rejects-weight-shape")
+    unspecified_if(weight.dtype is not dtype, "weights of another dtype")
+    may_refuse_if(weight.requires_grad)
+    return weight.values
+
+
+def _chosen_classes(input: Tensor, target: Tensor, ignore_index: int) -> Array:
+    """A mask along a new last dim. It is all false where the label is ignored."""
+    dim = int(input.ndim > 1)
+    classes = input.shape[dim]
+    unspecified_if((input.ndim, target.shape) == (1, (1,)), "a batch of labels for one sample")
+    require(target.shape == replaced(input.shape, dim), "rejects-mismatch")
+    require(not target.dtype.is_inexact, "rejects-target-dtype")
+    may_refuse_if(target.dtype is not dtypes.int64)
+    labels = target.values[..., None]
+    ignored = labels == ignore_index
+    require((ignored | ((labels >= 0) & (labels < classes))).all(), "rejects-out-of-range")
+    return np.asarray((labels == np.arange(classes)) & ~ignored)
+
+
+def _summed(values: Array, counted: Array) -> Array:
+    """The sum over the classes that count. A NaN in any other leaves no trace."""
+    return np.asarray(np.where(counted, values, 0).sum(-1))
+
+
+def _entropies(
+    logits: Array, factors: Array, counted: Array, terms: int, dtype: DType
+) -> tuple[Array, Array]:
+    """Each sample's weighted sum of -log softmax over the counted classes, and its slack."""
+    logs, error = log_probabilities(logits, -1, dtype)
+    size = _summed(np.abs(factors) * finite_size(logs), counted)
+    slack = forward_error(size, terms + _ROUNDINGS, dtype)
+    slack = slack + _summed(np.abs(factors) * finite_size(error), counted)
+    overflows = np.isfinite(logits) & (-logs * terms > dtype.max)
+    undefined = np.isinf(error) | (np.isinf(logs) & ((factors <= 0) | (terms > 1)))
+    slack = unspecified_where(_summed(overflows | undefined, counted), slack)
+    return _summed(-factors * logs, counted), slack
