@@ -1,13 +1,14 @@
-"""Sums, means and norms."""
+"""Sums, products, means, norms and tests of truth."""
 
-from collections.abc import Sequence
-from math import prod
+import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from torchconform.reference.copy import cast_values
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import (
+    EITHER_ZERO,
     accumulator,
     finite_size,
     forward_error,
@@ -16,8 +17,9 @@ from torchconform.reference.core.accuracy import (
     unspecified_where,
 )
 from torchconform.reference.core.dtypes import Array, DType
-from torchconform.reference.core.outcomes import may_refuse_if, require, unspecified_if
-from torchconform.reference.core.promotion import promote_types
+from torchconform.reference.core.elementwise import cast
+from torchconform.reference.core.outcomes import may_refuse_if, require, terms, unspecified_if
+from torchconform.reference.core.promotion import floating, promote_types
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.shapes import wrap_dims
 from torchconform.reference.core.tensor import Tensor, new
@@ -34,8 +36,15 @@ def lanes_of(values: Array, dim: Dims, keepdim: bool) -> Array:
     reduced = [d for d in range(values.ndim) if d in named or not named]
     kept = [d for d in range(values.ndim) if d not in reduced]
     shape = [n if d in kept else 1 for d, n in enumerate(values.shape) if keepdim or d in kept]
-    count = prod(values.shape[d] for d in reduced)
+    count = math.prod(values.shape[d] for d in reduced)
     return values.transpose(kept + reduced).reshape(*shape, count)
+
+
+def total_dtype(input: Tensor, dtype: DType | None) -> DType:
+    """The dtype of a sum or a product, given the one that was asked for."""
+    dtype = dtype or (input.dtype if input.dtype.is_inexact else dtypes.int64)
+    may_refuse_if(input.requires_grad and not dtype.is_inexact)
+    return dtype
 
 
 @models("torch.sum Tensor.sum")
@@ -48,8 +57,7 @@ def sum(
     axis: Dims = None,
     keepdims: bool = False,
 ) -> Tensor:
-    dtype = dtype or (input.dtype if input.dtype.is_inexact else dtypes.int64)
-    may_refuse_if(input.requires_grad and not dtype.is_inexact)
+    dtype = total_dtype(input, dtype)
     total, slack, _ = _summed(input, axis if dim is None else dim, keepdim or keepdims, dtype)
     return new(total, dtype, slack)
 
@@ -76,13 +84,100 @@ def mean(
 
 def _summed(input: Tensor, dim: Dims, keepdim: bool, dtype: DType) -> tuple[Array, Array, int]:
     """The sums of the elements once cast to `dtype`, their slack, and how many terms each has."""
-    values, cast_slack = cast_values(input, dtype)
-    terms = lanes_of(values, dim, keepdim)
-    count = terms.shape[-1]
-    slack = sum_error(finite_size(terms).sum(-1), count, accumulator(dtype), terms)
-    if cast_slack is not None:
-        slack = slack + lanes_of(np.broadcast_to(cast_slack, input.shape), dim, keepdim).sum(-1)
-    return terms.sum(-1), slack, count
+    addends, cast_slack = _cast_lanes(input, dim, keepdim, dtype)
+    count = addends.shape[-1]
+    slack = sum_error(finite_size(addends).sum(-1), count, accumulator(dtype), addends)
+    return addends.sum(-1), slack + cast_slack, count
+
+
+def _cast_lanes(
+    input: Tensor, dim: Dims, keepdim: bool, dtype: DType
+) -> tuple[Array, Array | float]:
+    """The lanes of the elements once cast to `dtype`, and the slack that the cast gives each."""
+    values, slack = cast_values(input, dtype)
+    lanes = lanes_of(values, dim, keepdim)
+    if slack is None:
+        return lanes, 0.0
+    return lanes, lanes_of(np.broadcast_to(slack, input.shape), dim, keepdim).sum(-1)
+
+
+@models("torch.prod Tensor.prod")
+def prod(
+    input: Tensor, dim: int | None = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    dtype = total_dtype(input, dtype)
+    factors, cast_slack = _cast_lanes(input, dim, keepdim, dtype)
+    product, slack = multiplied(factors, dtype, lambda ufunc, lanes: ufunc.reduce(lanes, -1))
+    return new(product, dtype, slack + cast_slack)
+
+
+def multiplied(
+    factors: Array, dtype: DType, fold: Callable[[np.ufunc, Array], Array]
+) -> tuple[Array, Array]:
+    """Products and their slack, in any order and with each step rounded to `dtype`.
+
+    `fold` combines the factors that make one product. A power of two multiplies exactly, so one
+    factor lost among thousands of those shows.
+    """
+    product = fold(np.multiply, factors)
+    if not (dtype.is_inexact and terms().rounding):
+        return product, np.zeros(np.shape(product))
+    sizes = np.abs(factors)
+    zero, infinite, nan = (
+        fold(np.logical_or, found) for found in (sizes == 0, np.isinf(sizes), np.isnan(sizes))
+    )
+    rounds = (np.frexp(sizes)[0] != 0.5) | ((factors.real != 0) & (factors.imag != 0))
+    roundings = np.maximum(fold(np.add, rounds) - 1, 0) * (3 if dtype.is_complex else 1)
+    drift = np.exp(roundings * dtype.eps)
+    # Whatever the order, every partial product lies between these two.
+    least = fold(np.multiply, np.fmin(sizes, 1))
+    most = fold(np.multiply, np.maximum(finite_size(sizes), 1))
+    underflows, overflows = least < dtype.tiny * drift, most * drift > dtype.max / 2
+    slack = np.expm1(roundings * dtype.eps) * finite_size(product)
+    lost = most * drift * 2 * dtype.tiny * dtype.eps * fold(np.add, np.ones(factors.shape))
+    if dtype.is_complex:
+        return product, unspecified_where(overflows | infinite | nan, slack + lost + EITHER_ZERO)
+    slack = np.where(zero, 0.0, slack + np.where(underflows, lost, 0.0))
+    beyond = np.abs(product) / drift > dtype.max
+    by_order = np.where(underflows, overflows | infinite, overflows & (least < 1) & ~beyond)
+    return product, np.where(nan | (zero & infinite), 0.0, unspecified_where(by_order, slack))
+
+
+@models("torch.logsumexp Tensor.logsumexp torch.special.logsumexp")
+def logsumexp(input: Tensor, dim: int | Sequence[int], keepdim: bool = False) -> Tensor:
+    dtype = floating(input.dtype)
+    may_refuse_if(dtype.is_complex or not np.size(dim))  # the docs mention neither
+    lanes = lanes_of(cast(input.values, dtype), dim, keepdim)
+    peak = lanes.real.max(-1, initial=-np.inf)
+    shift = np.where(np.isfinite(peak), peak, 0.0)
+    powers = np.exp(lanes - shift[..., None])
+    total, count = powers.sum(-1), lanes.shape[-1]
+    result = np.log(total) + shift
+    # The sum's relative error is the logarithm's absolute one.
+    slack = dtype.eps * (4 + 2 * np.log1p(count) + count * dtype.tiny)
+    slack = slack + count * accumulator(dtype).eps + ulps(result, accumulator(dtype), 1)
+    if dtype.is_complex and count:  # terms can cancel, and the sum can lie on the branch cut
+        slack = slack * np.abs(powers).sum(-1) / np.abs(total)
+        clear = (slack < 0.25) & (np.abs(result.imag) + 2 * slack < np.pi)
+        slack = unspecified_where(~(clear & np.isfinite(lanes).all(-1)), 2 * slack)
+    return new(result, dtype, slack)
+
+
+@models("torch.any Tensor.any", differentiable=False)
+def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    return _truth(np.any, input, dim, keepdim)
+
+
+@models("torch.all Tensor.all", differentiable=False)
+def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    return _truth(np.all, input, dim, keepdim)
+
+
+def _truth(test: Callable[..., Array], input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+    unspecified_if(dim is not None and not np.size(dim), "an empty list of dims")
+    may_refuse_if(keepdim if dim is None else not isinstance(dim, int))  # torch 2.1 takes one dim
+    dtype = dtypes.uint8 if input.dtype is dtypes.uint8 else dtypes.bool_
+    return new(test(lanes_of(input.values != 0, dim, keepdim), -1), dtype)
 
 
 @models("torch.norm Tensor.norm")

@@ -4,12 +4,12 @@ from math import inf, nan, prod
 from typing import Any
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Input
+from torchconform.reference.core.case import Call, Case, Input, call
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.shapes import Shape
 from torchconform.strategies import limit
 from torchconform.strategies.core.draw import LARGE, Draw
-from torchconform.strategies.reduce import passing
+from torchconform.strategies.reduce import along, passing, some_dims, without_out
 
 
 def extreme(draw: Draw) -> Call:
@@ -22,10 +22,27 @@ def position(draw: Draw) -> Call:
     return _searching(draw, whole=[{}, {}, {"dim": None}, {"keepdim": False}, {"keepdim": True}])
 
 
+def extreme_value(draw: Draw) -> Call:
+    """For amax and amin. Under a gradient, elements tie or else lie well apart."""
+    shape = draw.shape()
+    options = along(draw, some_dims(draw, shape))
+    input = draw.tensor(shape, values=("small", "eighths")) if draw.smooth else ranked(draw, shape)
+    return passing(draw, input, ("dim", "keepdim"), options)
+
+
+def median(draw: Draw) -> Call | Case:
+    if draw.chance(0.7):
+        input, dim = _lanes(draw)
+        return passing(draw, input, ("dim", "keepdim"), along(draw, dim))
+    shape = draw.shape(large=not draw.smooth)
+    return without_out(draw, call(_distinct(draw, shape) if draw.smooth else ranked(draw, shape)))
+
+
 def sort(draw: Draw) -> Call:
+    """For sort and argsort."""
     if not draw.smooth and draw.sometimes(0.05):  # long vectors of integers take a radix sort
         draw.dtype = draw.varied(dtypes.INTEGERS)
-        input, dim = _ranked(draw, (LARGE + draw.varied([0, 1, 37]),)), draw.varied([0, -1])
+        input, dim = ranked(draw, (LARGE + draw.varied([0, 1, 37]),)), draw.varied([0, -1])
     else:
         input, dim = _lanes(draw)
     options = _with_dim(draw, dim) | draw.optional(descending=draw.sometimes(0.5))
@@ -53,11 +70,11 @@ def topk(draw: Draw) -> Call:
 def _searching(draw: Draw, whole: list[dict[str, Any]]) -> Call:
     shape = draw.shape()
     if draw.chance(0.3):
-        return passing(draw, _ranked(draw, shape), ("dim", "keepdim"), draw.varied(whole))
+        return passing(draw, ranked(draw, shape), ("dim", "keepdim"), draw.varied(whole))
     options = {"axis" if draw.sometimes(0.1) else "dim": draw.dim(len(shape))}
     if (keepdim := draw.chance(0.4)) or draw.sometimes(0.3):
         options["keepdim"] = keepdim
-    return passing(draw, _ranked(draw, shape), ("dim", "keepdim"), options)
+    return passing(draw, ranked(draw, shape), ("dim", "keepdim"), options)
 
 
 def _with_dim(draw: Draw, dim: int) -> dict[str, Any]:
@@ -69,13 +86,18 @@ def _lanes(draw: Draw) -> tuple[Input, int]:
     shape = draw.shape(large=not draw.smooth)
     dim = draw.dim(len(shape))
     if not (shape and (draw.smooth or draw.sometimes(0.1))):
-        return _ranked(draw, shape), dim
+        return ranked(draw, shape), dim
+    return _distinct(draw, shape, dim % len(shape)), dim
+
+
+def _distinct(draw: Draw, shape: Shape, dim: int | None = None) -> Input:
+    """A tensor whose lanes, or without a dim whose elements, are shuffled runs of integers."""
     noise = Fill("uniform", draw.varied(range(50))).cells(prod(shape), dtypes.float64)
-    ranks = noise.reshape(shape).argsort(dim % len(shape), "stable")
-    return draw.with_values(ranks - 2, draw.dtype), dim
+    ranks = noise.reshape(shape).argsort(dim, "stable").reshape(shape)
+    return draw.with_values(ranks - 2, draw.dtype)
 
 
-def _ranked(draw: Draw, shape: Shape) -> Input:
+def ranked(draw: Draw, shape: Shape) -> Input:
     """A tensor that often has ties, NaN, or neighbours that a narrower dtype would merge."""
     dtype = draw.varied(dtypes.COMPLEX) if draw.sometimes(0.01) else draw.dtype
     if draw.smooth or not prod(shape) or draw.sometimes(0.55):

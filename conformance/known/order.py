@@ -26,10 +26,24 @@ DIVERGENCES = [
     ),
     Divergence(
         "sort-stable-after-positional",
-        "sort refuses dim by position once stable is given, against its documented signature.",
-        rules="sort.accepts-valid",
+        "sort and argsort refuse dim by position once stable is given, against their signatures.",
+        rules="sort.accepts-valid argsort.accepts-valid",
         kinds="refuses-valid",
         when=lambda call, _: "stable" in call.step.kwargs and len(call.step.args) > 1,
         reproducer="torch.sort(counting(2), 0, stable=True)",
+    ),
+    Divergence(
+        "median-expanded-dim",
+        "median along a dim of stride 0 reads as if its stride were 1, even beyond the storage.",
+        rules="median.values median.accepts-valid",
+        kinds="wrong-value crash",
+        when=lambda call, _: (
+            call.dim is not None
+            and -call.input.ndim <= call.dim < call.input.ndim
+            and call.input.shape[call.dim] > 1
+            and call.input.strides[call.dim] == 0
+        ),
+        reproducer="tensor([1.0, 2.0, 3.0], shape=(3,), strides=(0,)).median(0)",
+        devices="cpu",
     ),
 ]

@@ -1,4 +1,4 @@
-"""Known divergences in sums, means and norms."""
+"""Known divergences in sums, products, means, norms and tests of truth."""
 
 from types import SimpleNamespace
 
@@ -7,10 +7,11 @@ import numpy as np
 from torchconform.divergence import Divergence
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.accuracy import finite_size
+from torchconform.reference.core.accuracy import finite_size, sum_error
 from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.shapes import wrap_dims
 from torchconform.reference.reduce import lanes_of
+from torchconform.reference.scan import running
 from torchconform.strategies.core.draw import LARGE
 
 _HALF = (dtypes.float16, dtypes.bfloat16)
@@ -20,17 +21,21 @@ def _lanes(call: SimpleNamespace, values: Array) -> Array:
     return lanes_of(values, getattr(call, "axis", None) if call.dim is None else call.dim, False)
 
 
-def _wrong_only_where(lanes: Array, mismatch: Mismatch) -> bool:
-    """Whether each wrong element was reduced from a lane that has a true element."""
+def _wrong_only_where(call: SimpleNamespace, suspect: Array, mismatch: Mismatch) -> bool:
+    """Whether a suspect element of the input went into each wrong element of the result."""
     if mismatch.elements is None:
         return False
-    return bool(lanes.any(-1).ravel()[mismatch.elements.wrong.ravel()].all())
+    if mismatch.op in ("cumsum", "cumprod"):
+        reached = running(np.logical_or, np.asarray(suspect), call.dim)
+    else:
+        reached = _lanes(call, suspect).any(-1)
+    return bool(reached.ravel()[mismatch.elements.wrong.ravel()].all())
 
 
 def _cast_rounds(call: SimpleNamespace, mismatch: Mismatch) -> bool:
     values = call.input.values
     return call.dtype in _HALF and _wrong_only_where(
-        _lanes(call, call.dtype.round(values) != values), mismatch
+        call, call.dtype.round(values) != values, mismatch
     )
 
 
@@ -39,20 +44,55 @@ def _cast_rounds_twice(call: SimpleNamespace, mismatch: Mismatch) -> bool:
         return False
     values = np.nan_to_num(call.input.values)
     differs = call.dtype.round(dtypes.float32.round(values)) != call.dtype.round(values)
-    return _wrong_only_where(_lanes(call, differs), mismatch)
+    return _wrong_only_where(call, differs, mismatch)
 
 
-def _imaginary_to_bool(call: SimpleNamespace, mismatch: Mismatch) -> bool:
+def _drops_imaginary(call: SimpleNamespace, mismatch: Mismatch) -> bool:
     values = call.input.values
-    imaginary = (values.real == 0) & (values.imag != 0)
-    return call.dtype is dtypes.bool_ and _wrong_only_where(_lanes(call, imaginary), mismatch)
+    return _wrong_only_where(call, (values.real == 0) & (values.imag != 0), mismatch)
 
 
-def _half_over_several_dims(call: SimpleNamespace, _: Mismatch) -> bool:
-    dims = call.axis if call.dim is None else call.dim
+def _in_several_runs(call: SimpleNamespace) -> bool:
+    """Whether the elements of a lane may lie in more than one run of memory."""
+    dims = getattr(call, "axis", None) if call.dim is None else call.dim
     reduced = wrap_dims(() if dims is None else dims, call.input.ndim) or range(call.input.ndim)
-    long = [dim for dim, size in enumerate(call.input.shape) if size > 1 and dim in reduced]
-    return (call.dtype or call.input.dtype) in _HALF and len(long) > 1
+    long = np.flatnonzero([dim in reduced for dim, n in enumerate(call.input.shape) if n > 1])
+    return len(long) > 1 and not (call.input.is_contiguous() and (np.diff(long) == 1).all())
+
+
+def _half_partial_sums(call: SimpleNamespace, mismatch: Mismatch) -> bool:
+    """Whether each error is one that rounding the partial sums to half precision can cause."""
+    dtype, elements = call.dtype or call.input.dtype, mismatch.elements
+    if dtype not in _HALF or elements is None or not _in_several_runs(call):
+        return False
+    addends = _lanes(call, dtype.round(call.input.values))
+    magnitude = finite_size(addends).sum(-1)
+    with np.errstate(all="ignore"):
+        bound = sum_error(magnitude, addends.shape[-1], dtype, addends)
+        error = np.abs(elements.actual - elements.expected).reshape(magnitude.shape)
+    # An addition loses no more than its addend, however many there are.
+    explained = (error <= np.minimum(bound, magnitude)) | (np.isinf(bound) & ~np.isfinite(error))
+    return bool(explained.ravel()[elements.wrong.ravel()].all())
+
+
+def _half_sum_of_powers(call: SimpleNamespace, mismatch: Mismatch) -> bool:
+    """Whether the sum inside logsumexp is off by no more than its rounded partial sums can be."""
+    dtype, elements = call.input.dtype, mismatch.elements
+    if dtype not in _HALF or elements is None or not _in_several_runs(call):
+        return False
+    count = _lanes(call, call.input.values).shape[-1]
+    actual, expected = elements.actual[elements.wrong], elements.expected[elements.wrong]
+    bound = min(count * dtype.eps, np.log(count)) + dtype.eps * finite_size(expected)
+    return bool((np.abs(actual - expected) <= bound).all())
+
+
+def _powers_overflow(call: SimpleNamespace, mismatch: Mismatch) -> bool:
+    elements = mismatch.elements
+    return (
+        _lanes(call, call.input.values).shape[-1] > call.input.dtype.max
+        and elements is not None
+        and bool(np.isposinf(elements.actual[elements.wrong]).all())
+    )
 
 
 def _half_between_threads(call: SimpleNamespace, mismatch: Mismatch) -> bool:
@@ -78,8 +118,8 @@ def _order(call: SimpleNamespace) -> object:
 DIVERGENCES = [
     Divergence(
         "sum-grad-real-to-complex",
-        "The backward pass raises when a real tensor was summed or averaged in a complex dtype.",
-        rules="sum.gradient mean.gradient",
+        "The backward pass raises when a real tensor was reduced or scanned in a complex dtype.",
+        rules="sum.gradient mean.gradient prod.gradient cumsum.gradient cumprod.gradient",
         kinds="refuses-valid",
         when=lambda call, _: call.dtype in dtypes.COMPLEX and not call.input.dtype.is_complex,
         reproducer="""
@@ -100,17 +140,17 @@ DIVERGENCES = [
     Divergence(
         "sum-cast-rounds-twice",
         "Wide elements are cast to half precision through float32, which can make a false tie.",
-        rules="sum.values mean.values",
+        rules="sum.values mean.values prod.values cumsum.values cumprod.values",
         kinds="wrong-value",
         when=_cast_rounds_twice,
         reproducer="tensor([2**30 + 2**22 + 1]).sum(dtype=torch.bfloat16)",
     ),
     Divergence(
         "sum-complex-to-bool-drops-imag",
-        "sum with dtype=torch.bool takes a purely imaginary number for False.",
-        rules="sum.values",
+        "With dtype=torch.bool, a purely imaginary number is taken for False.",
+        rules="sum.values prod.values cumsum.values cumprod.values",
         kinds="wrong-value",
-        when=_imaginary_to_bool,
+        when=lambda call, mismatch: call.dtype is dtypes.bool_ and _drops_imaginary(call, mismatch),
         reproducer="tensor([2j]).sum(dtype=torch.bool)",
         releases="<2.5",
         upstream="https://github.com/pytorch/pytorch/pull/121803",
@@ -121,7 +161,7 @@ DIVERGENCES = [
         "to half precision.",
         rules="sum.values",
         kinds="wrong-value",
-        when=_half_over_several_dims,
+        when=_half_partial_sums,
         reproducer="counting(2, 1024, 2, strides=(1, 9, 3), dtype=torch.bfloat16).sum((1, 2))",
         releases="<2.3",
         devices="cpu",
@@ -178,5 +218,35 @@ DIVERGENCES = [
         when=lambda call, _: call.input.requires_grad and call.dtype and not call.dtype.is_inexact,
         reproducer="counting(2, requires_grad=True).sum((0,), dtype=torch.bool)",
         releases="<2.9",
+    ),
+    Divergence(
+        "all-complex-pure-imaginary",
+        "all and any take a purely imaginary number for False.",
+        rules="all.values any.values",
+        kinds="wrong-value",
+        when=_drops_imaginary,
+        reproducer="tensor([2j, 1 + 0j]).all()",
+        releases="<2.5",
+        upstream="https://github.com/pytorch/pytorch/issues/120875",
+    ),
+    Divergence(
+        "logsumexp-half-partial-sums",
+        "Over dims that are no single run of memory, logsumexp rounds its partial sums to half "
+        "precision.",
+        rules="logsumexp.values",
+        kinds="wrong-value",
+        when=_half_sum_of_powers,
+        reproducer="torch.zeros(1024, 2, 2, dtype=torch.bfloat16).logsumexp((0, 2))",
+        releases="<2.3",
+        devices="cpu",
+    ),
+    Divergence(
+        "logsumexp-float16-long-overflow",
+        "logsumexp keeps its sum in float16, so more than 65,504 like elements give inf.",
+        rules="logsumexp.values",
+        kinds="wrong-value",
+        when=_powers_overflow,
+        reproducer="torch.zeros(70000, dtype=torch.float16).logsumexp(0)",
+        releases=">=2.3",
     ),
 ]

@@ -2,11 +2,12 @@
 
 from torchconform.operation import Operation
 from torchconform.reference.core import dtypes
+from torchconform.rules.reduce import REDUCED, dim_refusals
 from torchconform.strategies import order
 
 _NO_ELEMENTS = "A search among no elements is refused."
 _REDUCED = "The searched dim, by default every dim, is dropped; with keepdim it gets size 1."
-_WITH_INDICES = "The values have the input's dtype, and the indices int64."
+WITH_INDICES = "The values have the input's dtype, and the indices int64."
 
 
 def _extreme(name: str, superlative: str) -> Operation:
@@ -18,7 +19,7 @@ def _extreme(name: str, superlative: str) -> Operation:
             "values": f"The result is the {superlative} element, or NaN if there is one; along a "
             f"dim, with the index where it first occurs. Of two tensors, it is their {name}imum.",
             "shape": f"{_REDUCED} Two tensors broadcast.",
-            "dtype": f"{_WITH_INDICES} Two tensors promote.",
+            "dtype": f"{WITH_INDICES} Two tensors promote.",
         },
         rejects={
             "bad-dim": f"torch.{name}(counting(2), 1)",
@@ -30,6 +31,23 @@ def _extreme(name: str, superlative: str) -> Operation:
                 f"torch.{name}(tensor([1j]), tensor([2j]))",
             ),
         },
+        dtypes=dtypes.REAL,
+        out=True,
+        gradient=True,
+    )
+
+
+def _extreme_value(name: str, superlative: str) -> Operation:
+    return Operation(
+        name,
+        order.extreme_value,
+        example=f"torch.{name}(tensor([[1.0, 5.0, 5.0], [4.0, 3.0, 3.0]]), 1)",
+        says={
+            "values": f"The result is the {superlative} element, or NaN if there is one.",
+            "shape": REDUCED,
+            "gradient": f"The elements that tie for {superlative} share the gradient evenly.",
+        },
+        rejects={**dim_refusals(name), "empty": (_NO_ELEMENTS, f"torch.{name}(counting(0))")},
         dtypes=dtypes.REAL,
         out=True,
         gradient=True,
@@ -59,6 +77,8 @@ def _position(name: str, superlative: str) -> Operation:
 OPERATIONS = [
     _extreme("max", "largest"),
     _extreme("min", "least"),
+    _extreme_value("amax", "largest"),
+    _extreme_value("amin", "least"),
     _position("argmax", "largest"),
     _position("argmin", "least"),
     Operation(
@@ -69,7 +89,7 @@ OPERATIONS = [
             "values": "The values are the k largest, or least, along dim, NaN being the largest; "
             "in order if sorted. The indices are distinct and select the values.",
             "shape": "Both results have the input's shape, with size k along dim.",
-            "dtype": _WITH_INDICES,
+            "dtype": WITH_INDICES,
         },
         rejects={
             "bad-dim": "torch.topk(counting(2), 1, 1)",
@@ -86,9 +106,39 @@ OPERATIONS = [
         says={
             "values": "The values ascend, or descend, along dim, NaN being the largest. The "
             "indices are distinct and select the values; if stable, ties keep their order.",
-            "dtype": _WITH_INDICES,
+            "dtype": WITH_INDICES,
         },
         rejects={"bad-dim": "torch.sort(counting(2), 1)"},
+        dtypes=dtypes.REAL,
+        out=True,
+        gradient=True,
+    ),
+    Operation(
+        "argsort",
+        order.sort,
+        example="torch.argsort(tensor([[1.0, 5.0, 2.0], [4.0, 3.0, 6.0]]))",
+        says={
+            "values": "The indices are distinct and put each lane in ascending, or descending, "
+            "order, NaN being the largest; if stable, ties keep their order.",
+            "dtype": "The result is int64.",
+        },
+        rejects={"bad-dim": "torch.argsort(counting(2), 1)"},
+        dtypes=dtypes.REAL,
+    ),
+    Operation(
+        "median",
+        order.median,
+        example="torch.median(tensor([[1.0, 5.0, 2.0, 7.0], [4.0, 3.0, 6.0, 0.0]]), 1)",
+        says={
+            "values": "The result is the middle element, the lower of two, or NaN if there is "
+            "one; along a dim, with an index where it occurs.",
+            "shape": _REDUCED,
+            "dtype": WITH_INDICES,
+        },
+        rejects={
+            "bad-dim": "torch.median(counting(2), 1)",
+            "empty": ("A dim of size 0 is refused.", "torch.median(counting(0), 0)"),
+        },
         dtypes=dtypes.REAL,
         out=True,
         gradient=True,

@@ -11,6 +11,11 @@ from torchconform.reference.core.outcomes import Refused
         ("tensor([1.0, nan, 0.0]).min()", np.nan),
         ("tensor([1, 4]).max(tensor([2, 3]))", [2, 4]),
         ("tensor([1, 4]).min(other=tensor([2, 3]))", [1, 3]),
+        ("counting(2, 3, 2).amax((0, -1))", [7, 9, 11]),
+        ("tensor([[1.0, nan], [2.0, 3.0]]).amin(1, True)", [[np.nan], [2]]),
+        ("tensor([[4, 1], [3, 2]]).median()", 2),
+        ("tensor([1.0, nan, 2.0]).median()", np.nan),
+        ("tensor([2, 1, 2]).argsort(descending=True, stable=True)", [0, 2, 1]),
         ("counting(3, 4).argmax(0)", [2, 2, 2, 2]),
         ("tensor([[1, 9], [2, 3]]).t().argmax()", 2),
         ("tensor([0.0, nan, nan]).argmin()", 1),
@@ -25,6 +30,7 @@ def test_values(evaluate, text, expected):
     ("text", "values", "indices"),
     [
         ("tensor([[1, 5, 5]]).max(1, True)", [[5]], [[1]]),
+        ("tensor([[9, 1, 5, 7]]).median(1)", [5], [2]),
         ("tensor(3).min(-1)", 3, 0),
         ("tensor([1.0, nan, inf]).topk(2)", [np.nan, np.inf], [1, 2]),
         ("tensor([[3], [1], [2]]).topk(2, 0, False)", [[1], [2]], [[1], [2]]),
@@ -43,6 +49,11 @@ def test_values_and_indices(evaluate, text, values, indices):
 def test_tied_indices_are_distinct_and_select_the_values(evaluate, indices, kept):
     promise = evaluate("tensor([7, 1, 7, 7]).topk(2)")[1].promise
     assert (promise(np.array(indices)) is None) == kept
+
+
+def test_the_index_of_a_median_is_that_of_any_tie(evaluate):
+    promise = evaluate("tensor([7, 1, 7, 9]).median(0)")[1].promise
+    assert [k for k in range(-1, 5) if promise(np.array(k)) is None] == [0, 2]
 
 
 def test_unsorted_indices_follow_the_order_of_the_values(evaluate):

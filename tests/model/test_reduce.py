@@ -27,6 +27,17 @@ M = "tensor([[1.0, 2.0], [3.0, 4.0]])"
         ("counting(4).norm(0)", 3),
         ("tensor([3j, 4]).norm()", 5),
         ("tensor([2.0, 2.0]).norm(-1)", 1),
+        (f"{M}.prod(0, True)", [[3, 8]]),
+        ("counting(0).prod()", 1),
+        ("tensor([16, 17]).prod(dtype=torch.uint8)", 16),
+        ("tensor([1j, 1j]).prod()", -1),
+        (
+            "tensor([[-inf, -inf], [inf, 0.0], [1000.0, -inf]]).logsumexp(1)",
+            [-np.inf, np.inf, 1000],
+        ),
+        ("tensor([2j, 1 + 0j]).all()", True),
+        ("tensor([[nan, 0.0], [-0.0, 0.0]]).any(1)", [True, False]),
+        ("counting(2, 0).all(1)", [True, True]),
         ("torch.linalg.vector_norm(tensor([[-1000.0]]), 20, dim=1)", [1000]),
     ],
 )
@@ -37,7 +48,27 @@ def test_values(evaluate, text, expected):
 
 def test_result_dtypes(evaluate):
     assert evaluate("tensor([1], dtype=torch.uint8).sum()").dtype is dtypes.int64
+    assert evaluate("tensor([2], dtype=torch.uint8).any()").dtype is dtypes.uint8
     assert evaluate("tensor([1j]).norm()").dtype is dtypes.float32
+
+
+def test_logsumexp_does_not_overflow(evaluate):
+    result = evaluate("tensor([1000, 1000]).logsumexp(0)")
+    assert result.values == pytest.approx(1000.693147)
+    assert result.slack < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("factors", "slack"),
+    [
+        ("2.0, -0.5, 1.1, 4.0", 0),
+        ("1e30, 1e30, 0.0", UNSPECIFIED),
+        ("1e30, 1e-30, 1e30, 1e-30", UNSPECIFIED),
+        ("1e30, 1e30, 0.0, nan", 0),
+    ],
+)
+def test_a_product_is_open_only_where_the_order_matters(evaluate, factors, slack):
+    assert evaluate(f"tensor([{factors}]).prod()").slack == slack
 
 
 def test_a_long_sum_of_half_precision_ones_is_exact(evaluate):

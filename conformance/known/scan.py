@@ -1,0 +1,24 @@
+"""Known divergences in running sums, products and extremes."""
+
+from torchconform.divergence import Divergence
+
+DIVERGENCES = [
+    Divergence(
+        "cummax-scalar-bad-dim",
+        "cummax and cummin of a 0-dim tensor accept any dim.",
+        rules="cummax.rejects-bad-dim cummin.rejects-bad-dim",
+        kinds="accepts-invalid",
+        when=lambda call, _: not call.input.ndim,
+        reproducer="tensor(1.0).cummax(3)",
+        releases="<2.7",
+        upstream="https://github.com/pytorch/pytorch/issues/71477",
+    ),
+    Divergence(
+        "cummax-empty-bad-dim",
+        "cummax and cummin of an empty tensor accept any dim.",
+        rules="cummax.rejects-bad-dim cummin.rejects-bad-dim",
+        kinds="accepts-invalid",
+        when=lambda call, _: not call.input.numel(),
+        reproducer="counting(0).cummax(3)",
+    ),
+]
