@@ -47,8 +47,9 @@ DIVERGENCES = [
     ),
     Divergence(
         "fill-numpy-complex64-drops-imag",
-        "fill_ takes a NumPy complex64 scalar for its real part.",
-        rules="fill_.values fill_.rejects-overflow",
+        "fill_ and fill_diagonal_ take a NumPy complex64 scalar for its real part.",
+        rules="fill_.values fill_.rejects-overflow fill_diagonal_.values "
+        "fill_diagonal_.rejects-overflow",
         kinds="wrong-value accepts-invalid",
         when=lambda call, _: any(value.imag for value in numpy_scalars(call, np.complex64)),
         reproducer="tensor([0j]).fill_(np.complex64(2j))",

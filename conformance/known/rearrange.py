@@ -5,13 +5,13 @@ from types import SimpleNamespace
 from torchconform.divergence import Divergence
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.shapes import sizes_of
+from torchconform.reference.core.case import leaves
 
 
 def _negative_only_where_empty(call: SimpleNamespace, _: Mismatch) -> bool:
-    counts = sizes_of(call.sizes or [call.repeats])
+    counts = list(leaves((call.step.args, call.step.kwargs), int))
     sizes = (1,) * (len(counts) - call.input.ndim) + call.input.shape
-    return all(count >= 0 or size == 0 for count, size in zip(counts, sizes))
+    return all(count >= 0 or size == 0 for count, size in zip(counts[::-1], sizes[::-1]))
 
 
 DIVERGENCES = [
@@ -30,8 +30,8 @@ DIVERGENCES = [
     ),
     Divergence(
         "repeat-empty-negative-count",
-        "repeat accepts a negative count for a dim of size 0.",
-        rules="repeat.rejects-negative",
+        "repeat and tile accept a negative count for a dim of size 0.",
+        rules="repeat.rejects-negative tile.rejects-negative",
         kinds="accepts-invalid",
         when=_negative_only_where_empty,
         reproducer="counting(0).repeat(-1)",
