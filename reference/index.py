@@ -19,6 +19,7 @@ from torchconform.reference.core.dtypes import Array, Number
 from torchconform.reference.core.outcomes import Refused, may_refuse_if, require, unspecified_if
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.shapes import Shape, broadcast_shapes, broadcasts_to
+from torchconform.reference.core.slots import numbered
 from torchconform.reference.core.tensor import Tensor, new
 
 Item = int | slice | Array | None  # one entry of an index
@@ -82,9 +83,9 @@ def setitem(input: Tensor, index: Any, value: Tensor | Number) -> Tensor:
     if not prod(shape):
         input.version.count += 1
     elif selection.picks:
-        _put(selection, _spread(values, shape), _spread(0.0 if slack is None else slack, shape))
+        put(selection, _spread(values, shape), _spread(0.0 if slack is None else slack, shape))
         tracked = isinstance(value, Tensor) and value.requires_grad
-        unspecified_if(tracked and _repeats(selection), "the gradient of competing writes")
+        unspecified_if(tracked and repeats(selection), "the gradient of competing writes")
     else:
         view.write(_spread(values, shape), None if slack is None else _spread(slack, shape))
     return input
@@ -96,15 +97,15 @@ def _spread(values: Array | float, shape: Shape) -> Array:
     return np.broadcast_to(np.reshape(values, np.shape(values)[surplus:]), shape)
 
 
-def _repeats(selection: Selection) -> bool:
+def repeats(selection: Selection) -> bool:
     positions = selection.view.positions[selection.key]
     return len(np.unique(positions)) < positions.size
 
 
-def _put(selection: Selection, values: Array, slack: Array) -> None:
+def put(selection: Selection, values: Array, slack: Array) -> None:
     """An element that is sent several different values is left unspecified."""
     view = selection.view
-    slots = np.arange(view.numel()).reshape(view.shape)[selection.key].ravel()
+    slots = numbered(view)[selection.key].ravel()
     sent, sent_slack = values.astype(view.dtype.wide).ravel(), slack.ravel()
     cells, cell_slack = view.values.flatten(), np.zeros(view.numel())
     cells[slots], cell_slack[slots] = sent, sent_slack
@@ -143,7 +144,11 @@ def _select(input: Tensor, index: Any) -> Selection:
             picks[len(kept)] = item
             kept.append(dims.pop(0))
     shape, strides = tuple(size for size, _ in kept), tuple(stride for _, stride in kept)
-    selection = Selection(input.as_strided(shape, strides, offset), picks)
+    return picking(input.as_strided(shape, strides, offset), picks)
+
+
+def picking(view: Tensor, picks: dict[int, Array]) -> Selection:
+    selection, shape = Selection(view, picks), view.shape
     in_range = all(((-shape[d] <= pick) & (pick < shape[d])).all() for d, pick in picks.items())
     require(not prod(selection.shape) or in_range, "rejects-out-of-range")
     may_refuse_if(not in_range)  # an index that reaches no element need not be looked at

@@ -6,9 +6,9 @@ import numpy as np
 
 from torchconform.reference.copy import cast_values, scalar_for
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.dtypes import Array, DType
+from torchconform.reference.core.dtypes import Array, DType, Number
 from torchconform.reference.core.elementwise import Operand, broadcast, common_dtype
-from torchconform.reference.core.outcomes import Refused, may_refuse_if, require
+from torchconform.reference.core.outcomes import Refused, may_refuse_if, require, unspecified_if
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.shapes import broadcast_shapes
 from torchconform.reference.core.tensor import Tensor, new
@@ -16,10 +16,42 @@ from torchconform.reference.core.tensor import Tensor, new
 
 @models("torch.masked_select Tensor.masked_select")
 def masked_select(input: Tensor, mask: Tensor) -> Tensor:
+    values, chosen = _masked(input, mask)
+    return new(values[chosen], input.dtype)
+
+
+@models("torch.masked_fill Tensor.masked_fill Tensor.masked_fill_")
+def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
+    values, chosen = _masked(input, mask)
+    return new(np.where(chosen, filler(value, input.dtype, chosen.size > 0), values), input.dtype)
+
+
+@models("torch.masked_scatter Tensor.masked_scatter Tensor.masked_scatter_")
+def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    values, chosen = _masked(input, mask)
+    require(source.dtype is input.dtype, "rejects-source-dtype")
+    count, result = np.count_nonzero(chosen), values.copy()
+    require(source.numel() >= count, "rejects-small-source")
+    result[chosen] = source.values.ravel()[:count]
+    return new(result, input.dtype)
+
+
+def filler(value: Operand, dtype: DType, used: bool) -> Array:
+    """A number, or a 0-dim tensor that is read as one. Unless it is `used`, it may go unchecked."""
+    if isinstance(value, Tensor):
+        require(value.ndim == 0, "rejects-dimensioned")
+        may_refuse_if(value.requires_grad and not dtype.is_inexact)
+    number: Number = value.values.item() if isinstance(value, Tensor) else value
+    unspecified_if(not (used or dtype.holds(number)), "an unfit value that is written nowhere")
+    may_refuse_if(isinstance(number, complex) and not dtype.is_complex)
+    return scalar_for(number, dtype)
+
+
+def _masked(input: Tensor, mask: Tensor) -> tuple[Array, Array]:
+    """The elements and the mask, broadcast together."""
     _check_mask(mask)
     shape = broadcast_shapes(input.shape, mask.shape)
-    chosen = np.broadcast_to(mask.values != 0, shape)
-    return new(np.broadcast_to(input.values, shape)[chosen], input.dtype)
+    return np.broadcast_to(input.values, shape), np.broadcast_to(mask.values != 0, shape)
 
 
 @models("torch.argwhere Tensor.argwhere", differentiable=False)

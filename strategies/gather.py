@@ -14,27 +14,40 @@ from torchconform.reference.core.shapes import Shape, dense_strides, replaced
 from torchconform.strategies.core.draw import LARGE, Draw
 
 _BAD_INDEX_DTYPES = (dtypes.float32, dtypes.int16, dtypes.uint8, dtypes.bool_, dtypes.int8)
-_EXACT_VALUES = ("small", "sparse", "constant")
+EXACT_VALUES = ("small", "sparse", "constant")
+_INCLUDE_SELF = ({}, {"include_self": False}, {"include_self": True}, {"include_self": False})
 
 
 def index_select(draw: Draw) -> Call:
     shape = draw.shape()
     dim = draw.dim(len(shape))
-    lanes, size = _along(shape, dim)
-    block: Shape = (_count(draw, prod(lanes), size) if shape or draw.breaks(0.2) else 1,)
-    if draw.breaks(0.03):
-        block = draw.one_of([(*block, 1), (1, *block)])
-    elif draw.chance(0.07):
-        block = ()
     input = draw.tensor(shape)
-    index = _index(draw, block, 0, size, _index_dtype(draw, 0.3), distinct=draw.sometimes(0.25))
-    return _passing(draw, input, dim=dim, index=index)
+    index = index_vector(draw, shape, dim, narrow=0.3, distinct=draw.sometimes(0.25))
+    return passing(draw, input, dim=dim, index=index)
 
 
 def gather(draw: Draw) -> Call:
     input, dim, index = _indexed(draw, distinct=draw.sometimes(0.25))
     options = {"sparse_grad": not draw.smooth and draw.sometimes(0.5)}
-    return _passing(draw, input, options if draw.sometimes(0.15) else None, dim=dim, index=index)
+    return passing(draw, input, options if draw.sometimes(0.15) else None, dim=dim, index=index)
+
+
+def take(draw: Draw) -> Call:
+    input = draw.tensor(draw.shape())
+    return passing(draw, input, index=_flat_index(draw, input))
+
+
+def take_along_dim(draw: Draw) -> Call:
+    if draw.chance(0.2):
+        input = draw.tensor(draw.shape())
+        dims = draw.varied([{}, {"dim": None}])
+        return passing(draw, input, indices=_flat_index(draw, input), **dims)
+    input, dim, index = _indexed(draw, distinct=draw.sometimes(0.25), narrow=0.01)
+    along = dim % max(input.ndim, 1)
+    if draw.chance(0.25):  # the input is the one to broadcast
+        shape = [n if d == along or draw.sometimes(0.4) else 1 for d, n in enumerate(input.shape)]
+        input = draw.tensor(tuple(shape))
+    return passing(draw, input, indices=signed(draw, index, split_at(input.shape, dim)[1]), dim=dim)
 
 
 def scatter(draw: Draw) -> Call:
@@ -47,17 +60,49 @@ def scatter(draw: Draw) -> Call:
     input, dim, index = _indexed(draw, distinct=distinct)
     if by_value:
         value = draw.scalar(draw.other_dtype(0.0 if draw.smooth else 0.2), awkward=0.3)
-        return _passing(draw, input, options, dim=dim, index=index, value=value)
-    return _passing(draw, input, options, dim=dim, index=index, src=_src(draw, input, index))
+        return passing(draw, input, options, dim=dim, index=index, value=value)
+    return passing(draw, input, options, dim=dim, index=index, src=_src(draw, input, index))
 
 
 def scatter_add(draw: Draw) -> Call:
-    values = _EXACT_VALUES if draw.sometimes(0.35) else None
+    values = EXACT_VALUES if draw.sometimes(0.35) else None
     input, dim, index = _indexed(draw, distinct=draw.sometimes(0.2), values=values)
-    return _passing(draw, input, dim=dim, index=index, src=_src(draw, input, index, values))
+    return passing(draw, input, dim=dim, index=index, src=_src(draw, input, index, values))
 
 
-def _passing(
+def scatter_reduce(draw: Draw) -> Call:
+    reduce = draw.varied({"sum": 2, "prod": 2, "mean": 3, "amax": 2, "amin": 2})
+    values = EXACT_VALUES if draw.sometimes(0.35) else None
+    if draw.sometimes(0.3 if reduce == "mean" else 0.08):
+        values = draw.varied([("sparse",), ("sparse", "small"), values])
+        input, dim, index = _crowded(draw, values)
+    else:
+        input, dim, index = _indexed(draw, distinct=draw.sometimes(0.2), values=values)
+    src, options = _src(draw, input, index, values), draw.varied(_INCLUDE_SELF)
+    reduce = "median" if draw.breaks(0.01) else reduce
+    return passing(draw, input, options, dim=dim, index=index, src=src, reduce=reduce)
+
+
+def index_vector(draw: Draw, shape: Shape, dim: int, *, narrow: float, distinct: bool) -> Input:
+    """Numbers of slices along `dim`. `narrow` is how often they are int32."""
+    lanes, size = split_at(shape, dim)
+    count = _count(draw, prod(lanes), size) if shape or draw.breaks(0.2) else 1
+    block: Shape = (min(count, size) if distinct and shape and size else count,)
+    if draw.breaks(0.03):
+        block = draw.one_of([(*block, 1), (1, *block)])
+    elif draw.chance(0.07):
+        block = ()
+    return _index(draw, block, 0, size, _index_dtype(draw, narrow), distinct=distinct)
+
+
+def signed(draw: Draw, index: Input, size: int) -> Input:
+    """Now and then, with the odd indices counted from the end."""
+    if index.dtype is not dtypes.int64 or not draw.sometimes(0.2):
+        return index
+    return replace(index, contents=index.cells - size * (index.cells % 2))
+
+
+def passing(
     draw: Draw, input: Input, options: dict[str, Any] | None = None, **arguments: Any
 ) -> Call:
     """A call that gives some of the last arguments by keyword."""
@@ -66,7 +111,7 @@ def _passing(
     return call(input, *dict(items[:cut]).values(), **dict(items[cut:]), **(options or {}))
 
 
-def _along(shape: Shape, dim: int) -> tuple[Shape, int]:
+def split_at(shape: Shape, dim: int) -> tuple[Shape, int]:
     """The sizes off `dim`, and the size along it."""
     shape = shape or (1,)
     return replaced(shape, dim % len(shape)), shape[dim % len(shape)]
@@ -85,14 +130,17 @@ def _count(draw: Draw, lanes: int, size: int) -> int:
 
 
 def _indexed(
-    draw: Draw, *, distinct: bool, values: tuple[str, ...] | None = None
+    draw: Draw, *, distinct: bool, values: tuple[str, ...] | None = None, narrow: float = 0.12
 ) -> tuple[Input, int, Input]:
-    """An input, a dim and an index, as gather and scatter take them."""
+    """An input, a dim and an index, as gather and scatter take them.
+
+    `narrow` is how often the index is int32.
+    """
     shape = draw.shape()
     dim = draw.dim(len(shape))
     if shape and draw.sometimes(0.14):
-        return _rows(draw, distinct=distinct, values=values)
-    lanes, size = _along(shape, dim)
+        return _rows(draw, distinct=distinct, values=values, narrow=narrow)
+    lanes, size = split_at(shape, dim)
     along = dim % (len(lanes) + 1)
     if draw.chance(0.3):
         lanes = tuple(draw.one_of([n, min(n, 1), max(n - 1, min(n, 1))]) for n in lanes)
@@ -110,15 +158,19 @@ def _indexed(
     elif len(block) == 1 and shape:
         block = ()
     input = draw.tensor(shape, values=values)
-    return input, dim, _index(draw, block, along, size, _index_dtype(draw, 0.12), distinct=distinct)
+    return (
+        input,
+        dim,
+        _index(draw, block, along, size, _index_dtype(draw, narrow), distinct=distinct),
+    )
 
 
 def _rows(
-    draw: Draw, *, distinct: bool, values: tuple[str, ...] | None
+    draw: Draw, *, distinct: bool, values: tuple[str, ...] | None, narrow: float
 ) -> tuple[Input, int, Input]:
     """Whole rows of a contiguous matrix, for which torch has kernels of their own."""
     size, width = draw.varied([3, 2, 9, 40]), draw.varied([16, 4, 21, 130])
-    input, dtype = draw.tensor((size, width), values=values), _index_dtype(draw, 0.15)
+    input, dtype = draw.tensor((size, width), values=values), _index_dtype(draw, 1.25 * narrow)
     if not draw.sometimes(0.2):
         input = Input.of(input.values, input.dtype)
     if draw.sometimes(0.45):  # a transposed column, whose strides look like an expanded one's
@@ -127,6 +179,23 @@ def _rows(
     count = size if distinct else _count(draw, width, size)
     column = draw.indices((count,), 0, size, dtype, distinct)
     return input, 0, replace(column, shape=(count, width), strides=(*column.strides, 0))
+
+
+def _crowded(draw: Draw, values: tuple[str, ...] | None) -> tuple[Input, int, Input]:
+    """More values for one slot than a narrow dtype can count."""
+    size, width = draw.varied([1, 2, 3]), draw.varied([(), (2,), (16,)])
+    count = size * draw.varied({130: 2, 200: 2, 260: 2, 300: 2, 2100: 0.5})
+    input = draw.tensor((size, *width), values=values)
+    return input, 0, _index(draw, (count, *width), 0, size, dtypes.int64, distinct=False)
+
+
+def _flat_index(draw: Draw, input: Input) -> Input:
+    """Of any shape, into the flattened input."""
+    block, size = draw.shape(), input.numel()
+    if not size and not draw.breaks(0.3):
+        block = (*block[1:], 0)
+    dtype, distinct = _index_dtype(draw, 0.01), draw.sometimes(0.2)
+    return signed(draw, _index(draw, block, 0, size, dtype, distinct=distinct), size)
 
 
 def _index_dtype(draw: Draw, narrow: float) -> DType:

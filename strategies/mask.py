@@ -1,21 +1,53 @@
 """Cases for masks."""
 
 from dataclasses import replace
+from math import prod
 from typing import Any
+
+import numpy as np
 
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Call, Case, Input, call, step
-from torchconform.reference.core.shapes import Shape
+from torchconform.reference.core.shapes import Shape, broadcasts_to
 from torchconform.strategies.core.draw import Draw
+from torchconform.strategies.gather import passing
 
 
 def masked_select(draw: Draw) -> Call:
-    shape = draw.shape()
-    shapes = [shape, draw.broadcastable(shape)]
-    if draw.chance(0.25):
-        shapes.reverse()
-    tensor, mask = draw.tensor(shapes[0]), _mask(draw, shapes[1])
+    tensor, mask = _masked(draw, grows=0.25)
     return call(tensor, mask=mask) if draw.sometimes(0.2) else call(tensor, mask)
+
+
+def masked_fill(draw: Draw) -> Call:
+    tensor, mask = _masked(draw, grows=0.12)
+    return passing(draw, tensor, mask=mask, value=fill_value(draw))
+
+
+def masked_scatter(draw: Draw) -> Call:
+    tensor, mask = _masked(draw, grows=0.12)
+    whole = tensor.shape if broadcasts_to(mask.shape, tensor.shape) else mask.shape
+    count = int(np.count_nonzero(mask.values)) * prod(whole) // max(mask.numel(), 1)
+    shape = draw.varied([(count,), whole, (count + 3,), (2, count // 2 + 1), whole[::-1]])
+    if count and draw.breaks(0.05):
+        shape = (draw.varied([count - 1, 1, 0]),)
+    return passing(draw, tensor, mask=mask, source=draw.tensor(shape, source_dtype(draw)))
+
+
+def fill_value(draw: Draw) -> Any:
+    """A number or a 0-dim tensor, at times of another dtype or too large for the case's own."""
+    if draw.sometimes(0.7 if draw.smooth else 0.35):
+        castable = dtypes.INEXACT if draw.dtype.is_complex else dtypes.FLOATS
+        dtype = draw.other_dtype(0.3, castable if draw.smooth else dtypes.ALL)
+        value = draw.tensor((1,) if draw.breaks(0.05) else (), dtype)
+        return replace(value, place="cpu") if draw.sometimes(0.1) else value
+    if not draw.smooth and draw.dtype.numpy.itemsize < 8 and draw.sometimes(0.08):
+        return draw.dtype.max * draw.varied([4, -4])
+    return draw.scalar(draw.other_dtype(0.0 if draw.smooth else 0.2), awkward=0.35)
+
+
+def source_dtype(draw: Draw) -> dtypes.DType:
+    """The case's own; now and then another, which is invalid."""
+    return draw.varied(dtypes.ALL) if draw.breaks(0.03) else draw.dtype
 
 
 def argwhere(draw: Draw) -> Call:
@@ -51,6 +83,15 @@ def _branch(draw: Draw, shape: Shape, mixed: float) -> Any:
     if not draw.smooth and draw.dtype.numpy.itemsize < 8 and draw.sometimes(0.15):
         return draw.dtype.max * draw.varied([4, -4])  # too large for the other branch
     return draw.scalar(dtype, awkward=0.4)
+
+
+def _masked(draw: Draw, grows: float) -> tuple[Input, Input]:
+    """A tensor and a mask. `grows` is how often the mask has the larger shape."""
+    shape = draw.shape()
+    shapes = [shape, draw.broadcastable(shape)]
+    if draw.chance(grows):
+        shapes.reverse()
+    return draw.tensor(shapes[0]), _mask(draw, shapes[1])
 
 
 def _mask(draw: Draw, shape: Shape) -> Input:

@@ -13,7 +13,7 @@ from torchconform.reference.core.tensor import Tensor
 
 _CASTS = (
     "to.values type.values type_as.values copy_.values fill_.values tensor.values "
-    "as_tensor.values asarray.values"
+    "as_tensor.values asarray.values masked_fill.values index_fill.values"
 )
 _SOURCES = ("src", "value", "data", "input")
 

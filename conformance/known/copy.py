@@ -36,7 +36,7 @@ DIVERGENCES = [
     Divergence(
         "fill-makes-integers-require-grad",
         "An integer or bool tensor requires grad once it is filled with a tensor that does.",
-        rules="fill_.requires-grad",
+        rules="fill_.requires-grad masked_fill.requires-grad index_fill.requires-grad",
         kinds="wrong-requires-grad",
         when=lambda call, _: (
             not call.input.dtype.is_inexact
@@ -47,9 +47,10 @@ DIVERGENCES = [
     ),
     Divergence(
         "fill-numpy-complex64-drops-imag",
-        "fill_ and fill_diagonal_ take a NumPy complex64 scalar for its real part.",
+        "fill_ and the other fills take a NumPy complex64 scalar for its real part.",
         rules="fill_.values fill_.rejects-overflow fill_diagonal_.values "
-        "fill_diagonal_.rejects-overflow",
+        "fill_diagonal_.rejects-overflow masked_fill.values masked_fill.rejects-overflow "
+        "index_fill.values index_fill.rejects-overflow",
         kinds="wrong-value accepts-invalid",
         when=lambda call, _: any(value.imag for value in numpy_scalars(call, np.complex64)),
         reproducer="tensor([0j]).fill_(np.complex64(2j))",

@@ -112,7 +112,7 @@ DIVERGENCES = [
     Divergence(
         "setitem-complex-to-bool-drops-imag",
         "A purely imaginary number that is assigned to a bool tensor is taken for False.",
-        rules="setitem.values",
+        rules="setitem.values masked_fill.values index_fill.values",
         kinds="wrong-value",
         when=_imaginary_into_bool,
         reproducer="x = tensor([True]); x[:] = tensor([1j])",

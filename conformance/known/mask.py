@@ -4,23 +4,28 @@ from types import SimpleNamespace
 
 from torchconform.divergence import Divergence
 from torchconform.reference.core import dtypes
+from torchconform.reference.core.elementwise import Operand
 from torchconform.reference.core.promotion import result_type
 from torchconform.reference.core.tensor import Tensor
 
 
+def _branches(call: SimpleNamespace) -> list[Operand]:
+    return [vars(call)[name] for name in ("input", "other", "value") if name in vars(call)]
+
+
 def _tensors(call: SimpleNamespace) -> list[Tensor]:
-    return [branch for branch in (call.input, call.other) if isinstance(branch, Tensor)]
+    return [branch for branch in _branches(call) if isinstance(branch, Tensor)]
 
 
 def _dtype(call: SimpleNamespace) -> dtypes.DType:
-    return result_type(call.input, call.other)
+    return result_type(*_branches(call))
 
 
 DIVERGENCES = [
     Divergence(
         "where-grad-real-with-complex",
-        "The backward pass raises when a real branch was promoted to complex.",
-        rules="where.gradient",
+        "The backward pass raises when a real branch or fill value was promoted to complex.",
+        rules="where.gradient masked_fill.gradient index_fill.gradient",
         kinds="refuses-valid",
         when=lambda call, _: (
             _dtype(call).is_complex
@@ -60,5 +65,28 @@ DIVERGENCES = [
             torch.where(tensor([True]), x, x, out=counting(1, dtype=torch.float64))
         """,
         releases="<2.3",
+    ),
+    Divergence(
+        "masked-fill-integers-tracked-value-assert",
+        "Filling a copy of an integer tensor with a value that requires grad trips an internal "
+        "assert.",
+        rules="masked_fill.accepts-valid index_fill.accepts-valid",
+        kinds="internal-assert",
+        when=lambda call, _: (
+            not call.input.dtype.is_inexact and getattr(call.value, "requires_grad", False)
+        ),
+        reproducer="tensor([1]).masked_fill(tensor([True]), tensor(2.0, requires_grad=True))",
+        releases="<2.3",
+    ),
+    Divergence(
+        "masked-fill-float-just-beyond-int64",
+        "The float 2**63 passes the check of int64's range, whose limit rounds up to it.",
+        rules="masked_fill.rejects-overflow index_fill.rejects-overflow",
+        kinds="accepts-invalid",
+        when=lambda call, _: (
+            call.input.dtype is dtypes.int64 and getattr(call.value, "values", call.value) == 2**63
+        ),
+        reproducer="tensor([1]).masked_fill(tensor([True]), 2.0**63)",
+        releases="<2.16",
     ),
 ]

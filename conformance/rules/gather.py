@@ -3,8 +3,9 @@
 from torchconform.operation import Operation
 from torchconform.strategies import gather
 
-_INDEX_DTYPE = "An index whose dtype is neither int64 nor int32 is refused."
-_OUT_OF_RANGE = "An index that is negative, or not below the size of dim, is refused."
+INDEX_DTYPE = "An index whose dtype is neither int64 nor int32 is refused."
+OUT_OF_RANGE = "An index that is negative, or not below the size of dim, is refused."
+BEYOND_EITHER_END = "An index that lies outside, from whichever end it counts, is refused."
 
 Refusals = dict[str, str | tuple[str, str]]
 
@@ -13,7 +14,7 @@ def _index_refusals(call: str) -> Refusals:
     """`call` is a call on a 2 by 2 input, with `{}` for its dim and index."""
     return {
         "bad-dim": call.format("2, tensor([[0]])"),
-        "index-dtype": (_INDEX_DTYPE, call.format("0, tensor([[0.0]])")),
+        "index-dtype": (INDEX_DTYPE, call.format("0, tensor([[0.0]])")),
         "rank": (
             "A non-empty index of another rank than the other tensors' is refused.",
             call.format("0, tensor([0])"),
@@ -22,20 +23,21 @@ def _index_refusals(call: str) -> Refusals:
             "A non-empty index that is larger than the input, other than along dim, is refused.",
             call.format("0, tensor([[0, 0, 0]])"),
         ),
-        "out-of-range": (_OUT_OF_RANGE, call.format("0, tensor([[-1]])")),
+        "out-of-range": (OUT_OF_RANGE, call.format("0, tensor([[-1]])")),
     }
 
 
-def _scatter_refusals(name: str) -> Refusals:
+def _scatter_refusals(name: str, more: str = "") -> Refusals:
+    """`more` is the arguments after src."""
     return {
-        **_index_refusals(f"torch.{name}(counting(2, 2), {{}}, counting(3, 3))"),
+        **_index_refusals(f"torch.{name}(counting(2, 2), {{}}, counting(3, 3){more})"),
         "src-dtype": (
             "A src of another dtype than the input's is refused.",
-            f"torch.{name}(counting(2), 0, tensor([0]), tensor([1]))",
+            f"torch.{name}(counting(2), 0, tensor([0]), tensor([1]){more})",
         ),
         "small-src": (
             "A src that is smaller than the index in any dim is refused.",
-            f"torch.{name}(counting(2), 0, tensor([0, 1]), counting(1))",
+            f"torch.{name}(counting(2), 0, tensor([0, 1]), counting(1){more})",
         ),
     }
 
@@ -55,8 +57,8 @@ OPERATIONS = [
                 "An index of two or more dims is refused.",
                 "torch.index_select(counting(2), 0, tensor([[0]]))",
             ),
-            "index-dtype": (_INDEX_DTYPE, "torch.index_select(counting(2), 0, tensor([0.0]))"),
-            "out-of-range": (_OUT_OF_RANGE, "torch.index_select(counting(2), 0, tensor([-1]))"),
+            "index-dtype": (INDEX_DTYPE, "torch.index_select(counting(2), 0, tensor([0.0]))"),
+            "out-of-range": (OUT_OF_RANGE, "torch.index_select(counting(2), 0, tensor([-1]))"),
             "count": (
                 "A 0-dim input, whose result is 0-dim too, is refused unless there is one index.",
                 "torch.index_select(tensor(1.0), 0, tensor([0, 0]))",
@@ -111,5 +113,65 @@ OPERATIONS = [
         out=True,
         gradient=True,
         docs="generated/torch.Tensor.scatter_add_.html",
+    ),
+    Operation(
+        "scatter_reduce",
+        gather.scatter_reduce,
+        example="torch.scatter_reduce(counting(3), 0, tensor([2, 0, 2]), counting(3), 'mean')",
+        says={
+            "values": "A slot that src is sent to, as by scatter, holds the sum, prod, mean, amax "
+            "or amin of what it was sent and, with include_self, of its own value. The other "
+            "slots stay.",
+        },
+        rejects={
+            **_scatter_refusals("scatter_reduce", ", 'sum'"),
+            "reduce": (
+                "An unknown reduction is refused.",
+                "torch.scatter_reduce(counting(2), 0, tensor([0]), counting(1), 'median')",
+            ),
+        },
+        out=True,
+        gradient=True,
+        docs="generated/torch.Tensor.scatter_reduce_.html",
+        effort=1.5,
+    ),
+    Operation(
+        "take",
+        gather.take,
+        example="torch.take(counting(2, 3), tensor([[5, 0], [1, 1]]))",
+        says={
+            "values": "The index names elements of the input in row-major order.",
+            "shape": "The result has the index's shape.",
+        },
+        rejects={
+            "index-dtype": (INDEX_DTYPE, "torch.take(counting(2), tensor([0.0]))"),
+            "out-of-range": (BEYOND_EITHER_END, "torch.take(counting(2), tensor([2]))"),
+        },
+        out=True,
+        gradient=True,
+        effort=0.6,
+    ),
+    Operation(
+        "take_along_dim",
+        gather.take_along_dim,
+        example="torch.take_along_dim(counting(2, 3), tensor([[2, 0]]), 1)",
+        says={
+            "values": "The result is gather's, once input and indices are broadcast off dim. "
+            "Without a dim, both are flattened.",
+            "shape": "Dim is as long as in the indices, and the other sizes broadcast. Without "
+            "a dim, the result is a vector.",
+        },
+        rejects={
+            "bad-dim": "torch.take_along_dim(counting(2), tensor([0]), 1)",
+            "mismatch": "torch.take_along_dim(counting(2, 2), tensor([[0, 0, 0]]), 0)",
+            "rank": (
+                "With a dim, indices of another rank than the input's are refused.",
+                "torch.take_along_dim(counting(2, 2), tensor([0]), 0)",
+            ),
+            "index-dtype": (INDEX_DTYPE, "torch.take_along_dim(counting(2), tensor([0.0]), 0)"),
+            "out-of-range": (BEYOND_EITHER_END, "torch.take_along_dim(counting(2), tensor([2]))"),
+        },
+        out=True,
+        gradient=True,
     ),
 ]

@@ -4,11 +4,22 @@ from torchconform.operation import Operation
 from torchconform.strategies import mask
 
 _MASK_DTYPE = "A mask that is not bool (or, in older releases, uint8) is refused."
+SOURCE_DTYPE = "A source of another dtype than the input's is refused."
+_GROWN = "The result has the shape that input and mask broadcast to."
 _INDICES = {
     "values": "The coordinates of the elements that are not zero come in row-major order.",
     "shape": "There is a row for each such element and a column for each dim.",
     "dtype": "Coordinates are int64.",
 }
+
+
+def value_refusals(call: str) -> dict[str, tuple[str, str]]:
+    """`call` fills an int8 tensor, with `{}` for the value."""
+    return {
+        "dimensioned": ("A value tensor that is not 0-dim is refused.", call.format("tensor([1])")),
+        "overflow": ("A value that the input's dtype cannot hold is refused.", call.format(300)),
+    }
+
 
 OPERATIONS = [
     Operation(
@@ -25,6 +36,47 @@ OPERATIONS = [
         },
         out=True,
         gradient=True,
+    ),
+    Operation(
+        "masked_fill",
+        mask.masked_fill,
+        example="torch.masked_fill(counting(2, 3), tensor([True, False, True]), 9.0)",
+        says={
+            "values": "The value, cast to the input's dtype, replaces the elements where the "
+            "broadcast mask is True.",
+            "shape": _GROWN,
+        },
+        rejects={
+            "mismatch": "counting(3).masked_fill(tensor([True, False]), 1.0)",
+            "mask-dtype": (_MASK_DTYPE, "counting(2).masked_fill(tensor([1, 0]), 1.0)"),
+            **value_refusals("counting(1, dtype=torch.int8).masked_fill(tensor([True]), {})"),
+        },
+        gradient=True,
+        docs="generated/torch.Tensor.masked_fill_.html",
+    ),
+    Operation(
+        "masked_scatter",
+        mask.masked_scatter,
+        example="torch.masked_scatter(counting(2, 2), tensor([False, True]), tensor([7.0, 8.0]))",
+        says={
+            "values": "The source's first elements replace those where the broadcast mask is "
+            "True, both in row-major order.",
+            "shape": _GROWN,
+        },
+        rejects={
+            "mismatch": "counting(3).masked_scatter(tensor([True, False]), counting(3))",
+            "mask-dtype": (_MASK_DTYPE, "counting(2).masked_scatter(tensor([1, 0]), counting(2))"),
+            "source-dtype": (
+                SOURCE_DTYPE,
+                "counting(1).masked_scatter(tensor([True]), tensor([1]))",
+            ),
+            "small-source": (
+                "A source with fewer elements than the mask chooses is refused.",
+                "counting(2).masked_scatter(tensor([True]), counting(1))",
+            ),
+        },
+        gradient=True,
+        docs="generated/torch.Tensor.masked_scatter_.html",
     ),
     Operation(
         "nonzero",

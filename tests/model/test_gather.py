@@ -23,6 +23,10 @@ J = "tensor([[0, 1], [1, 2], [2, 3]])"
         ("counting(2, 2).scatter_add(0, tensor([[0, 1]]), tensor([[5.0, 5.0]]))", [[5, 1], [2, 8]]),
         ("counting(2).scatter_add(0, tensor([1, 1]), tensor([2.0, 4.0]))", [0, 7]),
         ("tensor([True]).scatter_add(0, tensor([0]), tensor([True]))", [True]),
+        ("counting(2, 2, strides=(1, 2)).take(tensor([[1], [-1]]))", [[2], [3]]),
+        ("counting(2, 4).take_along_dim(tensor([[0, 1, 0, 1]]), 0)", [[0, 5, 2, 7]]),
+        ("counting(2, 3).take_along_dim(tensor([[2]]), 1)", [[2], [5]]),
+        ("counting(2, 3).take_along_dim(tensor([[4], [0]]))", [4, 0]),
     ],
 )
 def test_values(evaluate, text, expected):
@@ -40,6 +44,28 @@ def test_values(evaluate, text, expected):
 def test_refusals(evaluate, text, rule):
     with pytest.raises(Refused, match=rule):
         evaluate(text)
+
+
+@pytest.mark.parametrize(
+    ("reduce", "with_self", "without"),
+    [("sum", 9, 8), ("prod", 12, 12), ("mean", 3, 4), ("amax", 6, 6), ("amin", 1, 2)],
+)
+def test_reductions_leave_other_slots_alone(evaluate, reduce, with_self, without):
+    text = f"tensor([1.0, 7.0]).scatter_reduce(0, tensor([0, 0]), tensor([2.0, 6.0]), '{reduce}'"
+    assert evaluate(f"{text})").values.tolist() == [with_self, 7]
+    assert evaluate(f"{text}, include_self=False)").values.tolist() == [without, 7]
+
+
+def test_a_mean_counts_beyond_its_dtype(evaluate):
+    src = f"tensor({[100] + [0] * 199}, dtype=torch.int8)"
+    text = f"tensor([0], dtype=torch.int8).scatter_reduce(0, tensor({[0] * 200}), {src}, 'mean')"
+    assert evaluate(text).values.tolist() == [0]
+
+
+def test_a_negative_integer_mean_is_floored_or_truncated(evaluate):
+    result = evaluate("tensor([-1]).scatter_reduce(0, tensor([0]), tensor([-2]), 'mean')")
+    kept = [result.promise(np.array([mean])) is None for mean in (-3, -2, -1, 0)]
+    assert kept == [False, True, True, False]
 
 
 def test_any_value_sent_to_a_slot_may_win(evaluate):

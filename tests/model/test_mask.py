@@ -34,3 +34,10 @@ def test_where_promotes_its_branches_alone(evaluate):
 def test_where_refuses_a_number_that_overflows(evaluate):
     with pytest.raises(Refused, match="overflow"):
         evaluate("torch.where(tensor([True]), -1e6, counting(1, dtype=torch.float16))")
+
+
+def test_masked_writes_broadcast_and_go_in_row_major_order(evaluate):
+    filled = evaluate("counting(2).masked_fill(tensor([[True], [False]]), tensor(7))")
+    scattered = evaluate("counting(2, 2).masked_scatter(tensor([False, True]), counting(3))")
+    assert filled.values.tolist() == [[7, 7], [0, 1]]
+    assert scattered.values.tolist() == [[0, 0], [2, 1]]
