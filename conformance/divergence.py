@@ -9,7 +9,7 @@ import numpy as np
 
 from torchconform.check import Bench
 from torchconform.judge.mismatch import Mismatch
-from torchconform.reference.core.case import Case, leaves, mapped
+from torchconform.reference.core.case import Case, Input, leaves, mapped
 from torchconform.reference.core.outcomes import Refused, Unspecified
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.semantics import BY_SPELLING
@@ -17,7 +17,8 @@ from torchconform.reference.core.source import BACKWARD_TWICE
 
 #: Given the call's arguments by the model's parameter names (as they were before the call, with
 #: `out`, `spelling`, the `step` as the case has it, and whether it is differentiated `twice`), and
-#: the mismatch. For a gradient, the call is the forward one.
+#: the mismatch. For a gradient, the call is the forward one, and `seeds` are the inputs that
+#: the backward pass was given.
 Condition = Callable[[SimpleNamespace, Mismatch], object]
 
 
@@ -81,6 +82,7 @@ def _arguments(case: Case, mismatch: Mismatch) -> SimpleNamespace | None:
         args = (program, *args)
     bound = inspect.signature(BY_SPELLING[call.function].function).bind(*args, **kwargs)
     bound.apply_defaults()
+    seeds = [] if steps[-1] is call else list(leaves(steps[-1].args, Input))
     twice = steps[-1].function == BACKWARD_TWICE
     extras = {"out": out, "spelling": call.function, "step": call, "twice": twice}
-    return SimpleNamespace(**bound.arguments | extras)
+    return SimpleNamespace(**bound.arguments | extras, seeds=seeds)

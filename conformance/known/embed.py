@@ -6,16 +6,21 @@ import numpy as np
 
 from torchconform.divergence import Divergence
 from torchconform.judge.mismatch import Mismatch
+from torchconform.reference.core.tensor import Tensor
 from torchconform.strategies.core.layouts import span
 
 
+def _is_windowed(tensor: Tensor) -> bool:
+    """Whether elements share memory without the zero stride that torch looks for."""
+    expanded = any(size > 1 and not stride for size, stride in zip(tensor.shape, tensor.strides))
+    return tensor.overlaps_itself() and not expanded
+
+
 def _leaks_through_shared_cells(call: SimpleNamespace, mismatch: Mismatch) -> bool:
-    input = call.input
-    if mismatch.elements is None or any(
-        n > 1 and not s for n, s in zip(input.shape, input.strides)
-    ):
+    if mismatch.elements is None or not _is_windowed(call.input):
         return False
-    shared = np.bincount(input.positions.ravel())[input.positions] > 1
+    positions = call.input.positions
+    shared = np.bincount(positions.ravel())[positions] > 1
     return bool(shared[mismatch.elements.wrong].all())
 
 
@@ -27,7 +32,8 @@ def _lazy_input_leaves_storage_unused(call: SimpleNamespace, _: Mismatch) -> boo
 def _part_depends_on_layout(call: SimpleNamespace, _: Mismatch) -> bool:
     """Whether the same size, stride and offset can mean other elements in a gradient."""
     within = span(call.size, call.stride) <= call.input.numel()
-    return not (within and call.input.is_contiguous() and call.storage_offset is None)
+    moved = call.storage_offset is not None and any(t.offset for t in (call.input, *call.seeds))
+    return moved or not (within and call.input.is_contiguous())
 
 
 DIVERGENCES = [
@@ -61,6 +67,16 @@ DIVERGENCES = [
         kinds="wrong-value",
         when=_leaks_through_shared_cells,
         reproducer="torch.select_scatter(counting(3, 2, strides=(1, 1)), tensor([7.0, 8.0]), 0, 0)",
+    ),
+    Divergence(
+        "select-scatter-overlapping-gradient",
+        "The backward pass of select_scatter and slice_scatter zeroes a part of a gradient whose "
+        "elements overlap, and the zeros leak into other slices.",
+        rules="select_scatter.gradient slice_scatter.gradient",
+        kinds="wrong-grad",
+        when=lambda call, _: any(_is_windowed(seed.tensor()) for seed in call.seeds),
+        reproducer="torch.select_scatter(counting(2, 2, requires_grad=True), counting(2), 0, 0)"
+        ".backward(counting(2, 2, strides=(1, 1)))",
     ),
     Divergence(
         "as-strided-scatter-lazy-bit-moves-part",

@@ -78,7 +78,7 @@ DIVERGENCES = [
         "fill_diagonal_.gradient",
         kinds="wrong-value stray-write refuses-valid wrong-grad",
         when=_wraps_in_another_layout,
-        reproducer="counting(5, 2, strides=(1, 5)).fill_diagonal_(9, wrap=True)",
+        reproducer="counting(5, 2, strides=(1, 5)).fill_diagonal_(-1, wrap=True)",
     ),
     Divergence(
         "fill-diagonal-half-scalar-overflow",
