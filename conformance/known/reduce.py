@@ -119,7 +119,7 @@ DIVERGENCES = [
     Divergence(
         "sum-grad-real-to-complex",
         "The backward pass raises when a real tensor was reduced or scanned in a complex dtype.",
-        rules="sum.gradient mean.gradient prod.gradient cumsum.gradient cumprod.gradient",
+        rules="sum.gradient mean.gradient prod.gradient cumprod.gradient",
         kinds="refuses-valid",
         when=lambda call, _: call.dtype in dtypes.COMPLEX and not call.input.dtype.is_complex,
         reproducer="""
@@ -212,8 +212,8 @@ DIVERGENCES = [
     ),
     Divergence(
         "sum-exact-dtype-assert",
-        "sum trips an internal assert when a tensor that requires grad is summed as integers.",
-        rules="sum.accepts-valid",
+        "A sum or product in an integer dtype trips an internal assert if its input requires grad.",
+        rules="sum.accepts-valid prod.accepts-valid cumsum.accepts-valid cumprod.accepts-valid",
         kinds="internal-assert",
         when=lambda call, _: call.input.requires_grad and call.dtype and not call.dtype.is_inexact,
         reproducer="counting(2, requires_grad=True).sum((0,), dtype=torch.bool)",

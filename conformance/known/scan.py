@@ -21,4 +21,15 @@ DIVERGENCES = [
         when=lambda call, _: not call.input.numel(),
         reproducer="counting(0).cummax(3)",
     ),
+    Divergence(
+        "cumsum-scalar-cast-refused",
+        "cumsum and cumprod refuse to cast a 0-dim tensor to a dtype that cannot hold its value.",
+        rules="cumsum.accepts-valid cumprod.accepts-valid",
+        kinds="refuses-valid",
+        when=lambda call, _: (
+            not call.input.ndim and call.dtype and not call.dtype.holds(call.input.values.item())
+        ),
+        reproducer="tensor(300).cumsum(0, dtype=torch.int8)",
+        releases="<2.3",
+    ),
 ]
