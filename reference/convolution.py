@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from torchconform.reference.core.accuracy import (
     accumulator,
+    allow_in_gradient,
     finite_size,
     forward_error,
     sum_error,
@@ -29,7 +30,7 @@ _TRANSFORM_ROUNDINGS = 32  # of a convolution by Winograd's or Fourier's transfo
 
 
 def pair(setting: Pair) -> list[int]:
-    return [int(each) for each in np.broadcast_to(setting, 2)]
+    return [setting[0], setting[-1]] if isinstance(setting, Sequence) else [setting, setting]
 
 
 @models("F.conv2d torch.conv2d")
@@ -50,15 +51,14 @@ def conv2d(
     require(bias is None or bias.shape == (filters,), "rejects-bias-shape")
     spans = [step * (size - 1) + 1 for size, step in zip(kernel, dilation)]
     margins = _margins(padding, spans, stride)
-    padded = np.add(input.shape[-2:], np.sum(margins, 1))
-    require((padded >= spans).all(), "rejects-too-small")
+    for size, margin, span in zip(input.shape[-2:], margins, spans):
+        require(size + sum(margin) >= span, "rejects-too-small")
     require_one_dtype(input, weight)
     dtype, x, w = input.dtype, input.values, weight.values
     may_refuse_if(not dtype.is_inexact)
 
     def correlated(images: Array, kernels: Array) -> Array:
-        images = np.pad(images, [(0, 0)] * (images.ndim - 2) + margins)
-        taps = sliding_window_view(images, spans, (-2, -1))  # type: ignore[call-overload]
+        taps = sliding_window_view(_padded(images, margins), spans, (-2, -1))
         taps = taps[..., :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]
         *batch, _, height, width = taps.shape[:-2]
         columns = np.moveaxis(taps, (-2, -1), (-4, -3))
@@ -72,6 +72,8 @@ def conv2d(
     magnitude, count = correlated(finite_size(x), finite_size(w)), w[0].size
     if dtype.is_complex:
         magnitude = _GAUSS_GROWTH * (magnitude + finite_size(addend))
+        for tensor, other, uses in ((input, w, w[:, 0].size), (weight, x, product.size // filters)):
+            allow_in_gradient(tensor, _GAUSS_GROWTH * uses * finite_size(other).max(), dtype)
     slack = affine_slack(product, magnitude, count, dtype, x, w, addend)
     if terms().device == "cuda":
         slack = slack + _transform_error(x, w, dtype)
@@ -93,6 +95,14 @@ def _margins(padding: Pair | str, spans: Sequence[int], stride: Sequence[int]) -
         padding = 0
     require(min(pair(padding)) >= 0, "rejects-padding")
     return [(each, each) for each in pair(padding)]
+
+
+def _padded(images: Array, margins: Margins) -> Array:
+    (top, bottom), (left, right) = margins
+    *batch, height, width = images.shape
+    padded = np.zeros((*batch, top + height + bottom, left + width + right), images.dtype)
+    padded[..., top : top + height, left : left + width] = images
+    return padded
 
 
 def _transform_error(x: Array, w: Array, dtype: DType) -> Array:
@@ -125,7 +135,7 @@ def avg_pool2d(
 
     def pooled(values: Array) -> Array:
         # Place -1, the padding, finds the zeros that are appended here.
-        values = np.pad(values, [(0, 0)] * (values.ndim - 2) + [(0, 1)] * 2)
+        values = _padded(values, [(0, 1), (0, 1)])
         return np.asarray(values[..., rows, :].sum(-2)[..., columns].sum(-1))
 
     total = pooled(input.values)

@@ -4,9 +4,23 @@ import math
 
 import numpy as np
 
-from torchconform.reference.core.accuracy import accumulator, finite_size, ulps, unspecified_where
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.accuracy import (
+    accumulator,
+    allow_in_gradient,
+    finite_size,
+    ulps,
+    unspecified_where,
+)
 from torchconform.reference.core.dtypes import Array, DType
-from torchconform.reference.core.outcomes import held, may_refuse_if, require, terms, unspecified_if
+from torchconform.reference.core.outcomes import (
+    Refused,
+    held,
+    may_refuse_if,
+    require,
+    terms,
+    unspecified_if,
+)
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.reference.gather import INDEX_DTYPES
@@ -24,9 +38,10 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     require(input.shape[-1] == weight.shape[-1], "rejects-mismatch")
     require_one_dtype(input, weight)
     if bias is not None and bias.shape not in ((), weight.shape[:-1]):
-        unspecified_if(bias.ndim > 1 or bias.numel() == 1, "a bias that may broadcast")
-        unspecified_if(weight.ndim == 1, "a bias that may broadcast")
-        require(False, "rejects-mismatch")
+        may_fit = bias.ndim > 1 or bias.numel() == 1 or weight.ndim == 1
+        unspecified_if(may_fit, "a bias that may broadcast")
+        raise Refused("rejects-mismatch")
+    may_refuse_if(input.dtype is dtypes.bool_ and not weight.numel())  # bool has no kernel
     dtype, addend = input.dtype, bias_values(bias, input.dtype)
     x, w = np.ascontiguousarray(input.values), np.ascontiguousarray(weight.values).T
     product = x @ w
@@ -71,13 +86,15 @@ def embedding(
     require(weight.ndim == 2, "rejects-rank")
     require(input.dtype in INDEX_DTYPES, "rejects-index-dtype")
     indices, count = input.values, weight.shape[0]
-    unspecified_if(not weight.numel(), "a table with no elements")
+    in_range = ((indices >= 0) & (indices < count)).all()
+    unspecified_if(not (in_range or weight.numel()), "bad indices, with no element to read")
     require(padding_idx is None or -count <= padding_idx < count, "rejects-padding-idx")
-    require(((indices >= 0) & (indices < count)).all(), "rejects-out-of-range")
+    require(in_range, "rejects-out-of-range")
     may_refuse_if(not weight.dtype.is_floating_point)
     uses = np.bincount(indices.ravel(), minlength=count)
     table, slack = weight.values, None
     if max_norm is not None:
+        unspecified_if(not weight.numel(), "norms of no elements")
         unspecified_if(not weight.dtype.is_floating_point, "norms of a table that is not real")
         unspecified_if(weight.overlaps_itself(), "a write to elements that share memory")
         renormed, errors = _renormed(table, weight.dtype, uses > 0, max_norm, norm_type)
@@ -123,5 +140,6 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
         phi = np.reshape(list(map(math.erfc, (-x / math.sqrt(2)).ravel().tolist())), x.shape) / 2
     # Both formulas add 1 to a number near -1, so the error goes with x and not with the result.
     slack = _PHI_ROUNDINGS * working.eps * (finite_size(x) + working.tiny)
+    allow_in_gradient(input, _PHI_ROUNDINGS * (1 + x * x), working)
     # At -inf the formula gives NaN, and its limit is 0.
     return new(x * phi, input.dtype, unspecified_where(np.isneginf(x), slack))
