@@ -103,13 +103,12 @@ def mse_loss(
     slack = unspecified_where(overflows, sum_error(finite_size(losses), 1, dtype, *factors))
     if losses.size and any(t.requires_grad for t in (input, target, weight) if t):
         # The derivatives that one sum, or one broadcast element, adds up may cancel.
-        steepest = (
-            4 * finite_size(errors).max() * (finite_size(weight.values).max() if weight else 1)
-        )
+        farthest = finite_size(errors).max()
+        steepest = 4 * farthest * (finite_size(weight.values).max() if weight else 1)
         steepest /= losses.size if reduction == "mean" else 1
         for tensor in (input, target):
             allow_in_gradient(tensor, steepest * losses.size / tensor.numel(), dtype)
-        allow_in_gradient(weight, 2 * finite_size(errors).max() ** 2, dtype)
+        allow_in_gradient(weight, 2 * farthest**2, dtype)
     return _reduced(losses, slack, np.ones(shape), reduction, dtype, accumulator(dtype))
 
 

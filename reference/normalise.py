@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from torchconform.reference.core.accuracy import (
-    EITHER_ZERO,
     accumulator,
     allow_in_gradient,
     finite_size,
@@ -153,13 +152,17 @@ def _normalised(
     # The input and the mean may each be scaled before one is taken from the other.
     size = finite_size(values) + finite_size(moments.mean)
     error = (moments.mean_error + _ROUNDINGS * inner.eps * size) * most
-    error = error + finite_size(centred) * (most - inverse)
+    # Or each step of the formula may be rounded to the parameters' dtype.
+    steps = (finite_size(centred) + stored.tiny) * np.maximum(most, stored.tiny) + stored.tiny
+    error = error + finite_size(centred) * (most - inverse) + 2 * stored.eps * steps
     slack = np.abs(scale) * error + 2 * inner.eps * np.abs(shift) + inner.tiny * (1 + size)
-    overflows = size * np.maximum(most, 1) * np.maximum(np.abs(scale), 1) > inner.max / 2
+    slack = slack + stored.eps * stored.tiny
+    gain = 2 * np.maximum(most, 1) * np.maximum(np.abs(scale), 1)
+    overflows = (gain * size > inner.max) | (gain * finite_size(centred) > stored.max)
     unbounded = np.isinf(moments.variance_error) | (most > stored.max) | overflows
     if any(t.requires_grad for t in (input, weight, bias) if t):
         _allow_cancellation(input, weight, bias, scale, inverse, size * inverse)
-    return new(result, dtype, unspecified_where(unbounded, slack + EITHER_ZERO))
+    return new(result, dtype, unspecified_where(unbounded, slack))
 
 
 def _allow_cancellation(

@@ -8,8 +8,8 @@ from torchconform.reference.core import dtypes
 DIVERGENCES = [
     Divergence(
         "cross-entropy-empty-ignores-target-dtype",
-        "cross_entropy takes floating-point class labels when there are none.",
-        rules="cross_entropy.rejects-target-dtype",
+        "cross_entropy and nll_loss take floating-point class labels when there are none.",
+        rules="cross_entropy.rejects-target-dtype nll_loss.rejects-target-dtype",
         kinds="accepts-invalid",
         when=lambda call, _: not call.target.numel(),
         reproducer="F.cross_entropy(counting(0, 2), counting(0))",
@@ -34,5 +34,21 @@ DIVERGENCES = [
         """,
         releases="<2.9",
         devices="cpu",
+    ),
+    Divergence(
+        "nll-loss-backward-needs-contiguous",
+        "The backward pass of nll_loss raises for an input of four dims that is permuted, as a "
+        "channels-last one is.",
+        rules="nll_loss.gradient",
+        kinds="refuses-valid",
+        when=lambda call, mismatch: (
+            call.input.ndim == 4
+            and not call.input.is_contiguous()
+            and "grad_input must be contiguous" in mismatch.message
+        ),
+        reproducer="""
+            x = counting(1, 2, 1, 2, strides=(4, 1, 4, 2), requires_grad=True)
+            F.nll_loss(x, tensor([[[0, 1]]])).backward()
+        """,
     ),
 ]

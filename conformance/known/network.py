@@ -37,4 +37,23 @@ DIVERGENCES = [
         "dtype=torch.int8), 2)",
         devices="cpu",
     ),
+    Divergence(
+        "log-softmax-bfloat16-other-maximum",
+        "In bfloat16, with 16 or more positions after dim, log_softmax shifts some positions' "
+        "logits by another's maximum, which overflows or underflows.",
+        rules="log_softmax.values",
+        kinds="wrong-value",
+        when=lambda call, _: (
+            (call.dtype or call.input.dtype) is dtypes.bfloat16
+            and prod(call.input.shape[call.dim :][1:]) >= 16
+            and not (abs(call.input.values) < 40).all()
+        ),
+        reproducer="""
+            logits = torch.zeros(2, 16, dtype=torch.bfloat16, device=device)
+            logits[0, 0] = 1000
+            logits.log_softmax(0)
+        """,
+        releases="<2.9",
+        devices="cpu",
+    ),
 ]

@@ -1,0 +1,161 @@
+"""Known divergences in attention."""
+
+from types import SimpleNamespace
+
+import numpy as np
+
+from torchconform.divergence import Divergence
+from torchconform.reference.core.accuracy import accumulator
+from torchconform.reference.core.tensor import Tensor
+
+_OP = "scaled_dot_product_attention"
+_ISSUES = "https://github.com/pytorch/pytorch/issues"
+
+
+def _is_fused(call: SimpleNamespace) -> bool:
+    """Whether the operands suit the fused CPU kernel."""
+    operands = (call.query, call.key, call.value)
+    features = call.query.shape[-1]
+    return all(t.ndim == 4 and (t.shape[-1], t.strides[-1]) == (features, 1) for t in operands)
+
+
+def _has_nan_score(call: SimpleNamespace) -> bool:
+    return any(np.isnan(t.values).any() for t in (call.query, call.key))
+
+
+def _hides_first_block(mask: Tensor | None) -> bool:
+    if mask is None or not mask.ndim or mask.shape[-1] <= 512:
+        return False
+    block = mask.values[..., :512]
+    return bool((np.isneginf(block) if mask.dtype.is_inexact else ~block).all(-1).any())
+
+
+DIVERGENCES = [
+    Divergence(
+        "attention-causal-non-positive-scale",
+        "The fused kernel applies the scale after the causal mask's -inf, so a scale of 0 or less "
+        "gives NaN.",
+        rules=f"{_OP}.values",
+        kinds="wrong-value",
+        when=lambda call, _: (
+            _is_fused(call) and call.is_causal and call.scale is not None and call.scale <= 0
+        ),
+        reproducer=f"""
+            x = counting(1, 1, 2, 1)
+            F.{_OP}(x, x, x, is_causal=True, scale=-1.0)
+        """,
+        releases=">=2.3",
+        devices="cpu",
+    ),
+    Divergence(
+        "attention-nan-scores-give-zeros",
+        "The fused kernel takes a query whose scores are NaN for one that is wholly masked, and "
+        "gives zeros.",
+        rules=f"{_OP}.values",
+        kinds="wrong-value",
+        when=lambda call, mismatch: (
+            _is_fused(call)
+            and _has_nan_score(call)
+            and mismatch.elements
+            and np.isnan(mismatch.elements.expected[mismatch.elements.wrong]).all()
+        ),
+        reproducer=f"""
+            x = counting(1, 1, 2, 1)
+            F.{_OP}(tensor([[[[nan]]]]), x, x)
+        """,
+        releases=">=2.5",
+        devices="cpu",
+        upstream=f"{_ISSUES}/141128",
+    ),
+    Divergence(
+        "attention-fused-ignores-key-length",
+        "The fused kernel takes keys and values of different lengths.",
+        rules=f"{_OP}.rejects-mismatch",
+        kinds="accepts-invalid",
+        when=lambda call, _: _is_fused(call) and call.key.shape[-2] != call.value.shape[-2],
+        reproducer=f"""
+            x = counting(1, 1, 2, 1)
+            F.{_OP}(x, x, counting(1, 1, 1, 1))
+        """,
+        devices="cpu",
+    ),
+    Divergence(
+        "attention-mask-of-few-dims",
+        "Beside operands of four dims, a mask of fewer than two is refused, though it broadcasts.",
+        rules=f"{_OP}.accepts-valid",
+        kinds="refuses-valid",
+        when=lambda call, mismatch: (
+            call.query.ndim == 4
+            and call.attn_mask
+            and call.attn_mask.ndim < 2
+            and "IndexError" in mismatch.message
+        ),
+        reproducer=f"""
+            x = counting(1, 1, 2, 1)
+            F.{_OP}(x, x, x, counting(2))
+        """,
+        releases=">=2.3",
+    ),
+    Divergence(
+        "attention-fused-takes-mask-and-causal",
+        "The fused kernel takes a mask together with is_causal, which is documented as an error.",
+        rules=f"{_OP}.rejects-mask-and-causal",
+        kinds="accepts-invalid",
+        when=lambda call, _: _is_fused(call),
+        reproducer=f"""
+            x = counting(1, 1, 2, 1)
+            F.{_OP}(x, x, x, counting(2, 2), is_causal=True)
+        """,
+        releases=">=2.3,<2.16",
+    ),
+    Divergence(
+        "attention-overlapping-query",
+        "The fused kernel misplaces its results when another dim of the query has stride 1 too.",
+        rules=f"{_OP}.values",
+        kinds="wrong-value",
+        when=lambda call, _: (
+            _is_fused(call)
+            and call.query.shape[-1] > 1
+            and any(n > 1 and s == 1 for n, s in zip(call.query.shape, call.query.strides[:-1]))
+        ),
+        reproducer=f"""
+            x = counting(1, 1, 2, 3, strides=(4, 4, 1, 1))
+            F.{_OP}(x, x, x)
+        """,
+        releases=">=2.16",
+        devices="cpu",
+    ),
+    Divergence(
+        "attention-half-precision-scores",
+        "Outside the fused kernels, the scores are rounded to half precision, and may overflow it.",
+        rules=f"{_OP}.values {_OP}.gradient",
+        kinds="wrong-value wrong-grad",
+        when=lambda call, _: (
+            accumulator(call.query.dtype) is not call.query.dtype
+            and (
+                not _is_fused(call) or call.attn_mask or call.query.shape[:2] != call.key.shape[:2]
+            )
+        ),
+        reproducer=f"""
+            query = tensor([[1.0, 1.0]], dtype=torch.bfloat16)
+            key = tensor([[512.0, 0.0], [512.0, 1.0]], dtype=torch.bfloat16)
+            value = tensor([[0.0], [1.0]], dtype=torch.bfloat16)
+            F.{_OP}(query, key, value, scale=1.0)
+        """,
+        releases="<2.5",
+    ),
+    Divergence(
+        "attention-masked-first-block",
+        "The fused kernel gives NaN for a query from which the first 512 keys are all hidden.",
+        rules=f"{_OP}.values {_OP}.gradient",
+        kinds="wrong-value wrong-grad",
+        when=lambda call, _: _is_fused(call) and _hides_first_block(call.attn_mask),
+        reproducer=f"""
+            keys = counting(1, 1, 513, 1)
+            F.{_OP}(counting(1, 1, 1, 1), keys, keys, counting(1, 513) > 511)
+        """,
+        releases=">=2.3,<2.5",
+        devices="cpu",
+        upstream=f"{_ISSUES}/127055",
+    ),
+]

@@ -1,0 +1,79 @@
+"""Known divergences in normalisation."""
+
+from math import prod
+from types import SimpleNamespace
+
+from torchconform.divergence import Divergence
+from torchconform.reference.core.case import Input
+from torchconform.reference.core.shapes import channels_last_order, dense_strides, same_strides
+from torchconform.reference.core.tensor import Tensor
+
+
+def _channels_last_strides(tensor: Tensor | Input) -> tuple[int, ...]:
+    return dense_strides(tensor.shape, channels_last_order(tensor.ndim))
+
+
+def _has_channels_last(tensor: Tensor | Input) -> bool:
+    return same_strides(tensor.shape, tensor.strides, _channels_last_strides(tensor))
+
+
+def _reads_strided_parameter(call: SimpleNamespace) -> bool:
+    used = [call.weight] if call.training else [call.weight, call.running_mean, call.running_var]
+    return _has_channels_last(call.input) and any(t and not t.is_contiguous() for t in used)
+
+
+def _hides_channels_last(tensor: Input) -> bool:
+    """Whether it has channels last, but for the stride of a dim of size 1."""
+    return (
+        tensor.ndim > 3
+        and min(tensor.shape[1], prod(tensor.shape[2:])) > 1
+        and _has_channels_last(tensor)
+        and tensor.strides != _channels_last_strides(tensor)
+    )
+
+
+DIVERGENCES = [
+    Divergence(
+        "layer-norm-mixed-bias-without-weight",
+        "The backward pass of layer_norm raises for a half-precision input with a float32 bias "
+        "and no weight.",
+        rules="layer_norm.gradient",
+        kinds="refuses-valid",
+        when=lambda call, _: (
+            call.bias and not call.weight and call.bias.dtype is not call.input.dtype
+        ),
+        reproducer="""
+            x = counting(2, dtype=torch.bfloat16)
+            bias = counting(2, requires_grad=True)
+            F.layer_norm(x, (2,), bias=bias).backward(x)
+        """,
+        devices="cpu",
+    ),
+    Divergence(
+        "batch-norm-backward-strided-parameters",
+        "With two dims or channels last, the backward pass of batch_norm reads a strided weight "
+        "or running statistic from the wrong places.",
+        rules="batch_norm.gradient",
+        kinds="wrong-grad",
+        when=lambda call, _: _reads_strided_parameter(call),
+        reproducer="""
+            x = counting(2, 2, requires_grad=True)
+            weight = counting(2, strides=(2,))
+            F.batch_norm(x, counting(2), tensor([1.0, 1.0]), weight).backward(counting(2, 2))
+        """,
+        devices="cpu",
+    ),
+    Divergence(
+        "batch-norm-backward-unit-strides",
+        "The backward pass of batch_norm pairs the wrong elements of the input and the gradient "
+        "when one of them has channels last, but an odd stride on a dim of size 1.",
+        rules="batch_norm.gradient",
+        kinds="wrong-grad",
+        when=lambda call, _: any(map(_hides_channels_last, call.case.inputs)),
+        reproducer="""
+            x = counting(1, 2, 1, 2, strides=(4, 1, 1, 2), requires_grad=True)
+            F.batch_norm(x, counting(2), tensor([1.0, 1.0])).backward(counting(1, 2, 1, 2))
+        """,
+        devices="cpu",
+    ),
+]
