@@ -21,12 +21,12 @@ def _out_has_uneven_batches(call: SimpleNamespace, _: Mismatch) -> bool:
     return bool((np.diff(starts) != call.out.strides[-3]).any())
 
 
-def _wraps_in_another_layout(call: SimpleNamespace, _: Mismatch) -> bool:
+def _wraps_twice_in_another_layout(call: SimpleNamespace, _: Mismatch) -> bool:
     matrix = Case.of(call.step).inputs[0]  # a clone of it takes its order of strides
     if not call.wrap or matrix.ndim != 2:
         return False
     rows, columns = matrix.shape
-    return rows > columns + 1 and matrix.strides != (columns, 1)
+    return rows > 2 * (columns + 1) and matrix.strides[0] != columns * matrix.strides[1]
 
 
 DIVERGENCES = [
@@ -72,13 +72,13 @@ DIVERGENCES = [
     ),
     Divergence(
         "fill-diagonal-wrap-ignores-strides",
-        "With wrap, fill_diagonal_ takes a tall matrix for contiguous, so it writes to other "
-        "elements, or beside them, or raises.",
+        "With wrap, fill_diagonal_ takes a matrix for row-major from the second wrap on, so it "
+        "writes to other elements, or beside them, or raises.",
         rules="fill_diagonal_.values fill_diagonal_.in-place fill_diagonal_.accepts-valid "
         "fill_diagonal_.gradient",
         kinds="wrong-value stray-write refuses-valid wrong-grad",
-        when=_wraps_in_another_layout,
-        reproducer="counting(5, 2, strides=(1, 5)).fill_diagonal_(-1, wrap=True)",
+        when=_wraps_twice_in_another_layout,
+        reproducer="counting(5, 1, strides=(2, 1)).fill_diagonal_(-1, wrap=True)",
     ),
     Divergence(
         "fill-diagonal-half-scalar-overflow",
