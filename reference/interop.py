@@ -44,13 +44,14 @@ def asarray(
 
 
 @models("torch.from_dlpack torch.utils.dlpack.from_dlpack", differentiable=False)
-def from_dlpack(data: Any, *, device: Device | None = None, copy: bool | None = None) -> Tensor:
+def from_dlpack(data: Any, **options: Any) -> Tensor:
+    may_refuse_if(options)  # they came with release 2.9
+    device, copy = options.get("device"), options.get("copy")
     require(isinstance(data, Tensor), "rejects-non-array")
     shareable = _fits(data, None, device) and not _runs_back(data)
     require(shareable or copy is not False, "rejects-unshareable")
-    # The exporter may turn down what DLPack cannot describe. The keywords came with release 2.9.
+    # The exporter may turn down what DLPack cannot describe.
     may_refuse_if(data.requires_grad or data.conj or data.neg or min(data.strides, default=0) < 0)
-    may_refuse_if(device is not None or copy is not None)
     if copy or not shareable:
         return _copied(data, None, device)
     result: Tensor = replace(data.detached(), place=_place(data), version=Version())

@@ -14,11 +14,6 @@ def _is_0_dim_array(data: Any) -> bool:
     return isinstance(data, Tensor) and data.place == "numpy" and data.ndim == 0
 
 
-def _taken_for_a_scalar(call: SimpleNamespace, mismatch: Mismatch) -> bool:
-    symptoms = ("should share memory", "can't alias NumPy scalars")
-    return _is_0_dim_array(call.data) and any(each in mismatch.message for each in symptoms)
-
-
 def _negation_is_lost(call: SimpleNamespace, mismatch: Mismatch) -> bool:
     if not (call.data.neg and mismatch.elements):
         return False
@@ -56,10 +51,10 @@ DIVERGENCES = [
     ),
     Divergence(
         "asarray-copies-0-dim-array",
-        "A 0-dim ndarray is taken for a NumPy scalar: it is copied, and copy=False is refused.",
-        rules="asarray.shares-or-copies asarray.accepts-valid",
-        kinds="aliasing refuses-valid",
-        when=_taken_for_a_scalar,
+        "A 0-dim ndarray is taken for a NumPy scalar: it is copied, even with copy=False.",
+        rules="asarray.shares-or-copies",
+        kinds="aliasing",
+        when=lambda call, _: _is_0_dim_array(call.data) and not call.copy,
         reproducer="torch.asarray(array(1.0))",
     ),
     Divergence(
