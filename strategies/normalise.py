@@ -79,4 +79,6 @@ def _affine(draw: Draw, shape: Shape, dtype: DType) -> dict[str, Any]:
 
 def _eps(draw: Draw) -> float:
     """Differences are too coarse for the derivative of a tiny deviation's reciprocal."""
+    if draw.twice:
+        return 0.5
     return draw.varied([0.5, 1e-3, 1e-5]) if draw.smooth else draw.varied(_EPSILONS)

@@ -111,8 +111,8 @@ DIVERGENCES = [
     Divergence(
         "attention-overlapping-query",
         "The fused kernel misplaces its results when another dim of the query has stride 1 too.",
-        rules=f"{_OP}.values",
-        kinds="wrong-value",
+        rules=f"{_OP}.values {_OP}.gradient",
+        kinds="wrong-value wrong-grad",
         when=lambda call, _: (
             _is_fused(call)
             and call.query.shape[-1] > 1
@@ -122,7 +122,7 @@ DIVERGENCES = [
             x = counting(1, 1, 2, 3, strides=(4, 4, 1, 1))
             F.{_OP}(x, x, x)
         """,
-        releases=">=2.16",
+        releases=">=2.5",
         devices="cpu",
     ),
     Divergence(
@@ -157,5 +157,24 @@ DIVERGENCES = [
         releases=">=2.3,<2.5",
         devices="cpu",
         upstream=f"{_ISSUES}/127055",
+    ),
+    Divergence(
+        "attention-mask-read-as-dense",
+        "The fused kernel reads a mask's row as adjacent elements, one for each key, even where it "
+        "is broadcast over the keys.",
+        rules=f"{_OP}.values {_OP}.gradient",
+        kinds="wrong-value wrong-grad",
+        when=lambda call, _: (
+            _is_fused(call)
+            and call.attn_mask
+            and call.key.shape[-2] > 1
+            and (call.attn_mask.shape[-1] == 1 or call.attn_mask.strides[-1] != 1)
+        ),
+        reproducer=f"""
+            x = counting(1, 1, 2, 1)
+            F.{_OP}(x, x, x, tensor([0.0, 5.0], shape=(1, 1), strides=(1, 1)))
+        """,
+        releases=">=2.3,<2.5",
+        devices="cpu",
     ),
 ]

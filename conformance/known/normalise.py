@@ -22,7 +22,7 @@ def _reads_strided_parameter(call: SimpleNamespace) -> bool:
     return _has_channels_last(call.input) and any(t and not t.is_contiguous() for t in used)
 
 
-def _hides_channels_last(tensor: Input) -> bool:
+def _hides_channels_last(tensor: Tensor | Input) -> bool:
     """Whether it has channels last, but for the stride of a dim of size 1."""
     return (
         tensor.ndim > 3
@@ -69,7 +69,7 @@ DIVERGENCES = [
         "when one of them has channels last, but an odd stride on a dim of size 1.",
         rules="batch_norm.gradient",
         kinds="wrong-grad",
-        when=lambda call, _: any(map(_hides_channels_last, call.case.inputs)),
+        when=lambda call, _: any(map(_hides_channels_last, (call.input, *call.seeds))),
         reproducer="""
             x = counting(1, 2, 1, 2, strides=(4, 1, 1, 2), requires_grad=True)
             F.batch_norm(x, counting(2), tensor([1.0, 1.0])).backward(counting(1, 2, 1, 2))
