@@ -7,6 +7,7 @@ import numpy as np
 
 from torchconform.judge.mismatch import Mismatch
 from torchconform.judge.values import subscripted
+from torchconform.reference.core.accuracy import finite_size
 from torchconform.reference.core.case import Input
 from torchconform.reference.core.derivatives import Objective
 from torchconform.reference.core.dtypes import Array, DType
@@ -40,6 +41,8 @@ def check_gradient(
         # Each term may be rounded as it is added, and a formula's inner terms may cancel.
         sizes = np.abs(direction[used])
         inner, limit = objective.weight * float(sizes.sum()), largest / 2 * sizes.min()
+        if leaf.dtype.is_complex:  # each part is rounded relative to the modulus
+            inner += float((finite_size(grad[used]) * sizes).sum())
         for slope in objective.slopes(leaf, direction):
             if slope is None or slope.magnitude > limit:  # it may overflow
                 return None

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from torchconform.reference.core.accuracy import ulps, unspecified_where
+from torchconform.reference.core.accuracy import accumulator, ulps, unspecified_where
+from torchconform.reference.core.dtypes import Array, DType, float32
 from torchconform.reference.core.outcomes import may_refuse_if, require, unspecified_if
 from torchconform.reference.core.promotion import can_cast
 from torchconform.reference.core.shapes import dense_strides
@@ -39,11 +40,23 @@ def deliver(result: Tensor, target: Tensor, rule: str, elementwise: bool) -> Ten
         _resize(target, result)
     require(target.shape == result.shape, rule)
     values, slack = result.values, result.slack
-    if slack is not None and result.dtype is not target.dtype:
-        slack = slack + ulps(values, result.dtype, 1)  # it may be rounded to both dtypes in turn
-        slack = unspecified_where(np.abs(values) + slack > result.dtype.max, slack)
+    if result.dtype is not target.dtype:
+        values, slack = _converted(result, target.dtype)
     target.promise, target.promise_aspect = result.promise, result.promise_aspect
     return target.write(values, slack)
+
+
+def _converted(result: Tensor, dtype: DType) -> tuple[Array, Array | None]:
+    """The values and slack of a result on its way to a destination of another dtype."""
+    values, slack = result.values, result.slack
+    if slack is not None and result.dtype.is_inexact:
+        slack = slack + ulps(values, result.dtype, 1)  # it may be rounded to both dtypes in turn
+        slack = unspecified_where(np.abs(values) + slack > result.dtype.max, slack)
+    if accumulator(dtype) is not dtype and result.dtype.numpy.itemsize >= 4:
+        # Half precision may be reached through float32. The rules of casts judge that.
+        rounded = (float32.round(values) != values) | (slack is not None and slack > 0)
+        return values, (0 if slack is None else slack) + rounded * ulps(values, float32, 0.5)
+    return values if result.dtype.is_inexact else dtype.round(values), slack
 
 
 def _resize(target: Tensor, like: Tensor) -> None:
