@@ -1,16 +1,11 @@
-"""Arithmetic on three tensors. Half precision is computed in float32."""
+"""Arithmetic on three tensors."""
 
 from collections.abc import Iterator
 from functools import reduce
 
 import numpy as np
 
-from torchconform.reference.core.accuracy import (
-    accumulator,
-    finite_size,
-    forward_error,
-    unspecified_where,
-)
+from torchconform.reference.core.accuracy import finite_size, forward_error, unspecified_where
 from torchconform.reference.core.dtypes import Array, DType, Number
 from torchconform.reference.core.elementwise import Operand, common_dtype, normwise
 from torchconform.reference.core.estimates import Estimate, computed
@@ -36,7 +31,7 @@ def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
         slack = _error(magnitude, dtype, a, b, w)
         # From which end it is computed decides between an infinity and NaN.
         infinite = np.isinf(a) | np.isinf(b) | np.isinf(w)
-        overflows = span * (1 + finite_size(w)) > accumulator(dtype).max / 2
+        overflows = span * (1 + finite_size(w)) > dtype.max / 2
         yield Estimate(values, unspecified_where(infinite | overflows, slack))
 
     return computed(formula, dtype, input, end, weight)
@@ -94,16 +89,16 @@ def _scaled_error(base: Array, term: Array, dtype: DType, x: Array, y: Array, z:
     """The slack of `base + term`, where factors of these sizes make the term in any order."""
     if not (dtype.is_inexact and terms().rounding):
         return np.zeros(np.shape(term))
-    working, partial = accumulator(dtype), (x, y, z, x * y, x * z, y * z, x * y * z)
+    partial = (x, y, z, x * y, x * z, y * z, x * y * z)
     largest, least = reduce(np.maximum, partial), reduce(np.minimum, partial)
     # What a partial product loses by underflow, the other factors magnify.
-    magnitude = finite_size(base) + finite_size(term) + working.tiny * largest
-    undecided = (largest > working.max / 2) | ((least < working.tiny) & ~np.isfinite(term))
+    magnitude = finite_size(base) + finite_size(term) + dtype.tiny * largest
+    undecided = (largest > dtype.max / 2) | ((least < dtype.tiny) & ~np.isfinite(term))
     return unspecified_where(undecided | np.isinf(magnitude), _error(magnitude, dtype, base, term))
 
 
 def _error(magnitude: Array, dtype: DType, *involved: Array) -> Array:
     """Three roundings of terms of this magnitude; a complex product costs more."""
     if not dtype.is_complex:
-        return forward_error(magnitude, 3, accumulator(dtype))
+        return forward_error(magnitude, 3, dtype)
     return normwise(magnitude, dtype, 0, *involved) + forward_error(magnitude, 6, dtype)

@@ -7,13 +7,15 @@ import numpy as np
 from torchconform.divergence import Divergence, numpy_scalars
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core.promotion import result_type, scalar_dtype
+from torchconform.reference.core.semantics import is_in_place
 
 
-def _scaled_integers_wrap(call: SimpleNamespace, _: Mismatch) -> bool:
+def _scaled_integers_do_not_fit(call: SimpleNamespace, _: Mismatch) -> bool:
     """Whether one factor's gradient needs the other times `value`, which its dtype cannot hold."""
     for factor, other in ((call.tensor1, call.tensor2), (call.tensor2, call.tensor1)):
         dtype, scaled = result_type(other, call.value), other.values * call.value
-        if factor.requires_grad and dtype.is_integer and np.any(dtype.round(scaled) != scaled):
+        narrow = not other.dtype.is_inexact and (dtype.is_integer or dtype.eps > factor.dtype.eps)
+        if factor.requires_grad and narrow and np.any(dtype.round(scaled) != scaled):
             return True
     return False
 
@@ -24,13 +26,31 @@ def _divisor_cannot_hold_quotient(call: SimpleNamespace, _: Mismatch) -> bool:
     return bool(narrow and call.tensor1.requires_grad)
 
 
+def _casts_to_destination(call: SimpleNamespace, _: Mismatch) -> bool:
+    target = call.input if is_in_place(call.spelling) else call.out
+    dtype = result_type(call.input, call.tensor1, call.tensor2)
+    return target is not None and target.dtype is not dtype
+
+
 DIVERGENCES = [
     Divergence(
-        "addcmul-grad-integer-factor-wraps",
-        "The backward pass multiplies an integer factor by value in its own dtype, which wraps.",
-        rules="addcmul.gradient",
+        "addcmul-other-destination-asserts",
+        "addcmul and addcdiv trip an internal assert when they write to another dtype.",
+        rules="addcmul.accepts-valid addcdiv.accepts-valid addcmul.rejects-complex-factor "
+        "addcdiv.rejects-complex-factor",
+        kinds="internal-assert",
+        when=_casts_to_destination,
+        reproducer="tensor([1.0]).addcmul_(tensor([2.0]), tensor([3.0], dtype=torch.float64))",
+        releases="<2.3",
+        devices="cpu",
+    ),
+    Divergence(
+        "addcmul-grad-narrow-integer-factor",
+        "The backward pass scales an integer operand by value before promoting it, so the product "
+        "wraps or is rounded to float32.",
+        rules="addcmul.gradient addcdiv.gradient",
         kinds="wrong-grad",
-        when=_scaled_integers_wrap,
+        when=_scaled_integers_do_not_fit,
         reproducer="x = tensor(1.0, requires_grad=True)\n"
         "torch.addcmul(x, x, tensor(100, dtype=torch.int8), value=2).backward()",
     ),

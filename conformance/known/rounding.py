@@ -27,7 +27,7 @@ DIVERGENCES = [
         kinds="crash",
         when=lowest_by_minus_one(),
         reproducer="tensor([-(2**63)]).fmod(tensor([-1]))",
-        releases="<2.13",
+        releases="<2.10",
         devices="cpu",
         upstream="https://github.com/pytorch/pytorch/issues/120597",
     ),
@@ -38,7 +38,7 @@ DIVERGENCES = [
         kinds="crash",
         when=lowest_by_minus_one(),
         reproducer="tensor([-(2**63)]) % tensor([-1])",
-        releases="<2.13",
+        releases="<2.10",
         devices="cpu",
     ),
     Divergence(

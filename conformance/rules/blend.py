@@ -9,7 +9,7 @@ from torchconform.rules.arithmetic import PROMOTED
 from torchconform.strategies import blend
 from torchconform.strategies.core.forms import Strategy
 
-_BOUND = "within the error of three roundings (in float32, for half precision; six if complex)."
+_BOUND = "within the error of three roundings (six, if complex)."
 _PAIR = "counting(2), counting(2)"
 
 

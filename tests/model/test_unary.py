@@ -19,6 +19,16 @@ from torchconform.reference.core.outcomes import Refused
         ("tensor([complex(-4, 0)], conj=True).sqrt()", [-2j], "complex64"),
         ("tensor([0, 1]).exp()", [1, math.e], "float32"),
         (f"tensor([{math.pi / 6}], dtype=torch.float64).sin()", [0.5], "float64"),
+        ("-tensor([1, 0], dtype=torch.uint8)", [255, 0], "uint8"),
+        ("tensor([-inf, -0.0, 1e-40]).sign()", [-1, 0, 1], "float32"),
+        ("tensor([4, 0]).reciprocal()", [0.25, math.inf], "float32"),
+        ("tensor([2j]).reciprocal()", [-0.5j], "complex64"),
+        ("tensor([1, 0]).log()", [0, -math.inf], "float32"),
+        ("tensor([-1 + 0j], conj=True).log()", [-math.pi * 1j], "complex64"),
+        (f"tensor([{math.pi / 3}]).cos()", [0.5], "float32"),
+        (f"tensor([{math.log(2)}, -inf]).tanh()", [0.6, -1], "float32"),
+        (f"tensor([{math.log(3)}, -inf, inf]).sigmoid()", [0.75, 0, 1], "float32"),
+        ("tensor([-500 + 0j]).sigmoid()", [0], "complex64"),
     ],
 )
 def test_values(evaluate, text, values, dtype):
@@ -33,6 +43,11 @@ def test_values(evaluate, text, values, dtype):
         ("tensor([-1.0]).sqrt()", 1.0),
         ("tensor([-0.0]).sin()", 0.0),
         ("tensor([1.0]).exp()", math.e + 4 * 2**-22),
+        ("-tensor([0.0])", 0.0),
+        ("tensor([-0.0]).reciprocal()", math.inf),
+        ("tensor([-80.0]).sigmoid()", 0.0),
+        ("tensor([-500 + 0j]).sigmoid()", complex(math.nan, 0)),
+        ("tensor([1e-10]).tanh()", 0.0),
     ],
 )
 def test_a_near_miss_is_wrong(evaluate, text, wrong):
