@@ -57,4 +57,12 @@ DIVERGENCES = [
         upstream="https://github.com/uxlfoundation/oneDNN/issues/6035",
         corrupts=True,
     ),
+    Divergence(
+        "conv-empty-batch-takes-zero-dilation",
+        "conv2d takes a dilation of 0 when the batch is empty.",
+        rules="conv2d.rejects-non-positive",
+        kinds="accepts-invalid",
+        when=lambda call, _: not call.input.numel() and 0 in pair(call.dilation),
+        reproducer="F.conv2d(counting(0, 1, 2, 2), counting(1, 1, 2, 2), dilation=0)",
+    ),
 ]

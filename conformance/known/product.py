@@ -1,5 +1,6 @@
 """Known divergences in products of vectors and matrices."""
 
+import inspect
 from types import SimpleNamespace
 
 import numpy as np
@@ -18,9 +19,10 @@ def _accumulates_in_half(call: SimpleNamespace, mismatch: Mismatch) -> bool:
     """Whether the result keeps to the looser bound that CUDA is allowed."""
     if call.input.dtype not in (dtypes.float16, dtypes.bfloat16) or mismatch.elements is None:
         return False
-    arguments = {k: v for k, v in vars(call).items() if k not in ("out", "spelling", "step")}
+    model = BY_SPELLING[call.spelling].function
+    arguments = {name: getattr(call, name) for name in inspect.signature(model).parameters}
     with under(Terms("cuda")), np.errstate(all="ignore"):
-        loose = BY_SPELLING[call.spelling].function(**arguments)
+        loose = model(**arguments)
     try:
         check_values(mismatch.elements.name, loose, mismatch.elements.actual)
     except Mismatch:
@@ -52,7 +54,7 @@ DIVERGENCES = [
     Divergence(
         "products-accumulate-in-half",
         "Products round their terms and partial sums to half precision.",
-        rules="dot.values mv.values mm.values bmm.values matmul.values addmm.values",
+        rules="dot.values mv.values mm.values bmm.values matmul.values addmm.values linear.values",
         kinds="wrong-value",
         when=_accumulates_in_half,
         reproducer="""
