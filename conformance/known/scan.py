@@ -1,6 +1,7 @@
 """Known divergences in running sums, products and extremes."""
 
 from torchconform.divergence import Divergence
+from torchconform.reference.core import dtypes
 
 DIVERGENCES = [
     Divergence(
@@ -31,5 +32,16 @@ DIVERGENCES = [
         ),
         reproducer="tensor(300).cumsum(0, dtype=torch.int8)",
         releases="<2.3",
+    ),
+    Divergence(
+        "cumprod-grad-complex-to-real",
+        "The gradient of cumprod in a real dtype uses the imaginary parts that the cast dropped.",
+        rules="cumprod.gradient",
+        kinds="wrong-grad",
+        when=lambda call, _: call.dtype in dtypes.FLOATS and call.input.values.imag.any(),
+        reproducer="""
+            x = tensor([2 + 0j, 1j], requires_grad=True)
+            x.cumprod(0, dtype=torch.float32).backward(tensor([1.0, 1.0]))
+        """,
     ),
 ]
