@@ -6,7 +6,7 @@ import signal
 import socket
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -62,7 +62,7 @@ class Worker:
             self._channel.close()
         self._resources.close()
 
-    def stream(self, task: str, seconds: float, /, **arguments: Any) -> Iterator[Any]:
+    def stream(self, task: str, seconds: float, /, **arguments: Any) -> Generator[Any, None, None]:
         """Run `task`, a function of `torchconform.worker`, allowing `seconds` for each reply."""
         if self._channel is None:
             self._fork()

@@ -1,14 +1,16 @@
 """Limits the cases that cost much time: those that hang, poison the device or damage memory."""
 
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Generator, Iterable
 
 from torchconform.check import Bench
 from torchconform.declared import divergences
-from torchconform.judge.observation import Observation, observe
+from torchconform.judge.observation import Observation, observe_in_turn
 from torchconform.reference.core.case import Case
 from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
 from torchconform.reference.core.program import Program
 
+AT_ONCE = 24  # cases in one request: waking the other process costs more than a small case
 HASTY_SECONDS = 0.5  # the patience left once a hang has been seen
 CORRUPTING_SECONDS = 2.0  # the patience with a case that is known to damage memory
 MOST_POISONINGS = 2  # for each rule: every one costs a fresh start of the device
@@ -25,19 +27,35 @@ class Restraint:
         return any(known.corrupts_in(case) for known in self._corrupting)
 
     def observe(self, case: Case) -> Observation | None:
+        [seen] = self.observe_each([case])
+        return seen
+
+    def observe_each(self, cases: Iterable[Case]) -> Generator[Observation | None, None, None]:
         """None for a call that would only poison the device once more."""
-        if self.poisonings and self.poisonings[self._refusal(case)] >= MOST_POISONINGS:
-            return None
-        seconds = HASTY_SECONDS if self.hangs else self.bench.patience
-        if self.corrupts(case):  # a hang is then the known bug's, and says nothing of other cases
-            seen = observe(self.bench.worker, case, CORRUPTING_SECONDS)
+        at_once = AT_ONCE if self.bench.device_type == "cpu" else 1
+        rest, waiting = iter(cases), deque[Case]()
+        while True:
+            while len(waiting) < at_once and not (waiting and self.corrupts(waiting[-1])):
+                if (case := next(rest, None)) is None:
+                    break
+                waiting.append(case)
+            if not waiting:
+                return
+            if self.poisonings and self.poisonings[self._refusal(waiting[0])] >= MOST_POISONINGS:
+                waiting.popleft()
+                yield None
+                continue
+            seconds = HASTY_SECONDS if self.hangs else self.bench.patience
+            for seen in observe_in_turn(self.bench.worker, list(waiting), seconds):
+                self._note(waiting.popleft(), seen, last=not waiting)
+                yield seen
+
+    def _note(self, case: Case, seen: Observation, last: bool) -> None:
+        if last and self.corrupts(case):
             self.bench.worker.discard()
-            return seen
-        seen = observe(self.bench.worker, case, seconds)
         if seen.poisoned and (refusal := self._refusal(case)):
             self.poisonings[refusal] += 1
         self.hangs += seen.death is not None and seen.death.kind == "hang"
-        return seen
 
     def _refusal(self, case: Case) -> str | None:
         """Why torch may refuse the case, if it may."""

@@ -7,11 +7,13 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby, tee
 
 from torchconform.batches import Stop
 from torchconform.check import PROFILES, Bench, Report, Rule
 from torchconform.declared import divergences
 from torchconform.findings import finding
+from torchconform.judge.observation import Observation
 from torchconform.operation import Operation
 from torchconform.reference.core.case import Case
 from torchconform.reference.core.parse import parse
@@ -105,17 +107,28 @@ class Search:
         bench = self.bench
         thorough = PROFILES[bench.selection.profile].thorough and bench.device_type == "cpu"
         setups = thorough_setups(bench.worker.build.cpu_capability) if thorough else [USUAL]
-        for case, decisions, scope, progress in supply(self.operation, bench.selection):
-            bench.worker.switch(setups[int(progress * len(setups))])
-            self._try(case, decisions)
-            if scope:
-                self.features[f"enumerated:rank-and-size-to-{scope}"] += 1
+        supplied = supply(self.operation, bench.selection)
+        for setup, part in groupby(supplied, lambda each: setups[int(each.progress * len(setups))]):
+            bench.worker.switch(setup)
+            ahead, behind = tee(part)
+            observed = self.restraint.observe_each(each.case for each in ahead)
+            with contextlib.closing(observed):
+                for seen, (case, decisions, scope, _) in zip(observed, behind):
+                    self._note(case, seen, decisions)
+                    if scope:
+                        self.features[f"enumerated:rank-and-size-to-{scope}"] += 1
 
-    def _try(self, case: Case, decisions: Decisions | None = None) -> Trial | None:
+    def _try(self, case: Case) -> Trial | None:
+        return self._note(case, self.restraint.observe(case), None)
+
+    def _note(
+        self, case: Case, seen: Observation | None, decisions: Decisions | None
+    ) -> Trial | None:
         self.digest.update(fingerprint(case))
-        if (trial := self._attempt(case)) is None:
+        if seen is None:
             self.spared += 1
             return None
+        trial = ruled(self.bench, case, seen)
         self._count(case, trial)
         if (failure := trial.failure) is not None:
             group = self.groups[failure.symptom].setdefault(failure.features, Group(failure))

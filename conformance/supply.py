@@ -10,8 +10,8 @@ from torchconform.check import PROFILES
 from torchconform.operation import Operation
 from torchconform.reference.core.case import Case
 from torchconform.reports.results import Selection
-from torchconform.strategies.core.choices import Decisions
-from torchconform.strategies.core.forms import VARIANTS, Generator
+from torchconform.strategies.core.choices import VARIANTS, Decisions
+from torchconform.strategies.core.forms import Generator
 
 
 class Supplied(NamedTuple):

@@ -3,6 +3,7 @@
 import lzma
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import filterfalse, islice
 from typing import NamedTuple
@@ -117,14 +118,15 @@ class Run(NamedTuple):
         restraint, spared = Restraint(self.bench), 0
         if cases:
             self.bench.worker.discard()  # some warnings come once in a process
-        for case in cases:
-            if restraint.hangs >= MOST_HANGS:
-                self.incomplete.append(f"{self.op}: cut short by hangs")
-                break
-            if (seen := restraint.observe(case)) is None:
-                spared += 1
-            else:
-                yield case, seen
+        with closing(restraint.observe_each(cases)) as observed:
+            for seen, case in zip(observed, cases):
+                if seen is None:
+                    spared += 1
+                else:
+                    yield case, seen
+                if restraint.hangs >= MOST_HANGS:
+                    self.incomplete.append(f"{self.op}: cut short by hangs")
+                    break
         if spared:
             self.not_tested.append(spared_note(self.op, spared))
 

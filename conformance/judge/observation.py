@@ -1,5 +1,6 @@
 """What torch did with a case."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -62,18 +63,38 @@ _FIELDS = ("shape", "strides", "offset", "conj", "neg", "requires_grad", "place"
 
 
 def observe(worker: Worker, case: Case, seconds: float) -> Observation:
+    [observation] = observe_in_turn(worker, [case], seconds)
+    return observation
+
+
+def observe_in_turn(worker: Worker, cases: Sequence[Case], seconds: float) -> Iterator[Observation]:
+    """The worker runs ahead of the judge. This ends early, with a case that cost the worker."""
+    replies = worker.stream("cases.run_each", seconds, cases=list(map(_request, cases)))
+    for left, case in zip(reversed(range(len(cases))), cases):
+        seen = Observation()
+        try:
+            for reply in replies:
+                seen.snapshots.append(snapshot := msgspec.convert(reply, Snapshot))
+                if snapshot.error or len(seen.snapshots) == len(case.steps):
+                    break
+            if not left:
+                next(replies, None)  # the task's end
+        except Died as death:
+            seen.death = death
+        except (TaskFailed, msgspec.ValidationError) as error:
+            seen.death = Died("crash", f"the tensors could not be built or read: {error}")
+        if seen.poisoned:
+            worker.discard()
+        if seen.death or seen.poisoned:
+            replies.close()
+            yield seen
+            return
+        yield seen
+
+
+def _request(case: Case) -> dict[str, Any]:
     inputs = [
         {"dtype": tensor.dtype.name} | {name: getattr(tensor, name) for name in _FIELDS}
         for tensor in case.inputs
     ]
-    observation = Observation()
-    try:
-        for reply in worker.stream("cases.run", seconds, inputs=inputs, steps=step_lines(case)):
-            observation.snapshots.append(msgspec.convert(reply, Snapshot))
-    except Died as death:
-        observation.death = death
-    except (TaskFailed, msgspec.ValidationError) as error:
-        observation.death = Died("crash", f"the tensors could not be built or read: {error}")
-    if observation.poisoned:
-        worker.discard()
-    return observation
+    return {"inputs": inputs, "steps": step_lines(case)}

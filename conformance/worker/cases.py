@@ -16,6 +16,12 @@ import torch.nn.functional as F
 from torchconform.worker import device, memory
 
 
+def run_each(cases: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """A step is reported before the next starts, so that a crash has an owner."""
+    for case in cases:
+        yield from run(**case)
+
+
 def run(inputs: list[dict[str, Any]], steps: list[str]) -> Iterator[dict[str, Any]]:
     scope = {"torch": torch, "F": F, "np": sys.modules.get("numpy"), "device": device.current()}
     scope.update(inf=math.inf, nan=math.nan)

@@ -1,11 +1,13 @@
 """Where a strategy's decisions come from. Every decision is an index, and 0 is the simplest."""
 
 from abc import ABC, abstractmethod
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache
 from itertools import accumulate
 from random import Random
+from struct import Struct
 from typing import TypeVar
 
 from hypothesis import strategies as st
@@ -17,7 +19,9 @@ Weights = tuple[float, ...]
 #: does not shift the meaning of all that follow.
 Decisions = dict[Hashable, list[int]]
 
-_SLOTS = 251  # among which a decision's weights are shared out
+VARIANTS = 4  # cases per example
+_FRACTIONS = Struct(">16H")
+_BYTES = st.binary(min_size=_FRACTIONS.size, max_size=_FRACTIONS.size)
 
 
 class Choices(ABC):
@@ -76,32 +80,45 @@ class Recorded(Choices):
         return self._decide("noise", count)
 
 
-class Drawn(Recorded):
-    """One variant of an example. What Hypothesis drew for one, the others use for nothing.
+class Example:
+    """What Hypothesis drew, which all variants read. Each decision is a fraction from 0 to 1.
 
-    Hypothesis draws the structure. The presentation, which has three times as many decisions,
-    follows from a seed that it drew.
+    They are drawn several at a time, as bytes: a draw costs more than a strategy's other work.
     """
 
-    def __init__(self, draw: st.DrawFn, drawn: Decisions, variant: int) -> None:
+    def __init__(self, draw: st.DrawFn) -> None:
+        self._draw = draw
+        self._unused: list[float] = []
+        self._rows: dict[Hashable, list[float]] = defaultdict(list)
+
+    def fraction(self, kind: Hashable, position: int) -> float:
+        row = self._rows[kind]
+        if position == len(row):
+            if not self._unused:
+                self._unused = [k / 2**16 for k in _FRACTIONS.unpack(self._draw(_BYTES))[::-1]]
+            row.append(self._unused.pop())
+        return row[position]
+
+
+class Drawn(Recorded):
+    """One variant of an example. Its presentation follows from a seed that the example holds."""
+
+    def __init__(self, example: Example, variant: int) -> None:
         super().__init__()
-        self._draw, self._drawn, self._variant = draw, drawn, variant
-        if "seed" not in drawn:  # in parts, since Hypothesis draws a wide range unevenly
-            drawn["seed"] = [draw(_below(_SLOTS)) for _ in range(3)]
-        self._random = Random(int.from_bytes([*drawn["seed"], variant])).random
+        self._example, self._variant = example, variant
+        seed = example.fraction("seed", 0) * 2**32 + example.fraction("seed", 1) * 2**16
+        self._random = Random(int(seed) * VARIANTS + variant).random
 
     def _choose(self, kind: str, weights: Weights | int, position: int) -> int:
-        count = weights if isinstance(weights, int) else _SLOTS
         if kind in ("varied", "noise"):
-            slot = int(self._random() * count)
+            fraction = self._random()
         else:
-            row = self._drawn.setdefault((kind, weights), [])
-            if position == len(row):
-                row.append(self._draw(_below(count)))
-            slot = row[position]
+            fraction = self._example.fraction((kind, weights), position)
         if kind == "rotated":
-            slot = (slot + self._variant * max(count // 4, 1)) % count
-        return slot if isinstance(weights, int) else _table(weights)[slot]
+            fraction = (fraction + self._variant / VARIANTS) % 1
+        if isinstance(weights, int):
+            return int(fraction * weights)
+        return bisect(_ends(weights), fraction)
 
 
 class Replayed(Recorded):
@@ -140,12 +157,6 @@ class Odometer(Choices):
 
 
 @cache
-def _below(count: int) -> st.SearchStrategy[int]:
-    return st.integers(0, count - 1)
-
-
-@cache
-def _table(weights: Weights) -> Sequence[int]:
-    """An option for each slot, in order, so that a smaller slot is a simpler option."""
-    ends = [total * _SLOTS / sum(weights) for total in accumulate(weights)]
-    return [next(k for k, end in enumerate(ends) if slot + 0.5 <= end) for slot in range(_SLOTS)]
+def _ends(weights: Weights) -> Sequence[float]:
+    """Where each option but the last ends. A smaller fraction is a simpler option."""
+    return [total / sum(weights) for total in accumulate(weights[:-1])]

@@ -16,13 +16,18 @@ from torchconform.reference.core.program import Program
 from torchconform.reference.core.semantics import BY_SPELLING, is_in_place, spellings_of
 from torchconform.reference.core.source import BACKWARD_TWICE
 from torchconform.reference.core.tensor import Tensor
-from torchconform.strategies.core.choices import Decisions, Drawn, Odometer, Replayed
+from torchconform.strategies.core.choices import (
+    VARIANTS,
+    Decisions,
+    Drawn,
+    Example,
+    Odometer,
+    Replayed,
+)
 from torchconform.strategies.core.draw import Draw
 
 #: Gives `call(...)` for any spelling, `step(...)` for one, or a whole program.
 Strategy = Callable[[Draw], Call | Case]
-
-VARIANTS = 4  # cases per example: drawing an example costs more than judging a case
 
 
 @dataclass(frozen=True)
@@ -39,8 +44,8 @@ class Generator:
 
         @st.composite
         def variants(draw: st.DrawFn) -> list[tuple[Case, Decisions]]:
-            drawn: Decisions = {}
-            sources = [Drawn(draw, drawn, variant) for variant in range(VARIANTS)]
+            example = Example(draw)
+            sources = [Drawn(example, variant) for variant in range(VARIANTS)]
             return [(self.case(Draw(source)), source.taken) for source in sources]
 
         return variants()

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from itertools import permutations
-from math import factorial
+from math import factorial, prod
 
 from torchconform.reference.core.shapes import Shape, channels_last_order, dense_strides
 
 #: Strides for a shape. The integer picks among the layouts of one kind.
 Layout = Callable[[Shape, int], Shape]
+
+_MOST_CELLS = 20_000
 
 
 def permuted(shape: Shape, pick: int) -> Shape:
@@ -19,8 +21,10 @@ def permuted(shape: Shape, pick: int) -> Shape:
 
 
 def stepped(shape: Shape, pick: int) -> Shape:
-    """As `x[..., ::2]` gives, on the last dim and on those that the bits of `pick` name."""
+    """As `x[..., ::2]` gives, on the dims that the bits of `pick` name, the last dim first."""
     steps = [1 + (pick + 1 >> k & 1) for k in reversed(range(len(shape)))]
+    while prod(steps) > 2 and prod(steps) * prod(shape) > _MOST_CELLS:  # gaps cost time too
+        steps[steps.index(2)] = 1
     whole = dense_strides(tuple(size * step for size, step in zip(shape, steps)))
     return tuple(stride * step for stride, step in zip(whole, steps))
 
