@@ -42,6 +42,9 @@ def take_along_dim(draw: Draw) -> Call:
         input = draw.tensor(draw.shape())
         dims = draw.varied([{}, {"dim": None}])
         return passing(draw, input, indices=_flat_index(draw, input), **dims)
+    if draw.sometimes(0.12):
+        input, dim, index = _rows(draw, distinct=False, values=None, narrow=0.01)
+        return passing(draw, input, indices=index, dim=dim)
     input, dim, index = _indexed(draw, distinct=draw.sometimes(0.25), narrow=0.01)
     along = dim % max(input.ndim, 1)
     if draw.chance(0.25):  # the input is the one to broadcast
@@ -253,4 +256,6 @@ def _src(draw: Draw, input: Input, index: Input, values: tuple[str, ...] | None 
         shape = replaced(shape, dim, max(0, draw.one_of([shape[dim] - 1, 1])))
     elif not draw.smooth and index.numel() < LARGE and draw.chance(0.3):  # it has no backward
         shape = tuple(size + draw.varied([1, 0]) for size in shape)
-    return draw.tensor(shape, dtype, values=values)
+    src = draw.tensor(shape, dtype, values=values)
+    by_rows = index.ndim == 2 and index.strides[0] == 1  # those kernels need it contiguous
+    return Input.of(src.values, dtype) if by_rows and not draw.sometimes(0.3) else src

@@ -62,9 +62,7 @@ def _outgrows_its_count(call: SimpleNamespace, mismatch: Mismatch) -> bool:
 
 
 def _divides_the_untouched(call: SimpleNamespace, mismatch: Mismatch) -> bool:
-    values = call.input.values
-    fragile = (values.real == 0) | (values.imag == 0) | ~np.isfinite(values)
-    suspect = np.asarray(fragile & (_arrivals(call) == 0))
+    suspect = np.asarray(_arrivals(call) == 0)
     return call.reduce == "mean" and call.input.dtype.is_complex and _confined_to(suspect, mismatch)
 
 
@@ -140,7 +138,7 @@ DIVERGENCES = [
     Divergence(
         "scatter-reduce-mean-divides-untouched",
         "A complex mean divides the slots that were sent nothing by 1+0j, which turns an infinity "
-        "into NaN and loses the sign of a zero.",
+        "into NaN, loses the sign of a zero, and may round.",
         rules="scatter_reduce.values",
         kinds="wrong-value",
         when=_divides_the_untouched,

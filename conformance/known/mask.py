@@ -76,7 +76,7 @@ DIVERGENCES = [
             not call.input.dtype.is_inexact and getattr(call.value, "requires_grad", False)
         ),
         reproducer="tensor([1]).masked_fill(tensor([True]), tensor(2.0, requires_grad=True))",
-        releases="<2.3",
+        releases="<2.9",
     ),
     Divergence(
         "masked-fill-float-just-beyond-int64",

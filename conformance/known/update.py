@@ -56,4 +56,12 @@ DIVERGENCES = [
             counting(2).index_fill(0, tensor([-1]), value).backward(counting(2))
         """,
     ),
+    Divergence(
+        "index-add-into-nothing",
+        "index_add checks no index when dim has size 0, and drops the source.",
+        rules="index_add.rejects-out-of-range",
+        kinds="accepts-invalid",
+        when=lambda call, _: not call.input.numel(),
+        reproducer="counting(0, 2).index_add(0, tensor([0]), counting(1, 2))",
+    ),
 ]

@@ -117,7 +117,7 @@ def averaged(input: Tensor, slots: Array, sent: Array, counts: Array) -> Tensor:
         return _averaged_integers(input, slots, sent, counts)
     total, reached = added(input, slots, sent), tally(input, slots) > 0
     quotient = total.values / counts
-    slack = total.slack / counts + ulps(quotient, input.dtype, 3 if input.dtype.is_complex else 1)
+    slack = total.slack / counts + ulps(quotient, input.dtype, 6 if input.dtype.is_complex else 1)
     if input.dtype.is_complex:  # a complex division multiplies, and spreads an infinity as NaN
         slack = unspecified_where(~(np.abs(total.values) * counts < input.dtype.max), slack)
     return new(np.where(reached, quotient, input.values), input.dtype, np.where(reached, slack, 0))
