@@ -7,7 +7,7 @@ import numpy as np
 from torchconform.divergence import Divergence
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Case
+from torchconform.reference.core.case import Case, leaves
 
 
 def _both(*aspects: str) -> str:
@@ -79,6 +79,19 @@ DIVERGENCES = [
         kinds="wrong-value stray-write refuses-valid wrong-grad",
         when=_wraps_twice_in_another_layout,
         reproducer="counting(5, 1, strides=(2, 1)).fill_diagonal_(-1, wrap=True)",
+    ),
+    Divergence(
+        "fill-number-to-bool-drops-imag",
+        "fill_diagonal_ and fill_ take a purely imaginary number for False in a bool tensor.",
+        rules="fill_diagonal_.values fill_.values",
+        kinds="wrong-value",
+        when=lambda call, _: (
+            call.input.dtype is dtypes.bool_
+            and any(not z.real for z in leaves((call.step.args, call.step.kwargs), complex))
+        ),
+        reproducer="tensor([[False]]).fill_diagonal_(1j)",
+        releases="<2.5",
+        upstream="https://github.com/pytorch/pytorch/pull/121803",
     ),
     Divergence(
         "fill-diagonal-half-scalar-overflow",
