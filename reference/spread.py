@@ -28,9 +28,10 @@ def _var_or_std(finish: np.ufunc) -> Callable[..., Tensor]:
         correction: float | None = None,
     ) -> Tensor:
         require(input.dtype.is_inexact, "rejects-integer")
+        dims: Dims = dim
         if isinstance(dim, bool):  # the form `var(input, unbiased)`
-            dim, unbiased = None, dim
-        lanes, working = lanes_of(input.values, dim, keepdim), accumulator(input.dtype)
+            dims, unbiased = None, dim
+        lanes, working = lanes_of(input.values, dims, keepdim), accumulator(input.dtype)
         freedom = max(0, lanes.shape[-1] - (unbiased if correction is None else correction))
         variance, error = _variance(lanes, freedom, working)
         result = finish(variance)

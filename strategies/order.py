@@ -40,7 +40,7 @@ def median(draw: Draw) -> Call | Case:
 
 def sort(draw: Draw) -> Call:
     """For sort and argsort."""
-    if not draw.smooth and draw.sometimes(0.05):  # long vectors of integers take a radix sort
+    if not draw.smooth and draw.sometimes(0.09):  # long vectors of integers take a radix sort
         draw.dtype = draw.varied(dtypes.INTEGERS)
         input, dim = ranked(draw, (LARGE + draw.varied([0, 1, 37]),)), draw.varied([0, -1])
     else:

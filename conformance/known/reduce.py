@@ -28,7 +28,7 @@ def _wrong_only_where(call: SimpleNamespace, suspect: Array, mismatch: Mismatch)
     if mismatch.op in ("cumsum", "cumprod"):
         reached = running(np.logical_or, np.asarray(suspect), call.dim)
     else:
-        reached = _lanes(call, suspect).any(-1)
+        reached = np.asarray(_lanes(call, suspect).any(-1))
     return bool(reached.ravel()[mismatch.elements.wrong.ravel()].all())
 
 
