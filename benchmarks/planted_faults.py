@@ -1,9 +1,10 @@
-"""Scores the suite on planted faults: is each found, and does its reproducer tell?
+"""Scores the suite on planted faults: is each found, how soon, and does its reproducer tell?
 
-    python benchmarks/planted_faults.py FOLDER [FAULT]... [--seed N] [--profile NAME]
+    python benchmarks/planted_faults.py [FAULT]... [--seed N]... [--profile NAME] [--no-pinned]
 
-FOLDER holds a module `planted` that lists its faults as JSON when run with `--list`, and on import
-plants the one that the variable PLANTED names.
+The faults are those of `benchmarks/faults`, and of the folders that PLANTED_PATH names. A fault
+counts as caught if a run of its operation gives a finding that no known divergence explains, with a
+reproducer that fails with the fault and passes without it.
 """
 
 import argparse
@@ -14,52 +15,91 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
-TOOL = Path(sys.executable).with_name("torchconform")
+from torchconform import catalogue, search
+from torchconform.check import Bench
+from torchconform.interpreters import find_python
+from torchconform.remote import Died, TaskFailed, Worker
+from torchconform.reports.results import Selection
+
+FAULTS = Path(__file__).with_name("faults")
 
 
-def fails(script: Path, environment: dict[str, str]) -> bool:
-    code = f"import planted, runpy; runpy.run_path({str(script)!r})"
-    done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True)
-    return done.returncode != 0
+class TimedSearch(search.Search):
+    first: float | None = None  # when the first failure that is not known was seen
+
+    def _count(self, case, trial):
+        if self.first is None and trial.failure and not trial.failure.divergence:
+            self.first = time.monotonic()
+        super()._count(case, trial)
 
 
-def score(folder: Path, name: str, op: str, options: list[str]) -> str | None:
-    """The rule that caught the fault, with a reproducer that fails with it and passes without."""
-    sound = os.environ | {"PYTHONPATH": str(folder), "PLANTED": ""}
-    faulty = sound | {"PLANTED": name}
-    with tempfile.TemporaryDirectory() as out:
-        command = [str(TOOL), "run", "--op", op, "--preload", "planted", "--out", out, *options]
-        if subprocess.run(command, env=faulty, capture_output=True).returncode != 1:
-            return None
-        for finding in json.loads(Path(out, "results.json").read_text())["findings"]:
-            script = Path(out, finding["repro"])
-            if not finding["known"] and fails(script, faulty) and not fails(script, sound):
-                return f"{finding['rule']} ({finding['kind']}, {finding['cases']} cases)"
+class Planter:
+    """Each fresh worker preloads a module that names the fault, so torch is imported only once."""
+
+    def __init__(self, python: str, folder: Path) -> None:
+        self._module = folder / "chosen_fault.py"
+        self._module.touch()
+        os.environ["PYTHONPATH"] = os.pathsep.join([str(FAULTS), str(folder)])
+        self.worker = Worker(python, preload=[self._module.stem])
+
+    def plant(self, name: str) -> None:
+        self._module.write_text(f"import os\nos.environ['PLANTED'] = {name!r}\nimport planted\n")
+        self.worker.discard()
+        self.worker.ask("scripts.run", 60, source="")
+
+    def fails(self, script: str, name: str) -> bool:
+        self.plant(name)
+        try:
+            self.worker.ask("scripts.run", 10, source=script)
+        except (Died, TaskFailed):
+            return True
+        return False
+
+
+def score(planter: Planter, name: str, op: str, selection: Selection) -> tuple[float, str] | None:
+    """The seconds to the first finding, and what was found."""
+    planter.plant(name)
+    for check in catalogue.select([op]):
+        started = time.monotonic()
+        run = TimedSearch(check.operation, check.family, Bench(planter.worker, selection))
+        new = [finding for finding in run.run().findings if not finding.known]
+        for finding in new:
+            if planter.fails(finding.script, name) and not planter.fails(finding.script, ""):
+                cases = sum(each.cases for each in new)
+                return run.first - started, f"{finding.rule} ({finding.kind}, {cases} cases)"
     return None
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
     parser.add_argument("faults", nargs="*")
-    parser.add_argument("--seed", default="0")
+    parser.add_argument("--torch")
+    parser.add_argument("--seed", type=int, action="append")
     parser.add_argument("--profile", default="standard")
+    parser.add_argument("--no-pinned", action="store_true")
     given = parser.parse_args()
-    folder, options = given.folder.resolve(), ["--seed", given.seed, "--profile", given.profile]
-    listed = json.loads(subprocess.check_output([sys.executable, folder / "planted.py", "--list"]))
+    python = find_python(given.torch)
+    listed = json.loads(subprocess.check_output([python, "-B", FAULTS / "planted.py", "--list"]))
     faults = [fault for fault in listed if fault["name"] in given.faults or not given.faults]
-    caught = 0
-    for fault in faults:
-        started = time.monotonic()
-        rule = score(folder, fault["name"], fault["ops"][0], options)
-        caught += rule is not None
-        print(
-            f"{fault['name']:24} {time.monotonic() - started:4.0f} s  {rule or 'MISSED'}",
-            flush=True,
-        )
-    print(f"{caught} of {len(faults)} caught")
-    sys.exit(caught < len(faults))
+    missed = 0
+    with tempfile.TemporaryDirectory() as folder:
+        planter = Planter(python, Path(folder))
+        for seed in given.seed or [0]:
+            selection = Selection(profile=given.profile, seed=seed, pinned=not given.no_pinned)
+            times = []
+            for fault in faults:
+                caught = score(planter, fault["name"], fault["ops"][0], selection)
+                times += caught[:1] if caught else []
+                outcome = "{:5.2f} s  {}".format(*caught) if caught else "MISSED"
+                print(f"{fault['name']:24} {outcome}", flush=True)
+            missed += len(faults) - len(times)
+            print(f"seed {seed}: {len(times)} of {len(faults)} caught", flush=True)
+            if times:
+                print(f"first finding: median {median(times):.2f} s, slowest {max(times):.1f} s")
+        planter.worker.close()
+    sys.exit(missed > 0)
 
 
 if __name__ == "__main__":

@@ -76,10 +76,8 @@ def main() -> None:
             print(
                 f"{op:14} {distinct:6} cases {rate:5.0f}/s  judge {judge:.1f} s, worker {torch:.1f} s"
             )
-    yardstick = EXAMPLES * len(given.ops) / bare
-    print(
-        f"{cases / seconds:.0f} cases/s against {yardstick:.0f}: {cases / seconds / yardstick:.2f}x"
-    )
+    rate, yardstick = cases / seconds, EXAMPLES * len(given.ops) / bare
+    print(f"{rate:.0f} cases a second against {yardstick:.0f}: {rate / yardstick:.2f}x")
 
 
 if __name__ == "__main__":

@@ -137,14 +137,13 @@ def _storage(tensor: Input, moved: str) -> str:
 def _counted(tensor: Input) -> str | None:
     """A counting sequence, which is what shrinking ends at, needs no listing."""
     fill = tensor.contents
-    if not isinstance(fill, Fill) or fill.pattern != "counting":
-        return None
+    start = fill.seed if isinstance(fill, Fill) else 0
+    counted = np.arange(start, start + tensor.size)
     for period in (None, 2, HALF_PERIOD):
-        counted = np.arange(fill.seed, fill.seed + tensor.size)
         if np.array_equal(
             tensor.cells, tensor.dtype.round(counted % period if period else counted)
         ):
-            text = f"torch.arange({fill.seed}, {fill.seed + tensor.size})"
+            text = f"torch.arange({start}, {start + tensor.size})"
             return f"({text} % {period})" if period else text
     return None
 
