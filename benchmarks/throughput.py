@@ -73,9 +73,7 @@ def main() -> None:
                 raise SystemExit(f"{op} cost a fresh worker, whose time cannot be told")
             cases, seconds = cases + distinct, seconds + judge + torch
             rate = distinct / (judge + torch)
-            print(
-                f"{op:14} {distinct:6} cases {rate:5.0f}/s  judge {judge:.1f} s, worker {torch:.1f} s"
-            )
+            print(f"{op:14} {rate:4.0f} a second; judge {judge:.1f} s, worker {torch:.1f} s")
     rate, yardstick = cases / seconds, EXAMPLES * len(given.ops) / bare
     print(f"{rate:.0f} cases a second against {yardstick:.0f}: {rate / yardstick:.2f}x")
 

@@ -46,6 +46,9 @@ def main() -> None:
     except BaseException as error:
         wire.send(control, {"failure": f"{type(error).__name__}: {error}"})
         return
+    # A first backward pass imports this, which on a busy machine is slow enough to pass for a hang.
+    with contextlib.suppress(Exception):
+        importlib.import_module("torch.fx.experimental.symbolic_shapes")
     wire.send(control, {"failure": None})
     while descriptors := socket.recv_fds(control, 1, 1)[1]:
         channel = socket.socket(fileno=descriptors[0])
@@ -61,9 +64,6 @@ def main() -> None:
         channel.close()
         wire.send(control, child)
         wire.send(control, os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
-        # The first backward pass imports this, which would cost every fresh worker a second.
-        with contextlib.suppress(Exception):
-            importlib.import_module("torch.fx.experimental.symbolic_shapes")
 
 
 if __name__ == "__main__":
