@@ -22,7 +22,7 @@ Outcome = Literal["passed", "failed", "unsupported", "unspecified"]
 _INTERNAL_ASSERT = re.compile(r"INTERNAL ASSERT FAILED|please report a bug", re.IGNORECASE)
 _NO_KERNEL = re.compile(
     r"not implemented for '\w+'|Could not run '\w+::"
-    r"|automatic differentiation for outputs with complex dtype"
+    r"|automatic differentiation for outputs with complex dtype|Double backward is unsupported"
     r"|type is not supported by dlpack|Unsupported code \d"
     r"|(not|n't) (yet |currently )?(support|implement)\w* (for |on )?"
     r"(\w+ )?(complex|half|bfloat16|bool)|unsupported dtype",
