@@ -47,7 +47,7 @@ def narrow(draw: Draw) -> Call:
         holding = [dtype for dtype in dtypes.INTEGERS if dtype.holds(start)]
         start = draw.with_values(start, draw.varied(holding))
     elif draw.breaks(0.03):
-        unfit = [([0], dtypes.int64), (0, dtypes.bool_), (0, dtypes.float32)]
+        unfit: list[Any] = [([0], dtypes.int64), (0, dtypes.bool_), (0, dtypes.float32)]
         start = Input.of(*draw.one_of(unfit))
     return with_last(draw, tensor, dim=dim, start=start, length=length)
 
