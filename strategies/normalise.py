@@ -24,7 +24,7 @@ def layer_norm(draw: Draw) -> Call:
     input = _data(draw, shape)
     options = _affine(draw, last, _parameter_dtype(draw)) | {"eps": _eps(draw)}
     sizes = list(last) if draw.sometimes(0.3) else last
-    if draw.sometimes(0.3):
+    if draw.twice or draw.sometimes(0.3):  # second differences need their eps
         return call(input, sizes, *options.values())
     return call(input, sizes, **draw.optional(**options))
 
@@ -45,7 +45,7 @@ def batch_norm(draw: Draw) -> Call | Case:
         "momentum": draw.varied([0.5, 0.1, 0.9, 0.01, 1.0, 0.0]),
         "eps": _eps(draw),
     }
-    if draw.sometimes(0.3):
+    if draw.twice or draw.sometimes(0.3):  # second differences need their eps
         made = step(draw.spelling, input, *running, *options.values())
     else:
         options = draw.optional(**options) | ({"training": True} if training else {})

@@ -50,6 +50,21 @@ DIVERGENCES = [
         devices="cpu",
     ),
     Divergence(
+        "layer-norm-twice-bias-without-weight",
+        "With a bias and no weight, the second derivative of layer_norm raises, or leaves out the "
+        "bias's term.",
+        rules="layer_norm.gradient",
+        kinds="refuses-valid wrong-grad",
+        when=lambda call, _: call.twice and call.bias and not call.weight,
+        reproducer="""
+            x = counting(2, requires_grad=True)
+            bias = counting(2, requires_grad=True)
+            seed = counting(2, requires_grad=True)
+            y = F.layer_norm(x, (2,), bias=bias)
+            backward_twice([y], [seed], [x, bias], [counting(2), counting(2)])
+        """,
+    ),
+    Divergence(
         "batch-norm-backward-strided-parameters",
         "With two dims or channels last, the backward pass of batch_norm reads a strided weight "
         "or running statistic from the wrong places.",
