@@ -28,7 +28,7 @@ def index_add(
         return result
     # A complex product spreads one part's infinity as NaN.
     spoilt = tally(input, slots[~np.isfinite(sent * alpha)]) > 0
-    return new(result.values, input.dtype, unspecified_where(spoilt, result.slack))
+    return new(result.values, input.dtype, unspecified_where(spoilt, np.asarray(result.slack)))
 
 
 @models("torch.index_copy Tensor.index_copy Tensor.index_copy_")

@@ -14,8 +14,7 @@ from torchconform.reference.core.shapes import Shape, dense_strides, replaced
 from torchconform.strategies.core.draw import LARGE, Draw
 
 _BAD_INDEX_DTYPES = (dtypes.float32, dtypes.int16, dtypes.uint8, dtypes.bool_, dtypes.int8)
-EXACT_VALUES = ("small", "sparse", "constant")
-_INCLUDE_SELF = ({}, {"include_self": False}, {"include_self": True}, {"include_self": False})
+EXACT_VALUES: tuple[str, ...] = ("small", "sparse", "constant")
 
 
 def index_select(draw: Draw) -> Call:
@@ -81,7 +80,8 @@ def scatter_reduce(draw: Draw) -> Call:
         input, dim, index = _crowded(draw, values)
     else:
         input, dim, index = _indexed(draw, distinct=draw.sometimes(0.2), values=values)
-    src, options = _src(draw, input, index, values), draw.varied(_INCLUDE_SELF)
+    src = _src(draw, input, index, values)
+    options = draw.optional(include_self=not draw.sometimes(0.7))
     reduce = "median" if draw.breaks(0.01) else reduce
     return passing(draw, input, options, dim=dim, index=index, src=src, reduce=reduce)
 

@@ -54,9 +54,8 @@ def index_put(draw: Draw) -> Call:
     shape = () if draw.sometimes(0.12) else draw.broadcastable((*picked, *rest))
     values = draw.tensor(shape, source_dtype(draw), values=patterns)
     options = {"accumulate": accumulate} if accumulate or draw.sometimes(0.3) else {}
-    return passing(
-        draw, input, indices=draw.varied([tuple, list])(indices), values=values, **options
-    )
+    given = draw.varied([tuple(indices), indices])
+    return passing(draw, input, None, indices=given, values=values, **options)
 
 
 def _sliced(
