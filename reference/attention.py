@@ -79,7 +79,7 @@ def _for_each_head(shared: Array, query: Array) -> Array:
 def _bias(mask: Tensor | None, is_causal: bool, shape: Shape, dtype: DType) -> Array:
     """What is added to the scores: -inf hides a key from a query."""
     if mask is None:
-        return np.where(np.tri(*shape[-2:], dtype=bool) if is_causal else True, 0.0, -np.inf)
+        return np.where(np.tri(shape[-2], shape[-1]) if is_causal else True, 0.0, -np.inf)
     require(not is_causal, "rejects-mask-and-causal")
     require(broadcasts_to(mask.shape, shape), "rejects-mask-shape")
     if mask.dtype is dtypes.bool_:

@@ -50,10 +50,10 @@ DIVERGENCES = [
         devices="cpu",
     ),
     Divergence(
-        "layer-norm-twice-bias-without-weight",
-        "With a bias and no weight, the second derivative of layer_norm raises, or leaves out the "
-        "bias's term.",
-        rules="layer_norm.gradient",
+        "norm-twice-bias-without-weight",
+        "With a bias and no weight, the second derivative of layer_norm or batch_norm raises, or "
+        "leaves out the bias's term.",
+        rules="layer_norm.gradient batch_norm.gradient",
         kinds="refuses-valid wrong-grad",
         when=lambda call, _: call.twice and call.bias and not call.weight,
         reproducer="""
