@@ -4,11 +4,12 @@ from math import inf, nan, prod
 from typing import Any
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Case, Input, call
+from torchconform.reference.core.case import Call, Case, Input, call, step
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.shapes import Shape
 from torchconform.strategies import limit
 from torchconform.strategies.core.draw import LARGE, Draw
+from torchconform.strategies.core.forms import with_out
 from torchconform.strategies.reduce import along, passing, some_dims, without_out
 
 
@@ -38,11 +39,13 @@ def median(draw: Draw) -> Call | Case:
     return without_out(draw, call(_distinct(draw, shape) if draw.smooth else ranked(draw, shape)))
 
 
-def sort(draw: Draw) -> Call:
+def sort(draw: Draw) -> Call | Case:
     """For sort and argsort."""
-    if not draw.smooth and draw.sometimes(0.09):  # long vectors of integers take a radix sort
+    if not draw.smooth and draw.sometimes(0.05):  # long vectors of integers take a radix sort
         draw.dtype = draw.varied(dtypes.INTEGERS)
         input, dim = ranked(draw, (LARGE + draw.varied([0, 1, 37]),)), draw.varied([0, -1])
+        if draw.spelling == "torch.sort" and draw.sometimes(0.5):
+            return with_out(step(draw.spelling, input, dim), draw)
     else:
         input, dim = _lanes(draw)
     options = _with_dim(draw, dim) | draw.optional(descending=draw.sometimes(0.5))

@@ -52,6 +52,14 @@ def _drops_imaginary(call: SimpleNamespace, mismatch: Mismatch) -> bool:
     return _wrong_only_where(call, (values.real == 0) & (values.imag != 0), mismatch)
 
 
+def _misses_false(call: SimpleNamespace, mismatch: Mismatch) -> bool:
+    return (
+        call.dtype is dtypes.bool_
+        and call.input.numel() >= 128  # four vectors of bytes
+        and _wrong_only_where(call, call.input.values == 0, mismatch)
+    )
+
+
 def _in_several_runs(call: SimpleNamespace) -> bool:
     """Whether the elements of a lane may lie in more than one run of memory."""
     dims = getattr(call, "axis", None) if call.dim is None else call.dim
@@ -248,5 +256,15 @@ DIVERGENCES = [
         when=_powers_overflow,
         reproducer="torch.zeros(70000, dtype=torch.float16).logsumexp(0)",
         releases=">=2.3",
+    ),
+    Divergence(
+        "prod-bool-vector-misses-false",
+        "A product in dtype=torch.bool overlooks a False in the vectorised part of its input.",
+        rules="prod.values",
+        kinds="wrong-value",
+        when=_misses_false,
+        reproducer="counting(128).prod(dtype=torch.bool)",
+        releases="<2.5",
+        devices="cpu",
     ),
 ]

@@ -44,4 +44,20 @@ DIVERGENCES = [
             x.cumprod(0, dtype=torch.float32).backward(tensor([1.0, 1.0]))
         """,
     ),
+    Divergence(
+        "cumprod-grad-widened-zero",
+        "The backward pass of cumprod raises when an input with a zero was widened by dtype=.",
+        rules="cumprod.gradient",
+        kinds="refuses-valid",
+        when=lambda call, mismatch: (
+            call.dtype not in (None, call.input.dtype)
+            and not call.input.values.all()
+            and "masked_scatter" in mismatch.message
+        ),
+        reproducer="""
+            x = tensor([0.0, 0.0], requires_grad=True)
+            x.cumprod(0, dtype=torch.float64).backward(tensor([1.0, 1.0], dtype=torch.float64))
+        """,
+        releases="<2.13",
+    ),
 ]
