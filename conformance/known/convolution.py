@@ -6,6 +6,7 @@ from torchconform.divergence import Divergence
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.convolution import pair
 from torchconform.reference.core import dtypes
+from torchconform.reference.core.shapes import channels_last_order, dense_strides, same_strides
 from torchconform.reference.core.tensor import Tensor
 
 _WIDEST_BLOCK = 16  # of channels in oneDNN: 8 with AVX2, 16 with AVX-512
@@ -23,14 +24,30 @@ def _looks_channels_last(tensor: Tensor) -> bool:
     return tensor.strides[0] >= reach > tensor.strides[1]
 
 
-def _overruns_workspace(call: SimpleNamespace, _: Mismatch) -> bool:
+def _runs_channels_last(call: SimpleNamespace) -> bool:
+    """Whether the call may reach oneDNN's float32 kernels for that layout."""
     # A complex convolution is made of real ones, on sums that are laid out anew.
-    in_float32 = call.input.dtype is dtypes.complex64 or (
+    return call.input.dtype is dtypes.complex64 or (
         call.input.dtype is dtypes.float32
         and any(map(_looks_channels_last, (call.input, call.weight)))
     )
+
+
+def _misreads_grouped_weight(call: SimpleNamespace, _: Mismatch) -> bool:
+    shape, strides = call.weight.shape, call.weight.strides
+    usual = dense_strides(shape, channels_last_order(4))
     return (
-        in_float32
+        _runs_channels_last(call)
+        and call.groups > 1
+        and same_strides(shape, strides, usual)
+        and strides != usual
+        and not call.weight.is_contiguous()
+    )
+
+
+def _overruns_workspace(call: SimpleNamespace, _: Mismatch) -> bool:
+    return (
+        _runs_channels_last(call)
         and call.weight.shape[2:] == (1, 1)
         and call.weight.shape[1] < _WIDEST_BLOCK
         and call.groups == 1
@@ -56,6 +73,19 @@ DIVERGENCES = [
         devices="cpu",
         upstream="https://github.com/uxlfoundation/oneDNN/issues/6035",
         corrupts=True,
+    ),
+    Divergence(
+        "conv-grouped-channels-last-unit-stride",
+        "A grouped convolution with channels last reads its weight in the wrong order if a kernel "
+        "dim of size 1 has an unusual stride.",
+        rules="conv2d.values conv2d.gradient",
+        kinds="wrong-value wrong-grad",
+        when=_misreads_grouped_weight,
+        reproducer="""
+            x = counting(2, 4, 4, 4, strides=(64, 1, 16, 4))
+            F.conv2d(x, counting(4, 2, 1, 3, strides=(6, 1, 24, 2)), groups=2)
+        """,
+        devices="cpu",
     ),
     Divergence(
         "conv-empty-batch-takes-zero-dilation",
