@@ -46,13 +46,17 @@ class Restraint:
                 yield None
                 continue
             seconds = HASTY_SECONDS if self.hangs else self.bench.patience
-            for seen in observe_in_turn(self.bench.worker, list(waiting), seconds):
+            batch = list(waiting)
+            if self.corrupts(batch[-1]):  # it goes alone, and may well hang
+                batch, seconds = (batch[:-1], seconds) if batch[1:] else (batch, CORRUPTING_SECONDS)
+            for seen in observe_in_turn(self.bench.worker, batch, seconds):
                 self._note(waiting.popleft(), seen, last=not waiting)
                 yield seen
 
     def _note(self, case: Case, seen: Observation, last: bool) -> None:
         if last and self.corrupts(case):
             self.bench.worker.discard()
+            return  # a hang is the known bug's, and says nothing of other cases
         if seen.poisoned and (refusal := self._refusal(case)):
             self.poisonings[refusal] += 1
         self.hangs += seen.death is not None and seen.death.kind == "hang"
