@@ -3,7 +3,10 @@
 from math import prod
 from types import SimpleNamespace
 
+import numpy as np
+
 from torchconform.divergence import Divergence
+from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Input
 from torchconform.reference.core.shapes import channels_last_order, dense_strides, same_strides
 from torchconform.reference.core.tensor import Tensor
@@ -30,6 +33,13 @@ def _hides_channels_last(tensor: Tensor | Input) -> bool:
         and _has_channels_last(tensor)
         and tensor.strides != _channels_last_strides(tensor)
     )
+
+
+def _sums_overflow(input: Tensor) -> bool:
+    channels = input.values.swapaxes(0, 1).reshape(input.shape[1], -1)
+    with np.errstate(all="ignore"):
+        sums = np.maximum(np.abs(channels).mean(1), channels.var(1)) * channels.shape[1]
+    return bool((sums > input.dtype.max / 2).any())
 
 
 DIVERGENCES = [
@@ -89,6 +99,22 @@ DIVERGENCES = [
             x = counting(1, 2, 1, 2, strides=(4, 1, 1, 2), requires_grad=True)
             F.batch_norm(x, counting(2), tensor([1.0, 1.0])).backward(counting(1, 2, 1, 2))
         """,
+        devices="cpu",
+    ),
+    Divergence(
+        "batch-norm-float16-sums-overflow",
+        "In float16, batch_norm keeps a channel's sums in float16, where they overflow although "
+        "the mean and the deviation fit.",
+        rules="batch_norm.values batch_norm.running-statistics batch_norm.gradient",
+        kinds="wrong-value wrong-grad",
+        when=lambda call, _: (
+            call.training and call.input.dtype is dtypes.float16 and _sums_overflow(call.input)
+        ),
+        reproducer="""
+            x = tensor([[300.0], [-300.0]], dtype=torch.float16)
+            F.batch_norm(x, None, None, training=True)
+        """,
+        releases=">=2.3,<2.7",
         devices="cpu",
     ),
 ]
