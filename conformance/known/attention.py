@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from torchconform.divergence import Divergence
+from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import accumulator
 from torchconform.reference.core.tensor import Tensor
 
@@ -127,13 +128,17 @@ DIVERGENCES = [
     ),
     Divergence(
         "attention-half-precision-scores",
-        "Outside the fused kernels, the scores are rounded to half precision, and may overflow it.",
+        "In float16, and in bfloat16 outside the fused kernel, the scores are rounded to that "
+        "dtype, and may overflow it.",
         rules=f"{_OP}.values {_OP}.gradient",
         kinds="wrong-value wrong-grad",
         when=lambda call, _: (
             accumulator(call.query.dtype) is not call.query.dtype
             and (
-                not _is_fused(call) or call.attn_mask or call.query.shape[:2] != call.key.shape[:2]
+                not _is_fused(call)
+                or call.query.dtype is dtypes.float16
+                or call.attn_mask
+                or call.query.shape[:2] != call.key.shape[:2]
             )
         ),
         reproducer=f"""
