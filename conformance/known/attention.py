@@ -128,7 +128,7 @@ DIVERGENCES = [
     ),
     Divergence(
         "attention-half-precision-scores",
-        "In float16, and in bfloat16 outside the fused kernel, the scores are rounded to that "
+        "In float16, and in bfloat16 off the fused fast path, the scores are rounded to that "
         "dtype, and may overflow it.",
         rules=f"{_OP}.values {_OP}.gradient",
         kinds="wrong-value wrong-grad",
@@ -138,6 +138,8 @@ DIVERGENCES = [
                 not _is_fused(call)
                 or call.query.dtype is dtypes.float16
                 or call.attn_mask
+                or call.key.overlaps_itself()
+                or call.query.overlaps_itself()
                 or call.query.shape[:2] != call.key.shape[:2]
             )
         ),
