@@ -14,7 +14,8 @@ from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.source import literal
 
-_SAMPLED = 3  # single elements that are always tried
+_SAMPLED = 3  # single elements that are tried, unless the mixed direction is sharp
+_SHARP = 1e-3  # if it sees an error of this part of one average element
 _SEARCHED = 400  # single elements that are tried to name the culprit of a wrong direction
 
 
@@ -31,10 +32,10 @@ def check_gradient(
     `dtypes` are the inexact ones on the gradient's way. `allowed` is the leaf's `gradient_slack`.
     """
     eps, largest = max(each.eps for each in dtypes), min(each.max for each in dtypes)
-    checked = False
+    checked = sharp = False
 
     def mismatch(direction: Array) -> Mismatch | None:
-        nonlocal checked
+        nonlocal checked, sharp
         used = direction != 0
         with np.errstate(all="ignore"):
             got = float((grad[used].conj() * direction[used]).real.sum())
@@ -50,13 +51,15 @@ def check_gradient(
             slack += objective.weight * float((np.abs(direction) * allowed).sum())
             low, high = slope.low - slack, slope.high + slack
             if low <= got <= high:
-                checked = True
+                checked, sharp = True, (high - low) * leaf.numel() < _SHARP * slope.magnitude
                 return None
         return _mismatch(name, direction, got, low, high)
 
     for direction in _dense(leaf):
         if found := mismatch(direction):
             raise next(filter(None, map(mismatch, _single(leaf, _SEARCHED))), found)
+        if sharp and leaf.numel() > _SAMPLED:
+            return True
     for found in filter(None, map(mismatch, _single(leaf, _SAMPLED))):
         raise found
     return checked

@@ -21,6 +21,7 @@ DIVERGENCES = [
         kinds="accepts-invalid",
         when=lambda call, _: not call.input.numel(),
         reproducer="counting(0).cummax(3)",
+        releases="<2.16",
     ),
     Divergence(
         "cumsum-scalar-cast-refused",

@@ -46,7 +46,10 @@ def forward_error(magnitude: ArrayLike, roundings: ArrayLike, dtype: DType) -> A
 
 def finite_size(values: ArrayLike) -> Array:
     """Absolute values in which NaN and the infinities count as 0: no rounding touches those."""
-    return np.asarray(np.abs(np.nan_to_num(np.asarray(values) + 0.0, posinf=0.0, neginf=0.0)))
+    array = np.asarray(values) + 0.0
+    if not np.isfinite(array).all():
+        array = np.nan_to_num(array, posinf=0.0, neginf=0.0)
+    return np.asarray(np.abs(array))
 
 
 def sum_error(magnitude: ArrayLike, count: ArrayLike, dtype: DType, *factors: ArrayLike) -> Array:

@@ -33,23 +33,23 @@ class DType:
     def wide(self) -> np.dtype[Any]:
         return np.dtype(("bool", "int64", "float64", "complex128")[self.category])
 
-    @property
+    @cached_property
     def is_integer(self) -> bool:
         return self.category == Category.INTEGER
 
-    @property
+    @cached_property
     def is_floating_point(self) -> bool:
         return self.category == Category.FLOATING
 
-    @property
+    @cached_property
     def is_complex(self) -> bool:
         return self.category == Category.COMPLEX
 
-    @property
+    @cached_property
     def is_inexact(self) -> bool:
         return self.category >= Category.FLOATING
 
-    @property
+    @cached_property
     def real(self) -> "DType":
         """The dtype of one component."""
         return {complex64: float32, complex128: float64}.get(self, self)
@@ -90,6 +90,8 @@ class DType:
             return np.asarray(array != 0)
         if not self.is_complex:
             array = array.real
+        if array.dtype == self.wide == self.numpy:
+            return array
         with np.errstate(all="ignore"):
             if self.is_integer:
                 array = array.astype(np.int64, copy=False)

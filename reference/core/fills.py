@@ -14,6 +14,14 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.dtypes import Array, DType, Number
 
 HALF_PERIOD = 2039  # float16 counts exactly up to 2048
+_MIXING = [
+    (np.uint64(factor), np.uint64(shift))
+    for factor, shift in (
+        (0x9E3779B97F4A7C15, 30),
+        (0xBF58476D1CE4E5B9, 27),
+        (0x94D049BB133111EB, 31),
+    )
+]
 
 
 @dataclass(frozen=True)
@@ -42,19 +50,20 @@ class Fill:
 
 def _noise(seed: int, count: int) -> Array:
     """SplitMix64."""
-    state = np.arange(1, count + 1, dtype=np.uint64) + np.uint64(seed << 24)
-    state *= np.uint64(0x9E3779B97F4A7C15)
-    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return state ^ (state >> np.uint64(31))
+    state = np.arange((seed << 24) + 1, (seed << 24) + count + 1, dtype=np.uint64)
+    for factor, shift in _MIXING:
+        state *= factor
+        state ^= state >> shift
+    return state
 
 
 def _between(noise: Array, low: int, high: int) -> Array:
-    return (noise % np.uint64(max(high - low, 1))).astype(np.int64) + low
+    count = np.uint64(max(high - low, 1))
+    return (noise - noise // count * count).view(np.int64) + low  # NumPy's % is far slower
 
 
 def _unit(noise: Array) -> Array:
-    return (noise >> np.uint64(11)) / 2.0**53
+    return (noise >> np.uint64(11)).view(np.int64) * 2.0**-53
 
 
 def _counting(fill: Fill, noise: Array, dtype: DType) -> Array:

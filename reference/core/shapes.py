@@ -1,6 +1,7 @@
 """Arithmetic on shapes and strides."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -50,8 +51,13 @@ def inserted(shape: Shape, dim: int, size: int) -> Shape:
 
 def dense_strides(shape: Shape, order: Sequence[int] | None = None) -> Shape:
     """Strides without gaps. `order` lists the dims from outermost to innermost."""
+    return _dense_strides(tuple(shape), tuple(range(len(shape)) if order is None else order))
+
+
+@lru_cache(maxsize=4096)
+def _dense_strides(shape: Shape, order: tuple[int, ...]) -> Shape:
     strides, step = [0] * len(shape), 1
-    for dim in reversed(range(len(shape)) if order is None else order):
+    for dim in reversed(order):
         strides[dim] = step
         step *= shape[dim] or 1
     return tuple(strides)
@@ -63,4 +69,4 @@ def channels_last_order(rank: int) -> tuple[int, ...]:
 
 def same_strides(shape: Shape, a: Shape, b: Shape) -> bool:
     """Strides mean nothing on a dim of size 1 or in an empty tensor."""
-    return 0 in shape or all(size == 1 or x == y for size, x, y in zip(shape, a, b))
+    return a == b or 0 in shape or all(size == 1 or x == y for size, x, y in zip(shape, a, b))

@@ -1,9 +1,8 @@
 """The model's tensor: a window (shape, strides, offset) on a storage."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from math import prod
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -117,15 +116,21 @@ class Tensor:
         return np.ndarray(self.shape, cells.dtype, cells.data, self.offset * size, strides)
 
     def overlaps_itself(self) -> bool:
-        if self.is_contiguous():
+        reach = 0
+        for stride, size in sorted(zip(map(abs, self.strides), self.shape)):
+            if size > 1 and stride <= reach:
+                break
+            reach += stride * (size - 1)
+        else:  # each dim steps over all that the inner ones span
             return False
-        return bool(np.bincount(self.positions.ravel()).max() > 1)
+        return self.numel() > 0 and bool(np.bincount(self.positions.ravel()).max() > 1)
 
     def as_strided(self, shape: Shape, strides: Shape, offset: int | None = None) -> "Tensor":
         """A view: the same storage and version counter under another layout."""
-        start = self.offset if offset is None else offset
-        layout: dict[str, Any] = {"shape": tuple(shape), "strides": tuple(strides), "offset": start}
-        return replace(self.detached(), **layout, base=self.base or self)
+        view = self.detached()
+        view.shape, view.strides, view.base = tuple(shape), tuple(strides), self.base or self
+        view.offset = self.offset if offset is None else offset
+        return view
 
     def detached(self) -> "Tensor":
         """The same elements in the same memory, outside autograd's graph."""
@@ -174,11 +179,12 @@ def new(
     Pass `strides` only where the docs promise them.
     """
     array = _fitted(values, dtype, slack)
-    storage = Storage(np.empty(array.size, dtype.wide))
+    storage = Storage(array.flatten())
     layout = dense_strides(array.shape) if strides is None else strides
     tensor = Tensor(storage, dtype, array.shape, layout, promise=promise)
-    tensor.strides_promised = strides is not None
-    tensor.window(storage.cells)[...] = array
+    if strides is not None:
+        tensor.strides_promised = True
+        tensor.window(storage.cells)[...] = array
     if slack is not None:
         storage.slack = np.empty(array.size)
         tensor.window(storage.slack)[...] = _sound(slack)
@@ -194,4 +200,4 @@ def _fitted(values: ArrayLike, dtype: DType, slack: ArrayLike | None) -> Array:
     if not dtype.is_inexact or (slack is None and terms().rounding):
         return dtype.round(values)
     array = np.asarray(values)  # the judge rounds the two ends of the interval instead
-    return (array if dtype.is_complex else array.real).astype(dtype.wide)
+    return (array if dtype.is_complex else array.real).astype(dtype.wide, copy=False)

@@ -90,6 +90,8 @@ class Example:
         self._draw = draw
         self._unused: list[float] = []
         self._rows: dict[Hashable, list[float]] = defaultdict(list)
+        #: For presentation, which has three times as many decisions as structure.
+        self.random = Random(self.fraction("seed", 0) + self.fraction("seed", 1) / 2**16).random
 
     def fraction(self, kind: Hashable, position: int) -> float:
         row = self._rows[kind]
@@ -101,17 +103,15 @@ class Example:
 
 
 class Drawn(Recorded):
-    """One variant of an example. Its presentation follows from a seed that the example holds."""
+    """One variant of an example."""
 
     def __init__(self, example: Example, variant: int) -> None:
         super().__init__()
         self._example, self._variant = example, variant
-        seed = example.fraction("seed", 0) * 2**32 + example.fraction("seed", 1) * 2**16
-        self._random = Random(int(seed) * VARIANTS + variant).random
 
     def _choose(self, kind: str, weights: Weights | int, position: int) -> int:
         if kind in ("varied", "noise"):
-            fraction = self._random()
+            fraction = self._example.random()
         else:
             fraction = self._example.fraction((kind, weights), position)
         if kind == "rotated":
