@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple, Protocol
 
 import msgspec
@@ -19,7 +19,7 @@ class Profile(NamedTuple):
     thorough: bool = False
 
 
-PROFILES = {"quick": Profile(80), "standard": Profile(1000), "deep": Profile(5000, thorough=True)}
+PROFILES = {"quick": Profile(80), "standard": Profile(1000), "deep": Profile(4000, thorough=True)}
 
 
 @dataclass(frozen=True)
@@ -59,13 +59,18 @@ class Bench:
             return Version("9999")
 
     def is_among(self, releases: str) -> bool:
-        return self._release in SpecifierSet(releases)
+        return _is_among(self._release, releases)
 
     def holds(self, rule: Rule) -> bool:
         return self.is_among(rule.releases) and self.is_on(rule.devices)
 
     def is_on(self, devices: str) -> bool:
         return not devices or self.device_type in devices.split()
+
+
+@cache
+def _is_among(release: Version, releases: str) -> bool:
+    return release in SpecifierSet(releases)
 
 
 class Report(msgspec.Struct, kw_only=True):

@@ -9,6 +9,7 @@ import numpy as np
 
 from torchconform.check import Bench
 from torchconform.judge.mismatch import Mismatch
+from torchconform.judge.observation import Observation
 from torchconform.reference.core.case import Case, Input, leaves, mapped
 from torchconform.reference.core.outcomes import Refused, Unspecified
 from torchconform.reference.core.program import Program
@@ -20,6 +21,7 @@ from torchconform.reference.core.source import BACKWARD_TWICE
 #: the mismatch. For a gradient, the call is the forward one, and `seeds` are the inputs that
 #: the backward pass was given.
 Condition = Callable[[SimpleNamespace, Mismatch], object]
+Sighting = Callable[[Case, Observation, Mismatch], object]
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Divergence:
     #: Whether it damages memory. Then a case that meets `when` gets a worker to itself, whether or
     #: not it fails, and `when` may not look at the mismatch.
     corrupts: bool = False
+    #: Recognises it under any rule, for a bug in what all operations share, such as a cast.
+    anywhere: Sighting | None = None
 
     @property
     def op(self) -> str:
@@ -52,6 +56,11 @@ class Divergence:
             return False
         arguments = _arguments(case, mismatch)
         return arguments is not None and bool(self.when(arguments, mismatch))
+
+    def shows_elsewhere(self, case: Case, seen: Observation, mismatch: Mismatch) -> bool:
+        if self.anywhere is None or mismatch.kind not in self.kinds.split():
+            return False
+        return bool(self.anywhere(case, seen, mismatch))
 
     def corrupts_in(self, case: Case) -> bool:
         if not self.corrupts or all(BY_SPELLING[s.function].op != self.op for s in case.steps):

@@ -1,6 +1,7 @@
 """Checks one operation: fixed, enumerated and generated cases, with failures grouped by cause."""
 
 import contextlib
+import gc
 import hashlib
 import time
 import zlib
@@ -77,6 +78,7 @@ class Search:
         report.not_applicable = [rule.id for rule in rules if not self.bench.holds(rule)]
         if not self.bench.is_on(self.operation.devices):
             return report
+        gc.freeze()  # or else each collection walks everything that was imported
         try:
             with contextlib.suppress(Stop):
                 if self.bench.selection.pinned:
@@ -84,6 +86,7 @@ class Search:
                 self._try_generated()
             report.findings = [each for one in list(self.groups) for each in self._findings(one)]
         finally:
+            gc.unfreeze()
             self.bench.worker.switch(USUAL)
         if self.spared:
             report.not_tested.append(spared_note(self.operation.name, self.spared))

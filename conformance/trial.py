@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 from torchconform.check import Bench, Rule
 from torchconform.declared import divergences, operations
@@ -61,8 +62,12 @@ def ruled(bench: Bench, case: Case, observation: Observation) -> Trial:
     rule = operations()[mismatch.op].rule_for(mismatch.aspect)
     if not bench.holds(rule):
         return Trial(Ruling("unspecified", step=ruling.step), None)
-    candidates = (each for each in divergences() if each.matches(rule.id, case, mismatch))
-    known = next((each for each in candidates if each.applies_to(bench)), None)
+    present = [each for each in divergences() if each.applies_to(bench)]
+    candidates = chain(
+        (each for each in present if each.matches(rule.id, case, mismatch)),
+        (each for each in present if each.shows_elsewhere(case, observation, mismatch)),
+    )
+    known = next(candidates, None)
     return Trial(ruling, Failure(case, mismatch, rule, known, bench.worker.setup))
 
 

@@ -74,7 +74,7 @@ def cross_entropy(
         counted = np.asarray(shares.any(-1, keepdims=True)) if label_smoothing else shares
     factors = weights * ((1 - label_smoothing) * shares + label_smoothing / classes)
     terms = classes if soft or label_smoothing else 1
-    losses, slack = _entropies(logits, factors, counted, terms, dtype)
+    losses, slack = _entropies(logits, factors, counted, terms, dtype, weights)
     return _reduced(losses, slack, counts, reduction, dtype, dtype)
 
 
@@ -180,14 +180,16 @@ def _summed(values: Array, counted: Array) -> Array:
 
 
 def _entropies(
-    logits: Array, factors: Array, counted: Array, terms: int, dtype: DType
+    logits: Array, factors: Array, counted: Array, terms: int, dtype: DType, weights: Array
 ) -> tuple[Array, Array]:
     """Each sample's weighted sum of -log softmax over the counted classes, and its slack."""
     logs, error = log_probabilities(logits, -1, dtype)
     size = _summed(np.abs(factors) * finite_size(logs), counted)
     slack = forward_error(size, terms + _ROUNDINGS, dtype)
     slack = slack + _summed(np.abs(factors) * finite_size(error), counted)
-    overflows = np.isfinite(logits) & (-logs * terms > dtype.max)
+    # The weighted terms may be added up before the smoothing scales them down.
+    unscaled = -logs * terms * np.maximum(finite_size(weights), 1)
+    overflows = np.isfinite(logits) & (unscaled > dtype.max)
     undefined = np.isinf(error) | (np.isinf(logs) & ((factors <= 0) | (terms > 1)))
     slack = unspecified_where(_summed(overflows | undefined, counted), slack)
     return _summed(-factors * logs, counted), slack

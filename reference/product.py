@@ -88,7 +88,7 @@ def _added(input: Tensor, left: Tensor, right: Tensor, beta: Number, alpha: Numb
     if working is not dtype:  # beta may be rounded to half precision
         slack = slack + abs(new(beta, dtype).values - beta) * finite_size(addend)
     largest = abs(alpha) * max(size_a.max(initial=0), size_b.max(initial=0))
-    overflows = (unscaled > working.max) | (largest > working.max and abs(alpha) > 1)
+    overflows = (unscaled > _sums_in(dtype).max) | (largest > working.max and abs(alpha) > 1)
     skipped = (alpha == 0) & ~np.isfinite(product)  # BLAS need not read the factors
     return new(total, dtype, unspecified_where(overflows | skipped, slack))
 
@@ -113,11 +113,15 @@ def _scale(number: Number, dtype: DType) -> Number:
     return scale
 
 
+def _sums_in(dtype: DType) -> DType:
+    """By default, CUDA may add up parts of a half-precision product in half precision."""
+    return dtype if terms().device == "cuda" else accumulator(dtype)
+
+
 def product_slack(
     total: Array, magnitude: Array | float, count: int, dtype: DType, *factors: Array
 ) -> Array:
-    # By default, CUDA may add up parts of a half-precision product in half precision.
-    working = dtype if terms().device == "cuda" else accumulator(dtype)
+    working = _sums_in(dtype)
     if not dtype.is_complex:
         return sum_error(magnitude, count, working, *factors)
     # Each part sums twice as many terms. Which parts an infinity turns to NaN is open.

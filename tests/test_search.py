@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from torchconform import catalogue, search
-from torchconform.check import Bench
+from torchconform.check import PROFILES, Bench
 from torchconform.remote import Worker
 from torchconform.reports.results import Selection
 
@@ -17,12 +17,13 @@ FAULTS = str(Path(__file__).with_name("faults"))
 
 @pytest.fixture
 def findings(monkeypatch):
-    def run(fault):
+    def run(fault, profile="standard"):
         monkeypatch.setenv("PYTHONPATH", FAULTS)
         monkeypatch.setenv("BROKEN", fault)
         monkeypatch.setattr(search, "SHRINK_SECONDS", 1.0)
         with Worker(sys.executable, preload=["broken"]) as worker:
-            report = catalogue.checks()["cat"].run(Bench(worker, Selection(scale=0.3)))
+            selection = Selection(profile=profile, scale=300 / PROFILES[profile].cases)
+            report = catalogue.checks()["cat"].run(Bench(worker, selection))
         return [finding for finding in report.findings if not finding.known]
 
     return run
@@ -47,6 +48,21 @@ def exit_status(script, prelude=""):
 def test_a_fault_is_found_and_its_reproducer_tells_broken_from_sound(findings, fault, rule, kind):
     found = next(each for each in findings(fault) if (each.rule, each.kind) == (rule, kind))
     assert found.repeats
+    assert exit_status(found.script, "import broken\n") != 0
+    assert exit_status(found.script) == 0
+
+
+@pytest.mark.parametrize(
+    ("fault", "line"),
+    [
+        ("second", "create_graph=True"),
+        ("threads", "torch.set_num_threads(5)"),
+        ("capability", "ATEN_CPU_CAPABILITY"),
+    ],
+)
+def test_the_deep_profile_finds_what_needs_more_than_a_plain_call(findings, fault, line):
+    found = findings(fault, "deep")[0]
+    assert line in found.call
     assert exit_status(found.script, "import broken\n") != 0
     assert exit_status(found.script) == 0
 

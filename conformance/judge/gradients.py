@@ -99,4 +99,5 @@ def _mismatch(name: str, direction: Array, got: float, low: float, high: float) 
         pairs = f"zip({name}.grad.flatten().tolist(), {literal(direction.ravel().tolist())})"
         code = f"sum((g.conjugate() * d).real for g, d in {pairs})"
     message = f"{what} is {got!r}, should be {(low + high) / 2:.6g} ± {(high - low) / 2:.2g}"
-    return Mismatch("gradient", "wrong-grad", message, f"{low!r} <= {code} <= {high!r}")
+    absent = f"{name}.grad is None or " if low <= 0 <= high else ""  # which stands for zeros
+    return Mismatch("gradient", "wrong-grad", message, f"{absent}{low!r} <= {code} <= {high!r}")

@@ -7,6 +7,7 @@ import numpy as np
 
 from torchconform.divergence import Condition, Divergence, numpy_scalars
 from torchconform.judge.mismatch import Mismatch
+from torchconform.lookalikes import as_if
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.elementwise import promoted
@@ -54,6 +55,13 @@ def _bool_taken_for_float(call: SimpleNamespace, mismatch: Mismatch) -> bool:
     return matters and bool(numpy_scalars(call, np.bool_))
 
 
+def _second_is_not_finite(call: SimpleNamespace, mismatch: Mismatch) -> object:
+    """Python turns `number + tensor` round."""
+    turned = call.spelling == "operator.add" and not isinstance(call.input, Tensor)
+    suspect = only_where(lambda a, b, dtype: ~np.isfinite(a if turned else b) & dtype.is_complex)
+    return suspect(call, mismatch)
+
+
 _OVERFLOWS = only_where(lambda a, b, dtype: np.abs(a / b) > dtype.max)
 
 DIVERGENCES = [
@@ -62,7 +70,7 @@ DIVERGENCES = [
         "An infinite or NaN part of a complex second operand puts NaN in the sum's other part.",
         rules="add.values sub.values",
         kinds="wrong-value",
-        when=only_where(lambda a, b, dtype: ~np.isfinite(b) & dtype.is_complex),
+        when=_second_is_not_finite,
         reproducer="tensor([2 + 1j]) + tensor([complex(inf, 0)])",
         upstream="https://github.com/pytorch/pytorch/issues/82510",
     ),
@@ -74,7 +82,7 @@ DIVERGENCES = [
         kinds="crash",
         when=lowest_by_minus_one("floor"),
         reproducer="tensor([-(2**63)]) // tensor([-1])",
-        releases="<2.13",
+        releases="<2.10",
         devices="cpu",
         upstream="https://github.com/pytorch/pytorch/issues/127804",
     ),
@@ -107,6 +115,7 @@ DIVERGENCES = [
         kinds="wrong-dtype wrong-value accepts-invalid",
         when=lambda call, _: numpy_scalars(call, np.complex64),
         reproducer="tensor([1.0]).add(np.complex64(2j))",
+        anywhere=as_if(lambda value: float(value.real) if type(value) is np.complex64 else value),
     ),
     Divergence(
         "arithmetic-numpy-complex64-refuses-alpha",
@@ -125,6 +134,7 @@ DIVERGENCES = [
         kinds="wrong-dtype wrong-value accepts-invalid refuses-valid",
         when=_bool_taken_for_float,
         reproducer="tensor([1]).add(np.bool_(True))",
+        anywhere=as_if(lambda value: float(value) if type(value) is np.bool_ else value),
     ),
     Divergence(
         "number-first-refuses-out",

@@ -184,4 +184,36 @@ DIVERGENCES = [
         releases=">=2.3,<2.5",
         devices="cpu",
     ),
+    Divergence(
+        "attention-empty-skips-checks",
+        "Where an operand has no elements, the heads and the mask are not checked.",
+        rules=f"{_OP}.rejects-mask-shape {_OP}.rejects-heads {_OP}.rejects-mismatch "
+        f"{_OP}.rejects-mask-and-causal",
+        kinds="accepts-invalid",
+        when=lambda call, _: not all(t.numel() for t in (call.query, call.key, call.value)),
+        reproducer=f"""
+            x = counting(2, 2, 2)
+            F.{_OP}(counting(2, 0, 2), x, x, counting(3, 0, 2))
+        """,
+        releases=">=2.13",
+    ),
+    Divergence(
+        "attention-overlapping-accumulates-in-half",
+        "The fused kernel rounds partial sums to half precision if an operand's elements overlap.",
+        rules=f"{_OP}.values",
+        kinds="wrong-value",
+        when=lambda call, _: (
+            _is_fused(call)
+            and accumulator(call.query.dtype) is not call.query.dtype
+            and any(t.overlaps_itself() for t in (call.query, call.key, call.value))
+        ),
+        reproducer=f"""
+            query = tensor([[[[1.0, 1.0]]]], dtype=torch.bfloat16)
+            key = tensor([[[1.0, 512.0, 0.0]]], dtype=torch.bfloat16).unfold(2, 2, 1)
+            value = tensor([[[[0.0, 0.0], [1.0, 1.0]]]], dtype=torch.bfloat16)
+            F.{_OP}(query, key, value, scale=1.0)
+        """,
+        releases="<2.9",
+        devices="cpu",
+    ),
 ]

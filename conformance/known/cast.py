@@ -7,6 +7,7 @@ import numpy as np
 
 from torchconform.divergence import Condition, Divergence
 from torchconform.judge.mismatch import Mismatch
+from torchconform.lookalikes import as_if, cells_of
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.tensor import Tensor
@@ -16,6 +17,7 @@ _CASTS = (
     "as_tensor.values asarray.values masked_fill.values index_fill.values"
 )
 _SOURCES = ("src", "value", "data", "input")
+_DOUBLE = (dtypes.float64,)
 
 
 def _gives(faulty: Callable[[Array], Array], *sources: DType) -> Condition:
@@ -36,6 +38,12 @@ def _through_float32(dtype: DType) -> Callable[[Array], Array]:
     return lambda values: dtype.round(dtypes.float32.round(values))
 
 
+def _in_float32(integers: Array) -> Array:
+    """But for those that may round to beyond their dtype's range."""
+    rounded = dtypes.float32.round(integers)
+    return np.where(np.isin(rounded, (2.0**31, 2.0**63)), integers, dtypes.int64.round(rounded))
+
+
 DIVERGENCES = [
     Divergence(
         "double-to-half-rounds-twice",
@@ -45,6 +53,7 @@ DIVERGENCES = [
         when=_gives(_through_float32(dtypes.float16), dtypes.float64, dtypes.complex128),
         reproducer="tensor([1 + 2**-11 + 2**-30], dtype=torch.float64).to(torch.float16)",
         releases="<2.16",
+        anywhere=as_if(cells_of(_DOUBLE, dtypes.float32.round), dtypes.float16),
     ),
     Divergence(
         "double-to-bfloat16-rounds-twice",
@@ -54,6 +63,7 @@ DIVERGENCES = [
         when=_gives(_through_float32(dtypes.bfloat16), dtypes.float64, dtypes.complex128),
         reproducer="tensor([1 + 2**-8 + 2**-30], dtype=torch.float64).to(torch.bfloat16)",
         releases="<2.16",
+        anywhere=as_if(cells_of(_DOUBLE, dtypes.float32.round), dtypes.bfloat16),
     ),
     Divergence(
         "integer-to-bfloat16-rounds-twice",
@@ -62,6 +72,7 @@ DIVERGENCES = [
         kinds="wrong-value",
         when=_gives(_through_float32(dtypes.bfloat16), dtypes.int32, dtypes.int64),
         reproducer="tensor([2**30 + 2**22 + 1]).to(torch.bfloat16)",
+        anywhere=as_if(cells_of((dtypes.int32, dtypes.int64), _in_float32), dtypes.bfloat16),
     ),
     Divergence(
         "complex-to-bool-drops-imag",
@@ -76,5 +87,6 @@ DIVERGENCES = [
         reproducer="tensor([2j]).to(torch.bool)",
         releases="<2.5",
         upstream="https://github.com/pytorch/pytorch/pull/121803",
+        anywhere=as_if(cells_of(dtypes.COMPLEX, np.real), dtypes.bool_),
     ),
 ]

@@ -57,6 +57,15 @@ def _overruns_workspace(call: SimpleNamespace, _: Mismatch) -> bool:
     )
 
 
+def _reads_only_padding(call: SimpleNamespace, _: Mismatch) -> bool:
+    if isinstance(call.padding, str) or not _runs_channels_last(call):
+        return False
+    width, taps = call.input.shape[-1], call.weight.shape[-1]
+    stride, padding, dilation = (pair(x)[1] for x in (call.stride, call.padding, call.dilation))
+    starts = range(-padding, width + padding - dilation * (taps - 1), stride)
+    return not any(0 <= start + dilation * k < width for start in starts for k in range(taps))
+
+
 DIVERGENCES = [
     Divergence(
         "conv-1x1-strided-channels-last-weight-grad",
@@ -94,5 +103,18 @@ DIVERGENCES = [
         kinds="accepts-invalid",
         when=lambda call, _: not call.input.numel() and 0 in pair(call.dilation),
         reproducer="F.conv2d(counting(0, 1, 2, 2), counting(1, 1, 2, 2), dilation=0)",
+    ),
+    Divergence(
+        "conv-channels-last-only-padding",
+        "With channels last, conv2d crashes if every window lies in the padding beside the image.",
+        rules="conv2d.accepts-valid",
+        kinds="crash",
+        when=_reads_only_padding,
+        reproducer="""
+            x = counting(2, 9, 2, 1, strides=(18, 1, 9, 9))
+            F.conv2d(x, counting(2, 9, 1, 1), stride=(1, 2), padding=(0, 1))
+        """,
+        releases=">=2.3,<2.7",
+        devices="cpu",
     ),
 ]

@@ -17,12 +17,12 @@ DIVERGENCES = [
     ),
     Divergence(
         "cross-entropy-bfloat16-other-maximum",
-        "In bfloat16, with 16 or more positions after the class dim, cross_entropy shifts some "
-        "positions' logits by another's maximum, which overflows or underflows.",
+        "In half precision, with 16 or more positions after the class dim, cross_entropy shifts "
+        "some positions' logits by another's maximum, which overflows or underflows.",
         rules="cross_entropy.values",
         kinds="wrong-value",
         when=lambda call, _: (
-            call.input.dtype is dtypes.bfloat16
+            call.input.dtype in (dtypes.float16, dtypes.bfloat16)
             and prod(call.input.shape[2:]) >= 16
             and not (abs(call.input.values) < 40).all()
         ),

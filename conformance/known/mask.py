@@ -77,6 +77,9 @@ DIVERGENCES = [
         ),
         reproducer="tensor([1]).masked_fill(tensor([True]), tensor(2.0, requires_grad=True))",
         releases="<2.9",
+        anywhere=lambda case, _, mismatch: (
+            "isDifferentiableType" in mismatch.message and any(x.requires_grad for x in case.inputs)
+        ),
     ),
     Divergence(
         "masked-fill-float-just-beyond-int64",

@@ -39,12 +39,12 @@ DIVERGENCES = [
     ),
     Divergence(
         "log-softmax-bfloat16-other-maximum",
-        "In bfloat16, with 16 or more positions after dim, log_softmax shifts some positions' "
-        "logits by another's maximum, which overflows or underflows.",
+        "In half precision, with 16 or more positions after dim, log_softmax shifts some "
+        "positions' logits by another's maximum, which overflows or underflows.",
         rules="log_softmax.values",
         kinds="wrong-value",
         when=lambda call, _: (
-            (call.dtype or call.input.dtype) is dtypes.bfloat16
+            (call.dtype or call.input.dtype) in (dtypes.float16, dtypes.bfloat16)
             and prod(call.input.shape[call.dim :][1:]) >= 16
             and not (abs(call.input.values) < 40).all()
         ),

@@ -267,4 +267,31 @@ DIVERGENCES = [
         releases="<2.5",
         devices="cpu",
     ),
+    Divergence(
+        "sum-half-skips-cast",
+        "Over dims that are no single run of memory, sum with a half-precision dtype adds the "
+        "input up without casting it first.",
+        rules="sum.values",
+        kinds="wrong-value",
+        when=lambda call, mismatch: _in_several_runs(call) and _cast_rounds(call, mismatch),
+        reproducer="""
+            x = tensor([2049.0, -2048.0, 0, 0, 0, 0, 0, 0], shape=(2, 2, 2), strides=(1, 4, 2))
+            x.sum((0, 1), dtype=torch.float16)
+        """,
+        releases=">=2.3",
+        devices="cpu",
+    ),
+    Divergence(
+        "mean-half-misses-out",
+        "A half-precision mean returns another tensor than its out=.",
+        rules="mean.out",
+        kinds="aliasing",
+        when=lambda call, _: (call.dtype or call.input.dtype) in _HALF,
+        reproducer="""
+            x = counting(2, dtype=torch.float16)
+            torch.mean(x, 0, out=counting(dtype=torch.float16))
+        """,
+        releases=">=2.3,<2.7",
+        devices="cpu",
+    ),
 ]

@@ -73,7 +73,7 @@ def allow_in_gradient(tensor: Tensor | None, size: ArrayLike, dtype: DType) -> N
     Differences of the float64 model see no finer than about 1e-8 of those terms.
     """
     if tensor is not None and tensor.requires_grad:
-        slack = finite_size(size) * max(dtype.eps, 1e-8)
+        slack = np.nan_to_num(np.abs(size), posinf=1e200) * max(dtype.eps, 1e-8)
         tensor.gradient_slack = tensor.gradient_slack + slack
 
 

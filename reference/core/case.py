@@ -145,12 +145,16 @@ class Case:
         return names | {y: f"y{k}" for k, y in enumerate(self.steps)}
 
     def with_inputs(self, change: Callable[[Input], Input]) -> "Case":
+        return self.with_leaves(lambda value: change(value) if type(value) is Input else value)
+
+    def with_leaves(self, change: Callable[[Any], Any]) -> "Case":
+        """The same program with each input, and each plain value among its arguments, changed."""
         changed: dict[Any, Any] = {x: change(x) for x in self.inputs}
 
         def renewed(value: Any) -> Any:
             if isinstance(value, Item):
                 return Item(changed[value.call], value.index)
-            return changed[value] if isinstance(value, Input | Call) else value
+            return changed[value] if isinstance(value, Input | Call) else change(value)
 
         for old in self.steps:
             args, kwargs = mapped((old.args, old.kwargs), renewed)

@@ -50,6 +50,34 @@ def gradient(tensors, *args, **kwargs):
     return result
 
 
+class _Square(torch.autograd.Function):
+    """Right in its values and its first derivative, which autograd takes for a constant."""
+
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(x.detach())
+        return x * x
+
+    @staticmethod
+    def backward(ctx, grad):
+        return 2 * ctx.saved_tensors[0].conj() * grad
+
+
+def second(tensors, *args, **kwargs):
+    result = _cat(tensors, *args, **kwargs)
+    return result + (_Square.apply(result) - result * result) if result.requires_grad else result
+
+
+def threads(tensors, *args, **kwargs):
+    return (order if torch.get_num_threads() == 5 else _cat)(tensors, *args, **kwargs)
+
+
+def capability(tensors, *args, **kwargs):
+    plain = os.environ.get("ATEN_CPU_CAPABILITY") == "default"
+    assert not plain or torch.backends.cpu.get_cpu_capability() in ("DEFAULT", "NO AVX")
+    return (order if plain else _cat)(tensors, *args, **kwargs)
+
+
 def mutate(tensors, *args, **kwargs):
     result = _cat(tensors, *args, **kwargs)
     if tensors[0].is_contiguous():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from torchconform.reference.core.derivatives import Objective
+from torchconform.reference.core.derivatives import Objective, objective
 from torchconform.reference.core.outcomes import Refused
 from torchconform.reference.core.parse import parse
 
@@ -24,6 +24,24 @@ def test_derivatives(text, slope):
     case = parse(START + text)
     found = Objective(case, case.steps, "cpu").slope(case.inputs[0], np.ones(1))
     assert (found.low, found.high) == pytest.approx((slope, slope))
+
+
+@pytest.mark.usefixtures("evaluate")
+@pytest.mark.parametrize(
+    ("function", "by_input", "by_gradient"),
+    [("x * x * x", 18 * 5 * 2, 27 * 2), ("x * c", 0, 2 * 2), ("(x - 3).abs()", None, None)],
+)
+def test_second_derivatives(function, by_input, by_gradient):
+    text = f"v = tensor([5.0], requires_grad=True)\nbackward_twice([{function}], [v], [x], [c])"
+    case = parse(START + text)
+    _, [v], [x], _ = case.steps[-1].args
+    for leaf, expected in ((x, by_input), (v, by_gradient)):
+        found = objective(case, case.steps, "cpu").slope(leaf, np.ones(1))
+        if expected is None:
+            assert found is None
+        else:
+            assert found.low - found.noise <= expected <= found.high + found.noise
+            assert found.high - found.low + found.noise < 1e-3 * (1 + expected)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,79 @@
+"""Writes divergences.md from the known divergences: `python docs/divergences.py`."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from torchconform.declared import divergences, families
+from torchconform.divergence import Divergence
+from torchconform.reference.core.case import Case, leaves
+from torchconform.reference.core.outcomes import Refused, Unspecified
+from torchconform.reference.core.parse import parse
+from torchconform.reference.core.program import Program
+from torchconform.reference.core.source import literal
+from torchconform.reference.core.tensor import Tensor
+from torchconform.reproducer import case_lines
+
+PAGE = Path(__file__).with_suffix(".md")
+_INTRODUCTION = """\
+# Known divergences
+
+These are {count} ways in which a release of torch departs from the model. A run counts their cases,
+and does not fail on them. This page is written by `python docs/divergences.py`.
+
+The entries are model-labelled. A range of releases starts or ends at the first tested release in
+which the change was seen: [Figures](figures.md) lists those. All were seen on x86-64 CPUs. Where
+there is no link, no upstream report was found, which does not mean that there is none.
+
+The snippets need `import torch`, `import torch.nn.functional as F`, `import numpy as np`,
+`from math import inf, nan` and `device = "cpu"`. `torchconform run --op NAME` writes each as a
+script that fails exactly where the bug is.
+"""
+_MOST_SHOWN = 12  # elements
+
+
+def page() -> str:
+    family_of = {operation.name: name for name, each in families().items() for operation in each}
+    ordered = sorted(divergences(), key=lambda known: (family_of[known.op], known.id))
+    blocks = [_INTRODUCTION.format(count=len(ordered)).rstrip()]
+    for family, entries in groupby(ordered, lambda known: family_of[known.op]):
+        blocks += [f"## {family}", *(block for known in entries for block in _entry(known))]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _entry(known: Divergence) -> Iterator[str]:
+    case = parse(known.reproducer)
+    ops = dict.fromkeys(rule.partition(".")[0] for rule in known.rules.split())
+    facts = [
+        f"Releases: {f'`{known.releases}`' if known.releases else 'all'}",
+        f"In: {', '.join(f'`{op}`' for op in ops)}",
+        *([f"[Upstream]({known.upstream})"] if known.upstream else []),
+    ]
+    lines = [*case_lines(case, len(case.steps) - 1, "cpu"), *_expectation(case)]
+    yield f"### {known.id}"
+    yield known.summary.replace("*", r"\*") + "\n" + ". ".join(facts) + "."
+    yield "\n".join(["```python", *lines, "```"])
+
+
+def _expectation(case: Case) -> Iterator[str]:
+    program = Program()
+    try:
+        result = [program.run(step) for step in case.steps][-1]
+    except Refused:
+        yield "# should be refused"
+        return
+    except Unspecified:
+        return
+    for tensor in leaves(result, Tensor):
+        given = f"shape {tensor.shape}"
+        if tensor.numel() <= _MOST_SHOWN and (
+            tensor.slack is None or np.isfinite(tensor.slack).all()
+        ):
+            given = literal(tensor.dtype.round(tensor.values).tolist())
+        yield f"# should give {given}, in {tensor.dtype.name}"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())
