@@ -78,15 +78,13 @@ class Search:
         report.not_applicable = [rule.id for rule in rules if not self.bench.holds(rule)]
         if not self.bench.is_on(self.operation.devices):
             return report
-        gc.freeze()  # or else each collection walks everything that was imported
         try:
-            with contextlib.suppress(Stop):
+            with contextlib.suppress(Stop), _collecting_seldom():
                 if self.bench.selection.pinned:
                     self._try_pinned()
                 self._try_generated()
             report.findings = [each for one in list(self.groups) for each in self._findings(one)]
         finally:
-            gc.unfreeze()
             self.bench.worker.switch(USUAL)
         if self.spared:
             report.not_tested.append(spared_note(self.operation.name, self.spared))
@@ -201,6 +199,17 @@ class Search:
 
         shrink(group.decisions, retry, SHRINK_SECONDS)
         return best
+
+
+@contextlib.contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """A batch holds many small objects and few cycles, which the collector would walk in vain."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def fingerprint(case: Case) -> bytes:

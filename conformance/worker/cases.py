@@ -56,7 +56,7 @@ def noting_warnings() -> Iterator[list[tuple[str, str]]]:
         warned.append((each.category.__name__, text.encode("utf-8", "replace").decode()))
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=4096)
 def _compiled(source: str) -> Any:
     return compile(source, "<case>", "exec")
 
@@ -93,7 +93,7 @@ class Watcher:
             if block.size:
                 owner = next((owner for owner, known in blocks.items() if known.holds(block)), key)
                 seen["block"] = owner
-                seen["byte_offset"] = memory.address(array) - blocks.setdefault(owner, block).start
+                seen["byte_offset"] = block.first - blocks.setdefault(owner, block).start
         contents = {owner: block.read() for owner, block in blocks.items()}
         changed = {key: data for key, data in contents.items() if data != self.contents.get(key)}
         self.contents = contents

@@ -55,16 +55,18 @@ class Block:
     def __init__(self, array: Any) -> None:
         self.storage = None
         if _is_ndarray(array):
+            self.first = _address(array)  # of the array's first element
             while _is_ndarray(array.base):
                 array = array.base
             reach = [(n - 1) * stride for n, stride in zip(array.shape, array.strides)]
             self.device = "cpu"
-            self.start = address(array) + sum(step for step in reach if step < 0)
+            self.start = _address(array) + sum(step for step in reach if step < 0)
             self.size = sum(map(abs, reach)) + array.itemsize if array.size else 0
         else:
             self.storage = array.untyped_storage()
-            self.device = self.storage.device.type
+            self.device = "cpu" if array.is_cpu else array.device.type
             self.start, self.size = self.storage.data_ptr(), self.storage.nbytes()
+            self.first = self.start + array.storage_offset() * array.element_size()
 
     def holds(self, other: Block) -> bool:
         return self.device == other.device and self.start <= other.start < self.start + self.size
@@ -76,11 +78,8 @@ class Block:
         return ctypes.string_at(on_host.data_ptr(), self.size)
 
 
-def address(array: Any) -> int:
-    """Of the first element."""
-    if _is_ndarray(array):
-        return array.__array_interface__["data"][0]
-    return array.untyped_storage().data_ptr() + array.storage_offset() * array.element_size()
+def _address(ndarray: Any) -> int:
+    return ndarray.__array_interface__["data"][0]
 
 
 def layout(array: Any) -> dict[str, Any]:

@@ -17,15 +17,15 @@ class Garbled(Exception):
 
 
 def send(channel: socket.socket, message: Any) -> None:
-    raw = bytearray()
+    raw, ends = [], [0]
 
     def set_aside(data: bytes) -> dict[str, list[int]]:
-        start = len(raw)
-        raw.extend(data)
-        return {"$bytes": [start, len(raw)]}
+        raw.append(data)
+        ends.append(ends[-1] + len(data))
+        return {"$bytes": ends[-2:]}
 
-    text = json.dumps(message, default=set_aside).encode()
-    channel.sendall(_HEADER.pack(_MAGIC, len(text), len(raw)) + text + raw)
+    text = json.dumps(message, default=set_aside, check_circular=False).encode()
+    channel.sendall(b"".join([_HEADER.pack(_MAGIC, len(text), ends[-1]), text, *raw]))
 
 
 def receive(channel: socket.socket) -> Any:

@@ -14,6 +14,7 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.dtypes import Array, DType, Number
 
 HALF_PERIOD = 2039  # float16 counts exactly up to 2048
+_NOISELESS = ("counting", "constant")  # patterns that only ask how much noise there is
 _MIXING = [
     (np.uint64(factor), np.uint64(shift))
     for factor, shift in (
@@ -36,13 +37,11 @@ class Fill:
 
     def cells(self, count: int, dtype: DType) -> Array:
         pattern = PATTERNS[self.pattern]
-        if dtype.is_complex:
-            parts = pattern(self, _noise(self.seed, 2 * count), dtype.real)
-            cells = dtype.real.round(parts).copy().view(np.complex128)
-        else:
-            values = pattern(self, _noise(self.seed, count), dtype)
-            wraps = dtype is dtypes.bool_ and self.pattern in ("counting", "bits")
-            cells = dtype.round(values % 2 if wraps else values).copy()
+        count *= 1 + dtype.is_complex
+        noise = np.empty(count) if self.pattern in _NOISELESS else _noise(self.seed, count)
+        values = pattern(self, noise, dtype.real)
+        wraps = dtype is dtypes.bool_ and self.pattern in ("counting", "bits")
+        cells = dtype.real.round(values & 1 if wraps else values).view(dtype.wide)
         for position, value in self.placed:
             cells[position] = dtype.round(value)
         return cells

@@ -36,7 +36,7 @@ class Choices(ABC):
         """Likewise, by weight."""
         return self.index(len(weights))
 
-    def varied(self, weights: Weights) -> int:
+    def varied(self, weights: Weights | int) -> int:
         """A decision on presentation (layout, values, spelling), which each variant makes anew."""
         return 0
 
@@ -70,7 +70,7 @@ class Recorded(Choices):
     def weighted(self, weights: Weights) -> int:
         return self._decide("shared", weights)
 
-    def varied(self, weights: Weights) -> int:
+    def varied(self, weights: Weights | int) -> int:
         return self._decide("varied", weights)
 
     def rotated(self, count: int) -> int:

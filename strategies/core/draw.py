@@ -1,6 +1,6 @@
 """The vocabulary that strategies are written in. It weights what real bugs need."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
 from typing import Any, TypeVar
@@ -61,19 +61,20 @@ class Draw:
             high = min(high, low + 2 * self._choices.scope + 1)
         return low + self._choices.index(max(high - low + 1, 1))
 
-    def one_of(self, options: Sequence[T] | Mapping[T, float]) -> T:
+    def one_of(self, options: Sequence[T] | dict[T, float]) -> T:
         """One of these, equally or by weight."""
-        if isinstance(options, Mapping):
+        if isinstance(options, dict):
             return list(options)[self._choices.weighted(tuple(options.values()))]
         return options[self._choices.index(len(options))]
 
     def chance(self, probability: float = 0.5) -> bool:
         return bool(self._choices.weighted((1 - probability, probability)))
 
-    def varied(self, options: Sequence[T] | Mapping[T, float]) -> T:
+    def varied(self, options: Sequence[T] | dict[T, float]) -> T:
         """Like `one_of`, for what doesn't bear on shapes: it is left out of enumerations."""
-        weights = tuple(options.values()) if isinstance(options, Mapping) else (1,) * len(options)
-        return list(options)[self._choices.varied(weights)]
+        if isinstance(options, dict):
+            return list(options)[self._choices.varied(tuple(options.values()))]
+        return options[self._choices.varied(len(options))]
 
     def sometimes(self, probability: float) -> bool:
         """Like `chance`, for what doesn't bear on shapes."""
@@ -231,8 +232,10 @@ class Draw:
         placed = []
         for _ in range(self.varied({1: 3, 2: 2, 3: 1})):
             flat = self.varied([0, -1, self._choices.noise(50_000)]) % tensor.numel()
-            index = np.unravel_index(flat, tensor.shape)
-            position = tensor.offset + sum(int(i) * s for i, s in zip(index, tensor.strides))
+            position = tensor.offset
+            for size, stride in zip(tensor.shape[::-1], tensor.strides[::-1]):
+                flat, index = divmod(flat, size)
+                position += index * stride
             placed.append((position, self.varied(options)))
         return replace(tensor, contents=replace(tensor.contents, placed=tuple(placed)))
 
