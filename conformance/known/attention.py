@@ -79,6 +79,7 @@ DIVERGENCES = [
             F.{_OP}(x, x, counting(1, 1, 1, 1))
         """,
         devices="cpu",
+        upstream="https://github.com/pytorch/pytorch/pull/193728",
     ),
     Divergence(
         "attention-mask-of-few-dims",
@@ -108,6 +109,7 @@ DIVERGENCES = [
             F.{_OP}(x, x, x, counting(2, 2), is_causal=True)
         """,
         releases=">=2.3,<2.16",
+        upstream="https://github.com/pytorch/pytorch/pull/187966",
     ),
     Divergence(
         "attention-overlapping-query",
@@ -150,6 +152,7 @@ DIVERGENCES = [
             F.{_OP}(query, key, value, scale=1.0)
         """,
         releases="<2.5",
+        upstream="https://github.com/pytorch/pytorch/pull/128922",
     ),
     Divergence(
         "attention-masked-first-block",
@@ -183,6 +186,7 @@ DIVERGENCES = [
         """,
         releases=">=2.3,<2.5",
         devices="cpu",
+        upstream="https://github.com/pytorch/pytorch/pull/128816",
     ),
     Divergence(
         "attention-empty-skips-checks",

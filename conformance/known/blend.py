@@ -43,6 +43,7 @@ DIVERGENCES = [
         reproducer="tensor([1.0]).addcmul_(tensor([2.0]), tensor([3.0], dtype=torch.float64))",
         releases="<2.3",
         devices="cpu",
+        upstream="https://github.com/pytorch/pytorch/issues/112490",
     ),
     Divergence(
         "addcmul-grad-narrow-integer-factor",

@@ -14,6 +14,7 @@ DIVERGENCES = [
             and "must be a matrix" in mismatch.message
         ),
         reproducer="F.linear(counting(2, 3), counting(3), tensor(1.0))",
+        upstream="https://github.com/pytorch/pytorch/issues/188891",
     ),
     Divergence(
         "embedding-second-pass-ignores-frequency",

@@ -62,6 +62,7 @@ DIVERGENCES = [
             x = tensor(1.0, requires_grad=True)
             torch.clamp(x, tensor(1.0), tensor(1.0)).backward(tensor(1.0))
         """,
+        upstream="https://github.com/pytorch/pytorch/issues/94204",
     ),
     Divergence(
         "clamp-grad-wider-bound",

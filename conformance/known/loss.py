@@ -50,5 +50,6 @@ DIVERGENCES = [
             x = counting(1, 2, 1, 2, strides=(4, 1, 4, 2), requires_grad=True)
             F.nll_loss(x, tensor([[[0, 1]]])).backward()
         """,
+        upstream="https://github.com/pytorch/pytorch/issues/175084",
     ),
 ]

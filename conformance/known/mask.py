@@ -65,6 +65,7 @@ DIVERGENCES = [
             torch.where(tensor([True]), x, x, out=counting(1, dtype=torch.float64))
         """,
         releases="<2.3",
+        upstream="https://github.com/pytorch/pytorch/issues/121397",
     ),
     Divergence(
         "masked-fill-integers-tracked-value-assert",
@@ -80,6 +81,7 @@ DIVERGENCES = [
         anywhere=lambda case, _, mismatch: (
             "isDifferentiableType" in mismatch.message and any(x.requires_grad for x in case.inputs)
         ),
+        upstream="https://github.com/pytorch/pytorch/issues/78443",
     ),
     Divergence(
         "masked-fill-float-just-beyond-int64",
@@ -91,5 +93,6 @@ DIVERGENCES = [
         ),
         reproducer="tensor([1]).masked_fill(tensor([True]), 2.0**63)",
         releases="<2.16",
+        upstream="https://github.com/pytorch/pytorch/pull/190651",
     ),
 ]

@@ -21,6 +21,7 @@ DIVERGENCES = [
         "strides=(4, 1, 4, 2)), 1)",
         releases="<2.5",
         devices="cpu",
+        upstream="https://github.com/pytorch/pytorch/issues/109586",
     ),
     Divergence(
         "max-pool-channels-last-narrow-integers",

@@ -63,6 +63,7 @@ DIVERGENCES = [
         """,
         releases="<2.9",
         devices="cpu",
+        upstream="https://github.com/pytorch/pytorch/pull/152676",
     ),
     Divergence(
         "bmm-ignores-conjugate-out",
@@ -117,5 +118,6 @@ DIVERGENCES = [
         when=lambda call, _: call.input.dtype is not call.mat.dtype is call.vec.dtype,
         reproducer="torch.addmv(counting(2, dtype=torch.float64), counting(2, 2), counting(2))",
         releases="<2.13",
+        upstream="https://github.com/pytorch/pytorch/issues/95434",
     ),
 ]

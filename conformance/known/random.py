@@ -40,6 +40,7 @@ DIVERGENCES = [
         when=_wraps_unevenly(32),
         reproducer="torch.manual_seed(0)\ntorch.randint(3 * 2**30, (20000,), device=device)",
         releases="<2.7",
+        upstream="https://github.com/pytorch/pytorch/issues/148175",
     ),
     Divergence(
         "randint-64-bit-modulo-bias",

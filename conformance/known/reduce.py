@@ -134,6 +134,7 @@ DIVERGENCES = [
             x = counting(2, requires_grad=True)
             x.sum(dtype=torch.complex64).backward(tensor(1j))
         """,
+        upstream="https://github.com/pytorch/pytorch/issues/192719",
     ),
     Divergence(
         "mean-half-skips-cast",
@@ -186,6 +187,7 @@ DIVERGENCES = [
             signs.contiguous().sum()
         """,
         devices="cpu",
+        upstream="https://github.com/pytorch/pytorch/pull/60387",
     ),
     Divergence(
         "norm-single-element-overflow",
@@ -226,6 +228,7 @@ DIVERGENCES = [
         when=lambda call, _: call.input.requires_grad and call.dtype and not call.dtype.is_inexact,
         reproducer="counting(2, requires_grad=True).sum((0,), dtype=torch.bool)",
         releases="<2.9",
+        upstream="https://github.com/pytorch/pytorch/issues/62508",
     ),
     Divergence(
         "all-complex-pure-imaginary",

@@ -40,6 +40,7 @@ DIVERGENCES = [
         reproducer="tensor([-(2**63)]) % tensor([-1])",
         releases="<2.10",
         devices="cpu",
+        upstream="https://github.com/pytorch/pytorch/issues/153919",
     ),
     Divergence(
         "fmod-vector-overflow-nan",

@@ -22,6 +22,7 @@ DIVERGENCES = [
         when=lambda call, _: not call.input.numel(),
         reproducer="counting(0).cummax(3)",
         releases="<2.16",
+        upstream="https://github.com/pytorch/pytorch/issues/131274",
     ),
     Divergence(
         "cumsum-scalar-cast-refused",

@@ -59,6 +59,7 @@ DIVERGENCES = [
         reproducer="torch.triu(counting(2, 2), 2**63 - 1)",
         releases="<2.10",
         devices="cpu",
+        upstream="https://github.com/pytorch/pytorch/pull/153240",
     ),
     Divergence(
         "trace-grad-wraps-in-tall-matrix",
