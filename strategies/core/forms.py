@@ -75,6 +75,7 @@ class Generator:
     def case(self, draw: Draw) -> Case:
         draw.smooth = self.gradient and draw.sometimes(0.16)
         inexact = [dtype for dtype in self.dtypes if dtype.is_inexact]
+        inexact += inexact[:1]  # float32 has the most kernels of its own for a backward pass
         # Differences of differences are coarse, and leave no room for rounding besides.
         double = [dtype for dtype in inexact if dtype.real is dtypes.float64]
         draw.twice = self.second_derivatives and draw.smooth and draw.sometimes(0.3)
@@ -91,7 +92,9 @@ class Generator:
         if wants_out and takes_out(made.function):
             return with_out(made, draw)
         case = Case.of(made)
-        return case.with_inputs(_tracked) if draw.sometimes(0.05) and self.gradient else case
+        if self.gradient and draw.sometimes(0.05):
+            return case.with_inputs(lambda x: x if draw.sometimes(0.25) else _tracked(x))
+        return case
 
     def _fitting(self, made: Call, wanted: str) -> str:
         """The drawn spelling, or else the next of its model that can take these arguments."""
