@@ -174,15 +174,16 @@ def linspace(
     require(steps >= 0, "rejects-negative-steps")
     require(dtype.is_complex or not natural.is_complex, "rejects-complex-to-real")
     unspecified_if(not (dtype.holds(start) and dtype.holds(end)), "an end outside the dtype")
-    offsets = np.arange(steps) * ((end - start) / max(steps - 1, 1))
-    values = start + offsets
-    values[1:][-1:] = end
+    half_offsets = np.arange(steps) * ((end / 2 - start / 2) / max(steps - 1, 1))
+    values, offsets = 2 * (start / 2 + half_offsets), 2 * half_offsets  # the span may overflow
     if dtype.is_inexact:
         slack = _range_error(start, offsets, dtype, end)
     else:
         unspecified_if(start.real % 1 or end.real % 1, "fractional ends for an integer dtype")
         error = _range_error(start, offsets, dtypes.float32, end)
         slack = unspecified_where(np.trunc(values - error) != np.trunc(values + error))
+        values = dtype.round(values)
+    values[:1], values[1:][-1:] = start, end
     slack[:1] = slack[-1:] = EITHER_ZERO
     return created(new(values, dtype, slack), **options)
 
@@ -190,6 +191,7 @@ def linspace(
 def _range_error(start: Number, offsets: Array, dtype: DType, end: Number = 0) -> Array:
     """The slack of `start + offsets`, which may be reckoned from `end` or from a rounded term."""
     terms = np.concatenate([offsets, start + offsets, [len(offsets)]])
-    if np.array_equal(dtype.round(terms), terms) and not np.any(terms.view(float) % 2**-10):
+    short = np.all(np.abs(terms) < 2**42) and not np.any(terms.view(float) % 2**-10)
+    if short and np.array_equal(dtype.round(terms), terms):
         return np.full(len(offsets), EITHER_ZERO)
-    return ulps(abs(start) + abs(end) + np.abs(offsets), dtype, 2)
+    return ulps(np.minimum(abs(start) + abs(end) + np.abs(offsets), dtypes.float64.max), dtype, 2)

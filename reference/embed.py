@@ -68,6 +68,7 @@ def as_strided_scatter(
     part = result.as_strided(tuple(size), tuple(stride), storage_offset)
     last = part.offset + sum((n - 1) * s for n, s in zip(size, stride))
     require(0 in size or last < len(input.storage.cells), "rejects-out-of-range")
+    may_refuse_if(part.offset >= 2**62)  # even for an empty part, its count of bytes may overflow
     return _embedded(result, part, src)
 
 

@@ -9,7 +9,7 @@ from torchconform.reference.core.case import leaves
 from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.outcomes import may_refuse_if, require, unspecified_if
 from torchconform.reference.core.semantics import models
-from torchconform.reference.core.shapes import replaced, sizes_of
+from torchconform.reference.core.shapes import replaced, require_allocatable, sizes_of
 from torchconform.reference.core.tensor import Tensor, new
 
 
@@ -24,7 +24,8 @@ def pad(
         size = input.shape[dim]
         require(size + before + after >= 0, "rejects-negative-size")
         unspecified_if(size + min(before, 0) + min(after, 0) < 0, "cropping more than there is")
-        may_refuse_if(size + before + after == 0)
+        may_refuse_if(size + before + after == 0 and mode != "constant")
+    require_allocatable([size + sum(amounts.get(dim, ())) for dim, size in enumerate(input.shape)])
     if mode == "constant":
         return _filled(input, amounts, 0 if value is None else value)
     batch_dims = input.ndim - len(amounts)
@@ -70,6 +71,7 @@ def repeat(input: Tensor, *sizes: int | Sequence[int], repeats: Sequence[int] = 
     counts = sizes_of(sizes or [repeats])
     require(len(counts) >= input.ndim, "rejects-too-few")
     require(min(counts, default=0) >= 0, "rejects-negative")
+    require_allocatable((*input.shape, *counts))
     return new(np.tile(input.values, counts), input.dtype)
 
 

@@ -8,7 +8,13 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.outcomes import may_refuse_if, require
 from torchconform.reference.core.semantics import models
-from torchconform.reference.core.shapes import sizes_of, wrap_dim, wrap_dims
+from torchconform.reference.core.shapes import (
+    replaced,
+    require_allocatable,
+    sizes_of,
+    wrap_dim,
+    wrap_dims,
+)
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.reference.rearrange import repeat
 
@@ -65,7 +71,9 @@ def repeat_interleave(
     values = input.values.ravel() if dim is None else np.atleast_1d(input.values)
     dim = wrap_dim(dim or 0, values.ndim)
     counts = _counts(repeats, values.shape[dim])
-    if output_size not in (None, counts.sum()):
+    total = sum(counts.tolist())
+    require_allocatable(replaced(values.shape, dim, total))
+    if output_size not in (None, total):
         require(not counts.size, "rejects-output-size")
         may_refuse_if(True)  # there is no count to add up, so it need not be looked at
     return new(values.repeat(counts, dim), input.dtype)

@@ -188,6 +188,7 @@ def expand(input: Tensor, *sizes: Sizes, size: Sizes = ()) -> Tensor:
     old_shape, old_strides = (1,) * added + input.shape, (0,) * added + input.strides
     shape = tuple(old if n == -1 else n for old, n in zip(old_shape, wanted))
     require(all(old in (1, n) for old, n in zip(old_shape, shape)), "rejects-mismatch")
+    require(prod(shape) < 2**63, "rejects-too-large")
     strides = tuple(s if old == n else 0 for old, n, s in zip(old_shape, shape, old_strides))
     return input.as_strided(shape, strides)
 

@@ -124,7 +124,7 @@ def as_strided(
     first = result.offset + sum(reach for reach in reaches if reach < 0)
     last = result.offset + sum(reach for reach in reaches if reach > 0)
     require(0 in size or 0 <= first <= last < len(input.cells), "rejects-outside-storage")
-    may_refuse_if(min((result.offset, *stride)) < 0)
+    may_refuse_if(min((result.offset, *stride)) < 0 or result.offset >= 2**62)
     return result
 
 

@@ -10,12 +10,19 @@ from torchconform.reference.copy import PRESERVE
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import DEVICE, Call, Case, Input, call, mapped, step
 from torchconform.reference.core.dtypes import DType
+from torchconform.reference.core.fills import special_values
 from torchconform.reference.core.shapes import Shape, replaced
 from torchconform.strategies.convert import ndarray, tracked
 from torchconform.strategies.copy import anywhere, cast_source, shape_and_format
-from torchconform.strategies.core.draw import LARGE, Draw
+from torchconform.strategies.core.draw import HIGHEST, LARGE, LOWEST, Draw
 
 _COUNTS = {5: 3, 1: 2, 0: 1.5, 2: 2, 3: 2, 9: 2, 17: 2, 37: 2, 100: 2, 129: 1, 1000: 1}
+#: Short ranges whose ends, step or span are at the limits of int64.
+_FAR_RANGES = (
+    (0, 5, HIGHEST), (5, 0, LOWEST), (HIGHEST - 3, HIGHEST, 1), (LOWEST + 3, LOWEST, -2),
+    (0, 2**62 + 1, 2**62), (0, HIGHEST, 2**62), (-(2**62), 2**62 + 1, 2**62),
+    (LOWEST, HIGHEST, 2**62), (LOWEST, 0, 2**61),
+)  # fmt: skip
 
 
 def options(draw: Draw, typed: float = 0.75) -> dict[str, Any]:
@@ -104,6 +111,8 @@ def arange(draw: Draw) -> Call | Case:
             [(start, end, 0), (0, count + 1, -1), (count + 1, 0, 2), (0, inf, 1), (nan, 1, 1)]
         )
         form = "all"
+    if draw.dtype is dtypes.int64 and form in ("all", "keywords"):
+        start, end, stride = draw.or_extreme((start, end, stride), *_FAR_RANGES)
     if form == "keywords":
         return _creation(draw, start=start, end=end, step=stride, **options(draw))
     args = {"end": (end,), "no step": (start, end), "all": (start, end, stride)}[form]
@@ -116,6 +125,8 @@ def linspace(draw: Draw) -> Call | Case:
         ends += [-1, -8, -100]
     if draw.dtype.is_inexact:
         ends += [0.5, 0.1, -2.5, 1e-3, 1000.0, np.pi]
+    if draw.sometimes(0.15):
+        ends = [0, 1, *(end for end in special_values(draw.dtype.real) if 100 < abs(end) < inf)]
     if draw.dtype.is_complex or draw.breaks(0.03):
         ends = [1 + 2j, -0.5j, 3 - 1j] * 3 + ends
     start, end = draw.varied(ends), draw.varied(ends[1:] + ends[:1])
@@ -138,7 +149,11 @@ def tensor(draw: Draw) -> Call:
         source = draw.dtype  # what a list's numbers don't fit is left open
     if kind == "rows":
         shape = tuple(draw.size(1) for _ in range(draw.integer(0, 2)))
-        return call([_row(draw, shape, source) for _ in range(draw.integer(1, 3))], **chosen)
+        shapes = [shape] * draw.integer(1, 3)
+        if draw.breaks(0.2):
+            other = draw.one_of([(*shape, 1), (*shape, 2), (1, *shape), (*shape[:-1], 6)])
+            shapes.insert(draw.integer(0, len(shapes)), other)
+        return call([_row(draw, each, source) for each in shapes], **chosen)
     if kind == "mixed":
         among = [source] if "dtype" in chosen else dtypes.ALL
         scalars = [_scalar(draw, draw.varied(among)) for _ in range(draw.integer(2, 4))]

@@ -4,7 +4,7 @@ from typing import Any
 
 from torchconform.reference.core.case import Call, Input, call
 from torchconform.reference.core.shapes import replaced
-from torchconform.strategies.core.draw import Draw
+from torchconform.strategies.core.draw import HIGHEST, Draw
 from torchconform.strategies.view import with_last
 
 MOST_PIECES = 36
@@ -18,7 +18,7 @@ def split(draw: Draw) -> Call:
         return along_dim(draw, dim, tensor, draw.one_of([0, -1]))
     least = -(-length // MOST_PIECES)
     most = min(length, 4 * least + 4) if draw.sometimes(0.6) else length + 2
-    return along_dim(draw, dim, tensor, draw.integer(least, most))
+    return along_dim(draw, dim, tensor, draw.or_extreme(draw.integer(least, most)))
 
 
 def _sections(draw: Draw, length: int) -> list[int]:
@@ -28,12 +28,15 @@ def _sections(draw: Draw, length: int) -> list[int]:
     if draw.breaks(0.12):
         *rest, last = sizes
         return draw.one_of([[*rest, last + 1], [*rest, last - 1], [*rest, last + 1, -1], rest])
-    return sizes
+    wrapping = [HIGHEST, HIGHEST, *sizes, 2], [*sizes, *[2**62] * 4]
+    return list(draw.or_extreme(sizes, *wrapping))
 
 
 def chunk(draw: Draw) -> Call:
     tensor, dim, length = cut_target(draw)
     chunks = piece_count(draw, length)
+    if length:  # an empty dim gives as many pieces as are asked for
+        chunks = draw.or_extreme(chunks)
     if draw.sometimes(0.15):
         return call(tensor, chunks=chunks, dim=dim)
     return along_dim(draw, dim, tensor, chunks)

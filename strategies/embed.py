@@ -42,10 +42,11 @@ def narrow_copy(draw: Draw) -> Call:
     length = size - start - _place(draw, size - start - 1) if draw.chance(0.93) else 0
     if draw.breaks(0.06):
         start, length = draw.one_of(
-            [(start, size - start + 1), (start, -1), (size + 1, 0), (-size - 1, 1), (1, 2**63 - 1)]
+            [(start, size - start + 1), (start, -1), (size + 1, 0), (-size - 1, 1)]
         )
     elif start < size and draw.sometimes(0.35):
         start -= size
+    start, length = draw.or_extreme(start), draw.or_extreme(length)
     return spelled(draw, draw.tensor(shape), dim=dim, start=start, length=length)
 
 
@@ -55,6 +56,7 @@ def select_scatter(draw: Draw) -> Call:
     index = _place(draw, size - 1) - (size if draw.sometimes(0.4) else 0)
     if draw.breaks(0.04):
         index = draw.one_of([size, -size - 1])
+    index = draw.or_extreme(index)
     return spelled(
         draw, draw.tensor(shape), _src(draw, replaced(shape, along)), dim=dim, index=index
     )
@@ -89,6 +91,8 @@ def as_strided_scatter(draw: Draw) -> Call | Case:
         size, stride = draw.one_of([(size, (*stride, 1)), ((2, *size), (-1, *stride))])
     elif draw.breaks(0.01):
         arguments["storage_offset"] = -1
+    elif "storage_offset" in arguments:
+        arguments["storage_offset"] = draw.or_extreme(arguments["storage_offset"])
     spell = draw.varied([tuple, list])
     made = spelled(
         draw, input, _src(draw, size), size=spell(size), stride=spell(stride), **arguments

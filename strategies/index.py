@@ -80,6 +80,8 @@ def basic_index(draw: Draw, shape: Shape) -> Any:
 def _index(draw: Draw, shape: Shape, distinct: bool) -> Any:
     if draw.breaks(0.15):
         return _spelled(draw, _flawed(draw, shape))
+    if shape and (far := draw.or_extreme(None)):
+        return _spelled(draw, [*[_WHOLE] * draw.varied(range(len(shape))), far])
     kind = draw.one_of({"basic": 6, "picks": 7, "mask": 4, "mixed": 2, "bools": 1.5})
     entries = [_basic(draw, size) for size in shape]
     if kind == "basic":

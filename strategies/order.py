@@ -66,7 +66,7 @@ def topk(draw: Draw) -> Call:
         k = draw.varied([k, k, k, size, max(size - 1, k), max(size // 2, k), max(size // 64, k)])
     # The gradient that flows back is laid out in the order of the results.
     flags = draw.optional(largest=draw.sometimes(0.45), sorted=draw.smooth or draw.sometimes(0.65))
-    options = {"k": k} | _with_dim(draw, dim) | flags
+    options = {"k": draw.or_extreme(k)} | _with_dim(draw, dim) | flags
     return passing(draw, input, ("k", "dim", "largest", "sorted"), options)
 
 

@@ -7,9 +7,14 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Call, call
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.shapes import Shape
-from torchconform.strategies.core.draw import Draw
+from torchconform.strategies.core.draw import HIGHEST, LOWEST, Draw
 
 _MOST_ELEMENTS = 150_000
+#: Amounts for one dim. In int64 the first three leave about the size that there was.
+_VAST_PADS = (
+    [HIGHEST, HIGHEST], [LOWEST, LOWEST], [-HIGHEST, -HIGHEST], [HIGHEST, 1], [0, 2**62],
+    [2**62, 2**62], [LOWEST, 0],
+)  # fmt: skip
 
 
 def pad(draw: Draw) -> Call:
@@ -24,6 +29,10 @@ def pad(draw: Draw) -> Call:
         if rank == padded + 2 and draw.sometimes(0.06):
             shape = (0, *shape[1:])
     amounts = _amounts(draw, shape, padded, mode)
+    if amounts and 0 not in shape:
+        at, kept = 2 * draw.varied(range(padded)), [max(amount, 0) for amount in amounts]
+        vast = [[*kept[:at], *pair, *kept[at + 2 :]] for pair in _VAST_PADS]
+        amounts = draw.or_extreme(amounts, *vast)
     if draw.breaks(0.03):
         amounts += draw.one_of([[1], [1, 1] * (len(shape) - padded + 1)])
     if draw.breaks(0.01):
@@ -87,11 +96,19 @@ def repeat(draw: Draw) -> Call:
         counts = counts[: len(shape) - 1]
     elif counts and draw.breaks(0.04):
         counts[draw.integer(0, len(counts) - 1)] = -1
-    tensor = draw.tensor(shape)
+    tensor, counts = draw.tensor(shape), or_vast(draw, shape, counts)
     if counts and draw.sometimes(0.5):
         return call(tensor, *counts)
     sequence = draw.varied([tuple, list])(counts)
     return call(tensor, repeats=sequence) if draw.sometimes(0.15) else call(tensor, sequence)
+
+
+def or_vast(draw: Draw, shape: Shape, counts: list[int]) -> list[int]:
+    """Rarely with an extreme count, unless the result is empty: NumPy has no such shapes."""
+    if not (counts and prod(shape) * prod(counts)):
+        return counts
+    at = draw.varied(range(len(counts)))
+    return [*counts[:at], draw.or_extreme(counts[at]), *counts[at + 1 :]]
 
 
 def meshgrid(draw: Draw) -> Call:

@@ -3,10 +3,13 @@
 from math import prod
 from typing import Any
 
+import numpy as np
+
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Call, Input, call
 from torchconform.reference.core.shapes import Shape
-from torchconform.strategies.core.draw import Draw
+from torchconform.strategies.core.draw import HIGHEST, Draw
+from torchconform.strategies.rearrange import or_vast
 
 _MOST_ELEMENTS = 150_000
 
@@ -52,10 +55,8 @@ def _one_or_several(draw: Draw, integers: list[int]) -> Any:
 
 def _shift(draw: Draw, size: int) -> int:
     """Within one turn, a whole number of turns, or more than a narrow integer holds."""
-    if not draw.smooth and draw.sometimes(0.02):
-        return draw.varied([2**63 - 1, -(2**63)])
     amounts = [1, 2, 0, size // 2, size - 1, size, size + 1, 3 * size + 2, 2**32 + 1, 2**53 + 1]
-    return draw.varied(amounts) * draw.varied([1, -1])
+    return int(draw.or_extreme(draw.varied(amounts) * draw.varied([1, -1])))
 
 
 def spelled(draw: Draw, *tensors: Input, **arguments: Any) -> Call:
@@ -72,7 +73,7 @@ def tile(draw: Draw) -> Call:
         counts.append(_count(draw, prod(shape) * prod(counts)))
     if counts and draw.breaks(0.04):
         counts[draw.integer(0, len(counts) - 1)] = -1
-    return _listing(draw, draw.tensor(shape), counts)
+    return _listing(draw, draw.tensor(shape), or_vast(draw, shape, counts))
 
 
 def _count(draw: Draw, elements: int) -> int:
@@ -90,11 +91,13 @@ def repeat_interleave(draw: Draw) -> Call:
     input, count = draw.tensor(shape), _count(draw, prod(shape) or size)
     given: Input | int
     if draw.chance(0.35):
-        given = -1 if draw.breaks(0.04) else count
+        given = -1 if draw.breaks(0.04) else or_vast(draw, shape, [count])[0]
     elif draw.breaks(0.05):
         given = _repeats(draw, draw.one_of([(size + 2,), (size, 1), (1, 1)]), 2)
     else:
         given = _repeats(draw, draw.varied([(size,)] * 4 + [(1,), ()]), count)
+        if given.dtype is dtypes.int64 and input.numel():
+            given = _or_wrapping(draw, given)
     along = {} if dim is None and draw.sometimes(0.8) else {"dim": dim}
     made = spelled(draw, input, repeats=given, **along)
     return call(*made.args, **made.kwargs, **_output_size(draw, given, size))
@@ -109,10 +112,16 @@ def _repeats(draw: Draw, shape: Shape, most: int) -> Input:
     return draw.placing(counts, [-1, -2]) if counts.numel() and draw.breaks(0.04) else counts
 
 
+def _or_wrapping(draw: Draw, repeats: Input) -> Input:
+    """Rarely, vast counts instead, whose sum in int64 may come out small."""
+    count = draw.or_extreme(0, 2**62, 2**62 + 1, HIGHEST)
+    return draw.with_values(np.full(repeats.shape, count), repeats.dtype) if count else repeats
+
+
 def _output_size(draw: Draw, repeats: Input | int, size: int) -> dict[str, int]:
     counts = [repeats] if isinstance(repeats, int) else repeats.values.ravel().tolist()
     # With output_size a negative count can make torch write outside its buffer, by a race.
-    if min(counts, default=0) < 0 or not draw.sometimes(0.35):
+    if not all(0 <= count <= _MOST_ELEMENTS for count in counts) or not draw.sometimes(0.35):
         return {}
     total = int(sum(counts)) * (size if len(counts) == 1 else 1)
     return {"output_size": abs(total + draw.one_of([1, -1])) if draw.breaks(0.1) else total}

@@ -57,8 +57,9 @@ def _diagonal(draw: Draw, rows: int, columns: int) -> int:
     """Near the main one, at a corner, or far outside the matrix."""
     near = [0, 1, -1, 2, -2, columns // 2, -(rows // 2)]
     corners = [columns - 1, columns, columns + 1, 1 - rows, -rows, -rows - 1]
-    far = [2**31, -(2**31) - 1, 2**32 + 1, -(2**32), 2**63 - 1, -(2**63)]
-    return draw.varied(draw.one_of([near, near, near, corners, corners, far]))
+    far = [2**31, -(2**31) - 1, 2**32 + 1, -(2**32)]
+    among = draw.one_of([near, near, near, corners, corners, far])
+    return int(draw.or_extreme(draw.varied(among)))
 
 
 def trace(draw: Draw) -> Call:

@@ -7,7 +7,7 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Call, Case, Constant, Input, call, step
 from torchconform.reference.core.shapes import Shape, inserted, replaced
 from torchconform.reference.view import CHANNELS_LAST, CONTIGUOUS
-from torchconform.strategies.core.draw import Draw
+from torchconform.strategies.core.draw import HIGHEST, Draw
 
 
 def view(draw: Draw) -> Call | Case:
@@ -42,6 +42,9 @@ def _reshaping(draw: Draw, keyword: str) -> Call:
         shape = replaced(shape, draw.integer(0, len(shape) - 1), -1)
     if draw.breaks(0.04):
         shape = (*shape, *draw.one_of([(-1, -1), (-2,), (0, -1)]))
+    if count := tensor.numel():  # the products of these wrap to the count, or to 0
+        wrapping = (HIGHEST, HIGHEST, *shape), (2**62 + count // 4, 4), (2**62, 4, -1)
+        shape = draw.or_extreme(shape, *wrapping)
     return _sized(draw, tensor, shape, keyword)
 
 
@@ -145,6 +148,8 @@ def expand(draw: Draw) -> Call:
     if draw.breaks(0.08):
         negative = replaced(sizes, draw.integer(0, max(len(sizes) - 1, 0)), -2)
         sizes = (-1, *sizes) if draw.chance(0.6) else negative
+    if prod(shape):
+        sizes = draw.or_extreme(sizes, (2**62 + 1, 4, *sizes), (HIGHEST, HIGHEST, *sizes))
     return _sized(draw, tensor, sizes, "size")
 
 

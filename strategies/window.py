@@ -11,8 +11,6 @@ from torchconform.strategies.core.layouts import span
 from torchconform.strategies.cut import along_dim, cut_target, piece_count
 from torchconform.strategies.view import dim_order, regrouped, with_last
 
-_HUGE = 2**63 - 1
-
 
 def flatten(draw: Draw) -> Call:
     tensor = draw.tensor(draw.shape())
@@ -41,8 +39,9 @@ def narrow(draw: Draw) -> Call:
     length = whole - first - (draw.integer(0, whole - first) if draw.chance(0.7) else 0)
     start: Any = first - whole if first < whole and draw.chance(0.4) else first
     if draw.breaks(0.1):
-        too_long = [(start, whole - first + 1), (start, _HUGE)]
-        start, length = draw.one_of([*too_long, (whole + 1, 0), (-whole - 1, 0), (start, -1)])
+        too_long = (start, whole - first + 1)
+        start, length = draw.one_of([too_long, (whole + 1, 0), (-whole - 1, 0), (start, -1)])
+    start, length = draw.or_extreme(start), draw.or_extreme(length)
     if draw.sometimes(0.2):
         holding = [dtype for dtype in dtypes.INTEGERS if dtype.holds(start)]
         start = draw.with_values(start, draw.varied(holding))
@@ -55,11 +54,11 @@ def narrow(draw: Draw) -> Call:
 def select(draw: Draw) -> Call:
     tensor, dim, length = cut_target(draw)
     if draw.breaks(0.08):
-        index = draw.one_of([length, -length - 1, _HUGE, -_HUGE])
+        index = draw.one_of([length, -length - 1])
     else:
         index = draw.integer(0, length - 1) if draw.sometimes(0.7) else max(length - 1, 0)
         index -= length * draw.chance(0.45)
-    return with_last(draw, tensor, dim=dim, index=index)
+    return with_last(draw, tensor, dim=dim, index=draw.or_extreme(index))
 
 
 def tensor_split(draw: Draw) -> Call:
@@ -91,6 +90,7 @@ def diagonal(draw: Draw) -> Call:
     dim1, dim2 = dim_order(draw, max(tensor.ndim, 2))[:2]
     far = max(tensor.shape, default=0) + 1
     offset = draw.integer(-far, far) if draw.sometimes(0.25) else draw.one_of([0, 1, -1, 2, -2])
+    offset = draw.or_extreme(offset)
     if "linalg" in draw.spelling or draw.sometimes(0.4):
         dims = {"dim1": dim1, "dim2": dim2}
         some = draw.optional(**dims) if draw.sometimes(0.5) else dims
@@ -108,6 +108,7 @@ def unfold(draw: Draw) -> Call:
     step = draw.one_of([1, 2, 3, max(size, 1), size + 1, length + 1])
     if draw.breaks(0.1):
         size, step = draw.one_of([(length + 1, step), (-1, step), (size, 0), (size, -1)])
+    step = draw.or_extreme(step)
     return with_last(draw, draw.tensor(shape), dimension=dim, size=size, step=step)
 
 
@@ -130,7 +131,7 @@ def as_strided(draw: Draw) -> Call:
                 (size, (*stride, 1), offset),
             ]
         )
-    kind = draw.varied([tuple, list])
+    offset, kind = draw.or_extreme(offset), draw.varied([tuple, list])
     if offset is None and draw.sometimes(0.7):
         return with_last(draw, tensor, size=kind(size), stride=kind(stride))
     return with_last(draw, tensor, kind(size), kind(stride), storage_offset=offset)

@@ -40,6 +40,32 @@ def _int64_from_fractions(call: SimpleNamespace) -> list[Any]:
     return [number for number in numbers if number % 1] if call.dtype is dtypes.int64 else []
 
 
+def _length_overflows(call: SimpleNamespace, _: Mismatch) -> bool:
+    step = call.step.kwargs.get("step", (*call.step.args, 1, 1, 1)[2])  # as the case has it
+    return bool(abs((call.end or 0) - call.start) + abs(step) >= 2**63)
+
+
+def _span_overflows(call: SimpleNamespace, _: Mismatch) -> bool:
+    dtype = (call.dtype or dtypes.float32).real
+    return dtype.is_inexact and bool(np.isinf(dtype.round((call.end - call.start).real)))
+
+
+def _only_long_ends_are_wrong(call: SimpleNamespace, mismatch: Mismatch) -> bool:
+    if not (call.dtype and call.dtype.is_integer) or mismatch.elements is None:
+        return False
+    ends = {call.steps - 1: call.end, 0: call.start}
+    wrong = np.flatnonzero(mismatch.elements.wrong).tolist()
+    return all(abs(ends.get(place, 0)) > 2**24 for place in wrong)
+
+
+def _deeper_rows_hold_no_more(call: SimpleNamespace, _: Mismatch) -> bool:
+    rows = list(leaves(call.data, Tensor))
+    return bool(rows) and all(
+        row.shape[: rows[0].ndim] == rows[0].shape and row.numel() == rows[0].numel()
+        for row in rows
+    )
+
+
 DIVERGENCES = [
     Divergence(
         "tensor-ragged-after-empty",
@@ -161,5 +187,37 @@ DIVERGENCES = [
         reproducer="torch.full((), 1j, dtype=torch.bool, device=device)",
         releases="<2.5",
         upstream="https://github.com/pytorch/pytorch/pull/121803",
+    ),
+    Divergence(
+        "arange-int64-length-overflows",
+        "The length of an int64 range overflows when its span and step add up to 2**63 or more.",
+        rules="arange.shape arange.accepts-valid arange.out",
+        kinds="wrong-shape refuses-valid input-changed",
+        when=_length_overflows,
+        reproducer="torch.arange(0, 5, 2**63 - 1)",
+    ),
+    Divergence(
+        "linspace-span-overflows",
+        "Finite ends whose difference overflows the dtype give NaN, even at the ends.",
+        rules="linspace.values",
+        kinds="wrong-value",
+        when=_span_overflows,
+        reproducer="torch.linspace(-3e38, 3e38, 3)",
+    ),
+    Divergence(
+        "linspace-integer-ends-rounded",
+        "Integer ends pass through floating point, so a long one is rounded or wraps.",
+        rules="linspace.values",
+        kinds="wrong-value",
+        when=_only_long_ends_are_wrong,
+        reproducer="torch.linspace(0, 2**53 + 1, 2, dtype=torch.int64)",
+    ),
+    Divergence(
+        "tensor-ragged-single-elements",
+        "An array of one element is taken for a number, so rows of unequal depth are accepted.",
+        rules="tensor.rejects-ragged",
+        kinds="accepts-invalid",
+        when=_deeper_rows_hold_no_more,
+        reproducer="torch.tensor([tensor(1.0), tensor([2.0])])",
     ),
 ]

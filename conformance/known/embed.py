@@ -120,4 +120,16 @@ DIVERGENCES = [
         reproducer="torch.as_strided_scatter(counting(2, offset=1), "
         "tensor([7.0], requires_grad=True), (1,), (1,), 1).backward(tensor([1.0, 2.0]))",
     ),
+    Divergence(
+        "as-strided-scatter-offset-overflows",
+        "An offset whose count of bytes overflows is not refused, and src is written outside the "
+        "storage.",
+        rules="as_strided_scatter.rejects-out-of-range as_strided_scatter.rejects-bad-layout",
+        kinds="accepts-invalid crash hang",
+        when=lambda call, _: abs(call.storage_offset or 0) >= 2**62,
+        reproducer="torch.as_strided_scatter(counting(4), tensor([7.0]), (1,), (1,), 2**63 - 1)",
+        releases="<2.7",
+        upstream="https://github.com/pytorch/pytorch/issues/150388",
+        corrupts=True,
+    ),
 ]

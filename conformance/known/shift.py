@@ -1,7 +1,17 @@
 """Known divergences in reversing, rotating and repeating."""
 
+from types import SimpleNamespace
+
 from torchconform.divergence import Divergence
+from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core.shapes import sizes_of
+from torchconform.reference.core.tensor import Tensor
+
+
+def _has_vast_count(call: SimpleNamespace, _: Mismatch) -> bool:
+    counts = call.input if call.repeats is None else call.repeats
+    return isinstance(counts, Tensor) and bool((counts.values.real >= 2**62).any())
+
 
 DIVERGENCES = [
     Divergence(
@@ -19,5 +29,16 @@ DIVERGENCES = [
         kinds="refuses-valid",
         when=lambda call, _: min(sizes_of([call.shifts])) < -(2**62),
         reproducer="torch.roll(counting(2), -2**63, 0)",
+    ),
+    Divergence(
+        "repeat-interleave-counts-wrap",
+        "Counts whose sum wraps in int64 get a small buffer, and are written beyond it.",
+        rules="repeat_interleave.rejects-too-large",
+        kinds="crash hang accepts-invalid",
+        when=_has_vast_count,
+        reproducer="torch.repeat_interleave(counting(4), tensor([2**62]))",
+        releases="<2.16",
+        upstream="https://github.com/pytorch/pytorch/issues/157097",
+        corrupts=True,
     ),
 ]

@@ -3,6 +3,8 @@
 from torchconform.operation import VIEWS, Operation
 from torchconform.strategies import rearrange
 
+TOO_LARGE = "A result too large for any address space is refused, also if its size wraps in int64."
+
 OPERATIONS = [
     Operation(
         "pad",
@@ -23,6 +25,7 @@ OPERATIONS = [
                 "Amounts that leave a negative size are refused.",
                 "F.pad(counting(2), (-3, 0))",
             ),
+            "too-large": (TOO_LARGE, "F.pad(counting(2), (0, 2**62))"),
             "too-wide": (
                 "A reflection as wide as the dim, or a wrap that is wider, is refused.",
                 "F.pad(counting(1, 2), (2, 0), 'reflect')",
@@ -45,6 +48,7 @@ OPERATIONS = [
         rejects={
             "too-few": ("Fewer counts than dims are refused.", "counting(2, 3).repeat(2)"),
             "negative": ("A negative count is refused.", "counting(2).repeat(-1)"),
+            "too-large": (TOO_LARGE, "counting(1).repeat(2**62)"),
         },
         gradient=True,
     ),

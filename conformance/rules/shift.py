@@ -1,6 +1,7 @@
 """Rules for reversing, rotating and repeating."""
 
 from torchconform.operation import Operation
+from torchconform.rules.rearrange import TOO_LARGE
 from torchconform.strategies import shift
 
 OPERATIONS = [
@@ -49,7 +50,10 @@ OPERATIONS = [
             "shape": "Each size is multiplied by its count. The shorter of the shape and the "
             "counts is extended by leading ones.",
         },
-        rejects={"negative": ("A negative count is refused.", "torch.tile(counting(2), (-1,))")},
+        rejects={
+            "negative": ("A negative count is refused.", "torch.tile(counting(2), (-1,))"),
+            "too-large": (TOO_LARGE, "torch.tile(counting(1), (2**62,))"),
+        },
         gradient=True,
         effort=0.6,
     ),
@@ -72,6 +76,7 @@ OPERATIONS = [
                 "A negative count is refused.",
                 "torch.repeat_interleave(counting(2), tensor([2, -1]))",
             ),
+            "too-large": (TOO_LARGE, "torch.repeat_interleave(counting(1), 2**62)"),
             "fractional": (
                 "Counts of a floating-point dtype are refused.",
                 "torch.repeat_interleave(counting(2), tensor([1.0, 2.0]))",

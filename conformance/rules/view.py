@@ -30,6 +30,10 @@ def _expansion(name: str, effort: float) -> Operation:
                 "Fewer sizes than dims, or a change to a size other than 1, is refused.",
                 f"counting(3).{name}((3, 5))",
             ),
+            "too-large": (
+                "Sizes whose product overflows int64 are refused.",
+                f"counting(1).{name}((2**62, 4))",
+            ),
         },
         sharing=VIEWS,
         gradient=True,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from math import prod
 
 import numpy as np
 
@@ -26,6 +27,11 @@ def wrap_dims(dims: int | Sequence[int], rank: int) -> tuple[int, ...]:
 def sizes_of(sizes: Sequence[int | Sequence[int]]) -> Shape:
     """The sizes in `f(2, 3)` or `f((2, 3))`."""
     return tuple(int(size) for size in np.ravel(np.array(sizes, dtype=np.int64)))
+
+
+def require_allocatable(shape: Sequence[int]) -> None:
+    """No machine addresses 2**62 bytes, and a little more overflows the count of them."""
+    require(prod(shape) < 2**62, "rejects-too-large")
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:

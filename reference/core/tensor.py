@@ -112,7 +112,8 @@ class Tensor:
         if 0 in self.shape:
             return np.empty(self.shape, cells.dtype)
         size = cells.itemsize
-        strides = [stride * size for stride in self.strides]
+        # A dim of size 1 may have any stride, even one whose count of bytes overflows.
+        strides = [stride * size if n > 1 else 0 for n, stride in zip(self.shape, self.strides)]
         return np.ndarray(self.shape, cells.dtype, cells.data, self.offset * size, strides)
 
     def overlaps_itself(self) -> bool:

@@ -18,7 +18,9 @@ from torchconform.strategies.core.choices import Choices
 T = TypeVar("T")
 
 LARGE = 32_768  # torch splits the work between threads above this many elements
+LOWEST, HIGHEST = -(2**63), 2**63 - 1  # of an integer argument
 
+_EXTREMES = (HIGHEST, LOWEST, 2**62, 2**62 + 1, -HIGHEST)
 _SMALL_SIZES = {2: 5, 1: 4, 3: 5, 4: 3, 5: 2, 7: 1}
 _RANKS = (1.2, 4, 5, 4, 3, 1)
 _VALUES = {
@@ -87,6 +89,17 @@ class Draw:
         self._broken = self.chance(probability)
         return self._broken
 
+    def or_extreme(self, usual: Any, *extremes: Any) -> Any:
+        """Rarely, an integer at which int64 arithmetic wraps, or else one of `extremes`.
+
+        It counts as the case's broken precondition, so two never cancel to a size that is huge
+        and could still be allocated.
+        """
+        if self._broken or self.smooth or not self.sometimes(0.03):
+            return usual
+        self._broken = True
+        return self.varied(extremes or _EXTREMES)
+
     def optional(self, **arguments: Any) -> dict[str, Any]:
         """Some of these keyword arguments, so that the defaults are tried too."""
         return {name: value for name, value in arguments.items() if not self.sometimes(0.3)}
@@ -136,7 +149,8 @@ class Draw:
         """A dim of a tensor of this rank, from either end; now and then out of range."""
         rank = max(rank, 1)
         if self.breaks(0.04):
-            return self.one_of([rank, -rank - 1])
+            outside = self.one_of([rank, -rank - 1])
+            return self.varied(_EXTREMES) if self.sometimes(0.2) else outside
         dim = self._choices.index(rank)
         return dim - rank if self.chance(0.45) else dim
 
