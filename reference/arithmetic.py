@@ -147,13 +147,13 @@ def floor_divide(input: Operand, other: Operand) -> Tensor:
         return new(np.floor_divide(*_integer_operands(input, other)), dtype)
 
     def formula(a: Array, b: Array) -> Iterator[Estimate]:
-        floor = np.floor_divide(a, b)
+        floor, working = np.floor_divide(a, b), accumulator(dtype)
         # Python's method rounds twice, which shows only where integers are about an ulp apart.
-        slack = np.where(np.abs(floor) * dtype.eps < 0.25, 0.0, ulps(floor, dtype, 2) + 1)
+        slack = np.where(np.abs(floor) * working.eps < 0.25, 0.0, ulps(floor, working, 2) + 1)
         # For an infinite dividend Python gives NaN, and the formula in the docs an infinity.
         yield Estimate(floor, unspecified_where(np.isinf(a), slack))
         if _is_host_scalar(other):
-            yield Estimate(np.where(np.isinf(cast(1 / b, accumulator(dtype))), a * np.inf, floor))
+            yield Estimate(np.where(np.isinf(cast(1 / b, working)), a * np.inf, floor))
 
     return computed(formula, dtype, input, other)
 
@@ -197,7 +197,8 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
         conditioning = 1 + np.abs(b) * (1 + np.abs(np.log(a)))
         power = np.power(a, b)
         slack = normwise(power, dtype, 6 * conditioning, a, b, 1 / a, 1 / power)
-        yield Estimate(power, unspecified_where(~(conditioning * dtype.eps < 0.01), slack))
+        slack = unspecified_where(~(conditioning * dtype.eps < 0.01), slack)
+        yield Estimate(power, np.where((a == 0) & (b == 0), EITHER_ZERO, slack))
 
     return computed(complex_ if dtype.is_complex else real, dtype, input, exponent)
 

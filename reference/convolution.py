@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from torchconform.reference.core.accuracy import (
+    EITHER_ZERO,
     accumulator,
     allow_in_gradient,
     finite_size,
@@ -44,8 +45,8 @@ def conv2d(
     groups: int = 1,
 ) -> Tensor:
     require(input.ndim in (3, 4) and weight.ndim == 4, "rejects-rank")
-    unspecified_if(0 in input.shape[-3:] + weight.shape, "an empty dim other than the batch")
     (filters, depth, *kernel), stride, dilation = weight.shape, pair(stride), pair(dilation)
+    unspecified_if(0 in (*input.shape[-2:], filters, *kernel), "no pixels, filters or taps")
     require(min(*stride, *dilation, groups) > 0, "rejects-non-positive")
     require(input.shape[-3] == depth * groups and not filters % groups, "rejects-channels")
     require(bias is None or bias.shape == (filters,), "rejects-bias-shape")
@@ -55,7 +56,7 @@ def conv2d(
         require(size + sum(margin) >= span, "rejects-too-small")
     require_one_dtype(input, weight)
     dtype, x, w = input.dtype, input.values, weight.values
-    may_refuse_if(not dtype.is_inexact)
+    may_refuse_if(not (dtype.is_inexact and depth))
 
     def correlated(images: Array, kernels: Array) -> Array:
         taps = sliding_window_view(_padded(images, margins), spans, (-2, -1))
@@ -63,12 +64,12 @@ def conv2d(
         *batch, _, height, width = taps.shape[:-2]
         columns = np.moveaxis(taps, (-2, -1), (-4, -3))
         columns = columns.reshape(*batch, groups, depth * prod(kernel), height * width)
-        sums = kernels.reshape(groups, filters // groups, -1) @ columns
+        sums = kernels.reshape(groups, filters // groups, depth * prod(kernel)) @ columns
         return np.asarray(sums.reshape(*batch, filters, height, width))
 
     product, addend = correlated(x, w), bias_values(bias, dtype).reshape(-1, 1, 1)
-    if not (dtype.is_inexact and terms().rounding and product.size):
-        return new(product + addend, dtype)
+    if not (dtype.is_inexact and terms().rounding and product.size and depth):
+        return new(product + addend, dtype, None if depth or not dtype.is_inexact else EITHER_ZERO)
     magnitude, count = correlated(finite_size(x), finite_size(w)), w[0].size
     if dtype.is_complex:
         magnitude = _GAUSS_GROWTH * (magnitude + finite_size(addend))

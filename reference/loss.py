@@ -19,7 +19,7 @@ from torchconform.reference.core.outcomes import may_refuse_if, require, unspeci
 from torchconform.reference.core.promotion import promote_types
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.shapes import broadcast_shapes, replaced
-from torchconform.reference.core.tensor import Tensor, new
+from torchconform.reference.core.tensor import Breach, Promise, Tensor, new
 from torchconform.reference.network import log_probabilities, require_float
 
 _ROUNDINGS = 4  # the logarithm's own, the weights, the smoothing and the mean
@@ -140,7 +140,25 @@ def _reduced(
         return new(np.nan, dtype)
     mean, doubt = total / count, sum_error(np.abs(counts).sum(), counts.size, working, counts)
     error = (error + finite_size(mean) * doubt) / np.maximum(abs(count) - doubt, 0)
-    return new(mean, dtype, unspecified_where(np.isinf(doubt), error + ulps(mean, dtype, 1)))
+    error = unspecified_where(np.isinf(doubt), error + ulps(mean, dtype, 1))
+    # Half-precision sums may be coarse, but float32 is at hand for those that would overflow.
+    fits = (np.abs(losses) + slack <= dtype.max).all() and size < count * dtype.max / 2
+    if working is dtypes.float16 and np.isinf(error) and fits:
+        sizeable = abs(total) == size and abs(mean) > dtype.eps  # nothing cancels or underflows
+        return new(mean, dtype, error, promise=_no_overflow(mean, sizeable))
+    return new(mean, dtype, error)
+
+
+def _no_overflow(mean: float, sizeable: bool) -> Promise:
+    """A sum of losses that overflows makes a mean infinite, and a count that does makes it 0."""
+
+    def promise(actual: Array) -> Breach | None:
+        if np.isfinite(actual) and (actual != 0 or not sizeable):
+            return None
+        message = f"{{}} is {actual}, as if a sum overflowed, and should be about {mean:.4g}"
+        return Breach(message, f"0 {'<' if sizeable else '<='} abs({{}}.item()) < math.inf")
+
+    return promise
 
 
 def _by_class(input: Tensor) -> Array:

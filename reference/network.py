@@ -14,7 +14,7 @@ from torchconform.reference.core.accuracy import (
     unspecified_where,
 )
 from torchconform.reference.core.dtypes import Array, DType
-from torchconform.reference.core.outcomes import may_refuse_if, require, unspecified_if
+from torchconform.reference.core.outcomes import may_refuse_if, require, terms, unspecified_if
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.shapes import wrap_dim
 from torchconform.reference.core.source import literal
@@ -71,11 +71,11 @@ def log_probabilities(logits: Array, dim: int, dtype: DType) -> tuple[Array, Arr
 def _exponentials(logits: Array, dim: int, dtype: DType) -> tuple[Array, Array, Array]:
     """The logits less their maximum, the sum of their exponentials, and its relative error."""
     shifted = logits - logits.max(dim, keepdims=True, initial=-np.inf)
-    terms = np.exp(shifted)
-    total = terms.sum(dim, np.longdouble, keepdims=True).astype(np.float64)
+    powers = np.exp(shifted)
+    total = powers.sum(dim, np.longdouble, keepdims=True).astype(np.float64)
     # That sum is as good as exact, so half of the usual bound will do.
-    adding = sum_error(total, (logits.shape[dim] - 1) / 2, dtype, terms)
-    shifting = dtype.eps / 2 * (terms * finite_size(shifted)).sum(dim, keepdims=True)
+    adding = sum_error(total, (logits.shape[dim] - 1) / 2, dtype, powers)
+    shifting = dtype.eps / 2 * (powers * finite_size(shifted)).sum(dim, keepdims=True)
     return shifted, total, (adding + shifting) / total
 
 
@@ -119,6 +119,8 @@ def max_pool2d(
     lowest = -np.inf if input.dtype.is_inexact else input.dtype.min
     taps = np.where(places < 0, lowest, input.values.reshape(*batch, height * width)[..., places])
     largest, all_padding = taps.max(-1), (places < 0).all(-1)
+    if not terms().rounding:  # the padding is a constant, and differences need a finite one
+        largest = np.where(all_padding, 0, largest)
     slack = EITHER_ZERO if input.dtype.is_inexact else unspecified_where(all_padding)
     values = new(largest, input.dtype, slack)
     if not return_indices:

@@ -61,7 +61,10 @@ def sign(input: Tensor) -> Tensor:
 @models("torch.reciprocal Tensor.reciprocal Tensor.reciprocal_ torch.reciprocal_", elementwise=True)
 def reciprocal(input: Tensor) -> Tensor:
     if input.dtype.is_complex:
-        return true_divide(1, input)
+        quotient, real, imag = true_divide(1, input), input.values.real, input.values.imag
+        vanishes = (np.isinf(real) & np.isfinite(imag)) | (np.isfinite(real) & np.isinf(imag))
+        slack = np.where(vanishes, EITHER_ZERO, 0.0 if quotient.slack is None else quotient.slack)
+        return new(np.where(vanishes, 0, quotient.values), input.dtype, slack)
     dtype = floating(input.dtype)
     return new(1 / cast(input.values, dtype), dtype)
 

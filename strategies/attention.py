@@ -34,8 +34,8 @@ def scaled_dot_product_attention(draw: Draw) -> Call | Case:
     width = features if fusable or draw.sometimes(0.4) else draw.varied([2, 1, 5, 17])
     shapes = [(*batch, queries, features), (*shared, keys, features), (*shared, keys, width)]
     kinds = [draw.dtype] * 3
-    if draw.sometimes(0.03):
-        shapes[0] = replaced(shapes[0], rank, 0)
+    if draw.sometimes(0.08):
+        _empty_one(draw, shapes, grouped="enable_gqa" in options)
     else:
         _break_one(draw, shapes, kinds)
     operands = [_operand(draw, *each, fusable) for each in zip(shapes, kinds)]
@@ -43,7 +43,7 @@ def scaled_dot_product_attention(draw: Draw) -> Call | Case:
         operands = [operands[0]] * 3
 
     masking = draw.varied({"none": 2, "causal": 2.5, "mask": 5})
-    mask = _mask(draw, (*batch, *shapes[0][-2:-1], keys)) if masking == "mask" else None
+    mask = _mask(draw, (*shapes[0][:-1], shapes[2][-2])) if masking == "mask" else None
     is_causal = masking == "causal" or (mask is not None and draw.breaks(0.04))
     if draw.sometimes(0.4):
         options["scale"] = draw.varied([0.5, 0.1, 1.0, 2.0, -0.5, 0.0, None])
@@ -75,6 +75,15 @@ def _sizes(draw: Draw) -> tuple[int, int, int]:
         case "queries":
             queries, features = draw.integer(190, 800), min(features, 4)
     return queries, keys, features
+
+
+def _empty_one(draw: Draw, shapes: list[Shape], grouped: bool) -> None:
+    """No queries, keys or features, or nothing along a batch dim or among the shared heads."""
+    dims: list[tuple[int, Shape]] = [(-2, (0,)), (-2, (1, 2)), (-1, (0, 1, 2))]
+    dims += [(dim, (0, 1, 2)) for dim in range(-len(shapes[0]), -2)]
+    dim, operands = (-3, (1, 2)) if grouped and draw.sometimes(0.5) else draw.varied(dims)
+    for k in operands:
+        shapes[k] = replaced(shapes[k], len(shapes[k]) + dim, 0)
 
 
 def _break_one(draw: Draw, shapes: list[Shape], kinds: list[DType]) -> None:

@@ -62,6 +62,8 @@ def _comparison(draw: Draw, among: tuple[dtypes.DType, ...]) -> Call:
         other = _neighbour(draw, input.values.flat[draw.varied([0, -1])].item())
     if other is not input:
         input = _maybe_tracked(draw, input)
+        if isinstance(other, Input):  # an operand that is only read may require grad, in place too
+            other = _maybe_tracked(draw, other, 0.4 if draw.in_place else 0.08)
     return call(input, other=other) if draw.sometimes(0.1) else call(input, other)
 
 
@@ -81,5 +83,5 @@ def _alias(draw: Draw, tensor: Input) -> Input | Call:
     return draw.varied([step("Tensor.detach", tensor), step("Tensor.transpose", tensor, 0, -1)])
 
 
-def _maybe_tracked(draw: Draw, tensor: Input) -> Input:
-    return replace(tensor, requires_grad=tensor.dtype.is_inexact and draw.sometimes(0.08))
+def _maybe_tracked(draw: Draw, tensor: Input, probability: float = 0.08) -> Input:
+    return replace(tensor, requires_grad=tensor.dtype.is_inexact and draw.sometimes(probability))

@@ -41,13 +41,22 @@ _FAMILIAR = {
 
 def conv2d(draw: Draw) -> Call:
     # In float32, two of every three kernels are for the backward pass.
-    draw.smooth |= draw.dtype is dtypes.float32 and draw.sometimes(0.45)
+    draw.smooth |= draw.dtype is dtypes.float32 and draw.sometimes(0.25)
     groups, depth, filters = _channels(draw)
-    familiar = draw.sometimes(0.45 if draw.smooth and draw.dtype is dtypes.float32 else 0.12)
+    familiar = draw.sometimes(0.65 if draw.smooth and draw.dtype is dtypes.float32 else 0.12)
     axes, named = ([draw.varied(_FAMILIAR)] * 2, "") if familiar else _any_axes(draw)
+    swamped = not (familiar or named) and draw.sometimes(0.12)
+    if swamped:
+        axes = _swamping(draw)
+        if groups == 1:  # one pixel leaves room for more than a block of channels
+            depth = draw.varied([depth, 16, 9, 17])
     kernel: Shape = (filters * groups, depth, axes[0].kernel, axes[1].kernel)
     most = (_MOST_SMOOTH_PRODUCTS if draw.smooth else _MOST_PRODUCTS) // prod(kernel)
     shape = (_familiar_image if familiar else _image)(draw, groups * depth, axes, most)
+    if swamped:
+        shape = (*shape[:-2], 1, 1)
+    if draw.sometimes(0.02):
+        shape, kernel = _emptied(draw, shape, kernel)
     settings = _settings(draw, axes, {"stride": 1, "padding": 0, "dilation": 1})
     settings |= {"padding": named} if named else {}
     settings |= {"groups": groups} if groups > 1 or draw.sometimes(0.3) else {}
@@ -96,6 +105,23 @@ def _sliding(draw: Draw, pointwise: bool) -> _Axis:
     stride = draw.varied({1: 4, 2: 4, 3: 1, 5: 0.3})
     padding = draw.varied({0: 24 if pointwise else 4, 1: 3, 2: 1, 4: 0.4})
     return _Axis(kernel, stride, padding, draw.varied({1: 6, 2: 2, 3: 1}))
+
+
+def _swamping(draw: Draw) -> list[_Axis]:
+    """Windows for a single pixel, whose padding is over half of the longer kernel dim."""
+    kernels = [draw.varied([3, 1, 5, 9, 17]), draw.varied({1: 4, 3: 1})]
+    padding = max(kernels) // 2 + draw.varied([1, 2])
+    stride = draw.varied({2: 2, padding + 1: 2, 1: 1})  # a long one steps over the pixel
+    return [_Axis(size, stride, padding) for size in kernels[:: draw.varied({1: 3, -1: 1})]]
+
+
+def _emptied(draw: Draw, image: Shape, kernel: Shape) -> tuple[Shape, Shape]:
+    """Without input channels, or else without filters, taps or pixels."""
+    if len(image) > 2 and draw.sometimes(0.5):
+        return replaced(image, len(image) - 3, 0), replaced(kernel, 1, 0)
+    if draw.sometimes(0.5):
+        return image, replaced(kernel, draw.varied([0, 2, 3]), 0)
+    return replaced(image, len(image) - draw.varied([1, 2]), 0), kernel
 
 
 def avg_pool2d(draw: Draw) -> Call:

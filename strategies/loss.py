@@ -1,5 +1,6 @@
 """Cases for losses."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,13 @@ from torchconform.strategies.network import logits
 
 def nll_loss(draw: Draw) -> Call | Case:
     shape, dim = _class_shape(draw)
-    scores, options = logits(draw, shape), _class_options(draw, shape[dim])
+    scores, options = _scores(draw, shape), _class_options(draw, shape[dim])
     return _classifying(draw, scores, _labels(draw, shape, dim, options), options)
 
 
 def cross_entropy(draw: Draw) -> Call | Case:
     shape, dim = _class_shape(draw)
-    scores, options = logits(draw, shape), _class_options(draw, shape[dim])
+    scores, options = _scores(draw, shape), _class_options(draw, shape[dim])
     if draw.breaks(0.01):
         options["label_smoothing"] = 1.5
     elif draw.sometimes(0.35):
@@ -62,8 +63,15 @@ def _reduction(draw: Draw) -> dict[str, Any]:
 def _class_shape(draw: Draw) -> tuple[Shape, int]:
     """The shape of the scores, and their class dim."""
     rank = draw.one_of({2: 6, 1: 1.5, 3: 2, 4: 2, 5: 0.5})
-    shape, dim = draw.shape(rank, rank), int(rank > 1)
-    return replaced(shape, dim, max(shape[dim], 1)), dim
+    return draw.shape(rank, rank), int(rank > 1)
+
+
+def _scores(draw: Draw, shape: Shape) -> Input:
+    """In float16, now and then so large that a few losses add up to more than it holds."""
+    if draw.dtype is not dtypes.float16 or draw.smooth or not draw.sometimes(0.25):
+        return logits(draw, shape)
+    scores = draw.tensor(shape, values=("negative",))
+    return replace(scores, contents=scores.dtype.round(scores.cells * 4000))
 
 
 def _class_options(draw: Draw, classes: int) -> dict[str, Any]:
@@ -97,7 +105,7 @@ def _labels(draw: Draw, scores: Shape, dim: int, options: dict[str, Any]) -> Inp
     if shape and draw.breaks(0.03):
         shape = replaced(shape, 0, shape[0] + 1)
     dtype = draw.dtype if draw.breaks(0.02) else dtypes.int64
-    labels = draw.indices(shape, 0, classes, dtype)
+    labels = draw.indices(shape, 0, max(classes, 1), dtype)
     if labels.numel() and draw.breaks(0.04):
         return draw.placing(labels, (classes, -1))
     return draw.placing(labels, (ignored,)) if labels.numel() and draw.sometimes(0.4) else labels

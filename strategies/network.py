@@ -8,7 +8,7 @@ import numpy as np
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Call, Case, Input, call
 from torchconform.reference.core.dtypes import DType
-from torchconform.reference.core.shapes import Shape
+from torchconform.reference.core.shapes import Shape, replaced
 from torchconform.strategies.core.draw import Draw
 
 NON_FLOATS = [dtype for dtype in dtypes.ALL if not dtype.is_floating_point]
@@ -58,8 +58,8 @@ def max_pool2d(draw: Draw) -> Call:
     shape = draw.shape(rank, rank, least=1)
     if max(shape) < 16:
         shape = (*shape[:-2], shape[-2] + draw.one_of([2, 0, 5]), shape[-1] + draw.one_of([2, 0]))
-    if rank == 4 and draw.sometimes(0.03):
-        shape = (0, *shape[1:])
+    if draw.sometimes(0.04):
+        shape = replaced(shape, draw.varied([0, 0, *range(rank)]), 0)
     square = draw.chance(0.4)
     sizes = [min(shape[-2:])] if square else shape[-2:]
     windows = [_window(draw, size) for size in sizes]
@@ -86,9 +86,11 @@ def _window(draw: Draw, size: int) -> tuple[int, int, int, int]:
     """A kernel size, stride, padding and dilation that mostly fit a dim of this size."""
     kernel = draw.one_of({2: 4, 3: 4, 1: 1, 4: 1, 5: 0.5})
     dilation = draw.varied({1: 5, 2: 3, 3: 1})
-    if not draw.sometimes(0.12) or draw.smooth:
-        # A window of padding alone has no element to send a gradient to.
-        kernel = min(kernel, size)
+    if size < 4 and draw.sometimes(0.1 if draw.smooth else 0.04):
+        # It straddles the image, and reads only padding.
+        return 2, draw.varied([1, 2]), 1, size + 1
+    if not draw.sometimes(0.12):
+        kernel = min(kernel, max(size, 1))
         dilation = min(dilation, max((size - 1) // max(kernel - 1, 1), 1))
     stride = draw.varied([1, 2, 3, kernel + 1])
     return kernel, stride, draw.varied(range(kernel // 2 + 1)), dilation

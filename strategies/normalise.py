@@ -32,8 +32,8 @@ def layer_norm(draw: Draw) -> Call:
 def batch_norm(draw: Draw) -> Call | Case:
     rank = draw.one_of({2: 3, 3: 2, 4: 5, 5: 1.5})
     shape = draw.shape(rank, rank)
-    channels, training = max(shape[1], 1), draw.chance(0.65)
-    input, dtype = _data(draw, replaced(shape, 1, channels)), _parameter_dtype(draw)
+    channels, training = shape[1], draw.chance(0.65)
+    input, dtype = _data(draw, shape), _parameter_dtype(draw)
     running: list[Input | None] = [None, None]
     if not (draw.sometimes(0.2) if training else draw.breaks(0.04)):
         running = [

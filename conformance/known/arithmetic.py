@@ -9,6 +9,7 @@ from torchconform.divergence import Condition, Divergence, numpy_scalars
 from torchconform.judge.mismatch import Mismatch
 from torchconform.lookalikes import as_if
 from torchconform.reference.core import dtypes
+from torchconform.reference.core.accuracy import accumulator
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.elementwise import promoted
 from torchconform.reference.core.promotion import result_type
@@ -60,6 +61,28 @@ def _second_is_not_finite(call: SimpleNamespace, mismatch: Mismatch) -> object:
     turned = call.spelling == "operator.add" and not isinstance(call.input, Tensor)
     suspect = only_where(lambda a, b, dtype: ~np.isfinite(a if turned else b) & dtype.is_complex)
     return suspect(call, mismatch)
+
+
+def _rounds_to_half(call: SimpleNamespace, mismatch: Mismatch) -> bool:
+    """Whether the wrong elements are large floored quotients that are off by a few roundings."""
+    found = mismatch.elements
+    if _mode(call) != "floor" or found is None or np.isnan(found.actual[found.wrong]).all():
+        return False
+
+    def suspect(a: Array, b: Array, dtype: DType) -> Array:
+        size, gap = np.abs(a / b), np.abs(found.actual - found.expected)
+        near = gap <= 1 + 4 * dtypes.bfloat16.eps * size
+        overflows = ~np.isfinite(gap) & (size > dtypes.float16.max / 2)
+        half = accumulator(dtype) is not dtype
+        return np.asarray(half & (size * dtype.eps > 0.2) & (near | overflows))
+
+    return bool(only_where(suspect)(call, mismatch))
+
+
+def _zero_to_the_zero(call: SimpleNamespace, mismatch: Mismatch) -> object:
+    operands = SimpleNamespace(input=call.input, other=call.exponent)
+    suspect = only_where(lambda a, b, dtype: (a == 0) & (b == 0) & dtype.is_complex)
+    return isinstance(call.exponent, Tensor | bool) and suspect(operands, mismatch)
 
 
 _OVERFLOWS = only_where(lambda a, b, dtype: np.abs(a / b) > dtype.max)
@@ -160,5 +183,28 @@ DIVERGENCES = [
         kinds="wrong-value",
         when=lambda call, _: isinstance(call.alpha, int) and call.alpha == dtypes.int64.min,
         reproducer="tensor([0.0], dtype=torch.float64).sub(0.5, alpha=-(2**63))",
+    ),
+    Divergence(
+        "floor-divide-vector-rounds-to-half",
+        "In its vectorised loop, floor division rounds each step to half precision, so that "
+        "560 // 3 is 187 in bfloat16.",
+        rules="floor_divide.values div.values",
+        kinds="wrong-value",
+        when=_rounds_to_half,
+        reproducer=f"""
+            x = tensor({[560.0] * 64}, dtype=torch.bfloat16)
+            x // tensor({[3.0] * 64}, dtype=torch.bfloat16)
+        """,
+        devices="cpu",
+        upstream="https://github.com/pytorch/pytorch/issues/193754",
+    ),
+    Divergence(
+        "pow-complex-zero-to-the-zero",
+        "A complex 0 to the power of a tensor that holds 0 is NaN, though to the number 0 it is 1.",
+        rules="pow.values",
+        kinds="wrong-value",
+        when=_zero_to_the_zero,
+        reproducer="tensor([0j]) ** tensor([0j])",
+        upstream="https://github.com/pytorch/pytorch/issues/54622",
     ),
 ]

@@ -220,4 +220,19 @@ DIVERGENCES = [
         releases="<2.9",
         devices="cpu",
     ),
+    Divergence(
+        "attention-grouping-no-heads",
+        "With enable_gqa, keys or values without heads kill the process by a division by zero.",
+        rules=f"{_OP}.accepts-valid",
+        kinds="crash",
+        when=lambda call, _: (
+            call.enable_gqa and any(t.shape[-3:-2] == (0,) for t in (call.key, call.value))
+        ),
+        reproducer=f"""
+            x = counting(1, 0, 3, 4)
+            F.{_OP}(counting(1, 2, 3, 4), x, x, enable_gqa=True)
+        """,
+        releases=">=2.5,<2.13",
+        upstream=f"{_ISSUES}/141218",
+    ),
 ]

@@ -117,4 +117,28 @@ DIVERGENCES = [
         releases=">=2.3,<2.7",
         devices="cpu",
     ),
+    Divergence(
+        "conv-no-input-channels-gives-none",
+        "Without input channels, conv2d gives no output channels, instead of each filter's bias.",
+        rules="conv2d.shape",
+        kinds="wrong-shape",
+        when=lambda call, _: not call.input.shape[-3],
+        reproducer="F.conv2d(counting(1, 0, 3, 3), counting(2, 0, 1, 1), counting(2))",
+    ),
+    Divergence(
+        "conv-channels-last-weight-grad-unit-stride",
+        "With channels last, the backward pass of conv2d raises if a dim of size 1 in the weight "
+        "has an unusual stride.",
+        rules="conv2d.gradient",
+        kinds="refuses-valid",
+        when=lambda call, mismatch: (
+            1 in call.weight.shape and "grad_weight must be contiguous" in mismatch.message
+        ),
+        reproducer="""
+            x = counting(1, 2, 3, 3, strides=(18, 1, 6, 2), dtype=torch.float64)
+            w = counting(1, 2, 3, 3, strides=(6, 1, 6, 2), dtype=torch.float64, requires_grad=True)
+            F.conv2d(x, w).backward(tensor([[[[1.0]]]], dtype=torch.float64))
+        """,
+        devices="cpu",
+    ),
 ]

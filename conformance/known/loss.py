@@ -52,4 +52,20 @@ DIVERGENCES = [
         """,
         upstream="https://github.com/pytorch/pytorch/issues/175084",
     ),
+    Divergence(
+        "nll-loss-half-mean-overflows",
+        "In float16, nll_loss and cross_entropy keep the sum of the losses and their count in that "
+        "dtype, so a mean that fits becomes infinite, NaN or 0.",
+        rules="nll_loss.values cross_entropy.values",
+        kinds="wrong-value",
+        when=lambda call, mismatch: (
+            call.input.dtype is dtypes.float16 and "as if a sum overflowed" in mismatch.message
+        ),
+        reproducer="""
+            scores = tensor([[[[-30000.0, -30000.0, -30000.0]]]], dtype=torch.float16)
+            F.nll_loss(scores, tensor([[[0, 0, 0]]]))
+        """,
+        releases=">=2.5",
+        upstream="https://github.com/pytorch/pytorch/issues/85791",
+    ),
 ]

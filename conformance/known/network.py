@@ -1,9 +1,23 @@
 """Known divergences in the layers of a small network."""
 
 from math import prod
+from types import SimpleNamespace
 
 from torchconform.divergence import Divergence
+from torchconform.judge.mismatch import Mismatch
+from torchconform.reference.convolution import pair
 from torchconform.reference.core import dtypes
+from torchconform.reference.network import windows
+
+
+def _differentiates_padding(call: SimpleNamespace, _: Mismatch) -> bool:
+    """Whether a backward pass meets a window that lies wholly in the padding."""
+    if not call.seeds:
+        return False
+    settings = (call.kernel_size, call.stride or call.kernel_size, call.padding, call.dilation)
+    per_dim = zip(call.input.shape[-2:], *map(pair, settings))
+    return any((windows(*each, ceil_mode=call.ceil_mode) < 0).all(1).any() for each in per_dim)
+
 
 DIVERGENCES = [
     Divergence(
@@ -56,5 +70,20 @@ DIVERGENCES = [
         """,
         releases="<2.9",
         devices="cpu",
+    ),
+    Divergence(
+        "max-pool-padding-window-grad",
+        "The backward pass of max_pool2d adds the gradient of a window that lies wholly in the "
+        "padding to an element outside it, or past the end of the tensor.",
+        rules="max_pool2d.gradient",
+        kinds="wrong-grad crash hang",
+        when=_differentiates_padding,
+        reproducer="""
+            x = counting(1, 1, 2, 1, requires_grad=True)
+            y = F.max_pool2d(x, (1, 2), stride=2, padding=(0, 1), dilation=2)
+            y.backward(tensor([[[[1.0]]]]))
+        """,
+        devices="cpu",
+        corrupts=True,
     ),
 ]

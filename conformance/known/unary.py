@@ -23,6 +23,12 @@ def _nan_where_exp_overflows(on_real_axis: bool) -> Condition:
     return condition
 
 
+def _only_at_infinities(call: SimpleNamespace, mismatch: Mismatch) -> bool:
+    if not call.input.dtype.is_complex or mismatch.elements is None:
+        return False
+    return bool(np.isinf(call.input.values[mismatch.elements.wrong]).all())
+
+
 DIVERGENCES = [
     Divergence(
         "sigmoid-complex-overflow-nan",
@@ -42,5 +48,16 @@ DIVERGENCES = [
         releases="<2.7",
         devices="cpu",
         upstream="https://github.com/pytorch/pytorch/issues/135777",
+    ),
+    Divergence(
+        "reciprocal-complex-infinity-nan",
+        "In its vectorised loop, the reciprocal of a complex infinity is NaN instead of 0.",
+        rules="reciprocal.values",
+        kinds="wrong-value",
+        when=_only_at_infinities,
+        reproducer=f"tensor([{'complex(inf, 0), ' * 16}]).reciprocal()",
+        releases="<2.7",
+        devices="cpu",
+        upstream="https://github.com/pytorch/pytorch/issues/106845",
     ),
 ]

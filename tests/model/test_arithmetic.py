@@ -90,3 +90,17 @@ def test_only_a_0_dim_host_tensor_mixes_with_a_device_tensor():
     assert on_cuda("tensor(1.0, place='cpu')").place == "device"
     with pytest.raises(Refused, match="rejects-devices"):
         on_cuda("tensor([1.0], place='cpu')")
+
+
+@pytest.mark.parametrize(
+    ("text", "right", "wrong"),
+    [
+        ("tensor([560.0], dtype=torch.bfloat16) // 3", 186.0, 187.0),
+        ("tensor([0j]) ** tensor([0j])", 1 + 0j, complex(math.nan, math.nan)),
+        ("tensor([complex(inf, 1)]).reciprocal()", 0j, complex(math.nan, 0)),
+    ],
+)
+def test_a_result_with_one_right_value_has_no_slack(evaluate, text, right, wrong):
+    check_values("y", evaluate(text), np.array([right]))
+    with pytest.raises(Mismatch):
+        check_values("y", evaluate(text), np.array([wrong]))

@@ -47,3 +47,8 @@ def test_a_unit_more_of_a_strided_1x1_weight_adds_one_for_each_window(evaluate):
 )
 def test_avg_pool2d(evaluate, arguments, plane):
     assert evaluate(f"F.avg_pool2d({IMAGE}, {arguments})").values.tolist() == [plane]
+
+
+def test_without_input_channels_conv2d_gives_the_bias(evaluate):
+    result = evaluate("F.conv2d(counting(0, 1, 2), counting(2, 0, 1, 1), tensor([3.0, 4.0]))")
+    assert result.values.tolist() == [[[3, 3]], [[4, 4]]]

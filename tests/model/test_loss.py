@@ -1,5 +1,6 @@
 from math import log, nan
 
+import numpy as np
 import pytest
 
 # Its softmax is [[1/4, 3/4], [1/2, 1/2]].
@@ -56,3 +57,10 @@ def test_a_long_sum_of_small_squares_must_be_exact(evaluate):
     result = evaluate(f"F.mse_loss(tensor({[2.0] * 5000}), tensor(1.0), reduction='sum')")
     assert result.values == 5000
     assert result.slack < 1e-300
+
+
+def test_a_half_precision_mean_must_not_overflow(evaluate):
+    scores = f"tensor({[[-1000.0]] * 100}, dtype=torch.float16)"
+    mean = evaluate(f"F.nll_loss({scores}, tensor({[0] * 100}))")
+    kept = [mean.promise(np.array(value)) is None for value in (996.0, np.inf, nan, 0.0)]
+    assert kept == [True, False, False, False]
