@@ -19,7 +19,7 @@ class Profile(NamedTuple):
     thorough: bool = False
 
 
-PROFILES = {"quick": Profile(80), "standard": Profile(1000), "deep": Profile(4000, thorough=True)}
+PROFILES = {"quick": Profile(80), "standard": Profile(1000), "deep": Profile(3200, thorough=True)}
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ def view_as_complex(input: Tensor) -> Tensor:
     odd = [size for size, stride in zip(shape, strides) if stride % 2]
     apart = input.strides[-1] != 1 or input.offset % 2
     require(not input.numel() or not (apart or max(odd, default=1) > 1), "rejects-misaligned")
-    may_refuse_if(apart or odd)
+    may_refuse_if(apart or odd or not input.numel())  # whose strides nothing promises
     halved = tuple(stride // 2 for stride in strides)
     return replace(input.as_strided(shape, halved, input.offset // 2), dtype=_PAIRED[input.dtype])
 

@@ -75,6 +75,9 @@ def cross_entropy(
     factors = weights * ((1 - label_smoothing) * shares + label_smoothing / classes)
     terms = classes if soft or label_smoothing else 1
     losses, slack = _entropies(logits, factors, counted, terms, dtype, weights)
+    if label_smoothing and reduction != "none":  # it may scale down only the samples' sum
+        unscaled = finite_size(losses).sum() * classes / label_smoothing
+        slack = unspecified_where(unscaled > dtype.max, slack)
     return _reduced(losses, slack, counts, reduction, dtype, dtype)
 
 

@@ -207,4 +207,26 @@ DIVERGENCES = [
         reproducer="tensor([0j]) ** tensor([0j])",
         upstream="https://github.com/pytorch/pytorch/issues/54622",
     ),
+    Divergence(
+        "pow-twice-zero-exponent",
+        "Where the exponent is 0, the derivative by base and exponent is 0, and not 1 / base.",
+        rules="pow.gradient",
+        kinds="wrong-grad",
+        when=lambda call, _: (
+            call.twice and isinstance(call.exponent, Tensor) and not call.exponent.values.all()
+        ),
+        reproducer="""
+            x = tensor(2.0, requires_grad=True)
+            n = tensor(0.0, requires_grad=True)
+            backward_twice([x**n], [tensor(1.0)], [x, n], [tensor(1.0), tensor(0.0)])
+        """,
+    ),
+    Divergence(
+        "pow-of-one-ignores-out-dtype",
+        "A power of the number 1 is written to an out= of a lower category.",
+        rules="pow.out",
+        kinds="accepts-invalid",
+        when=lambda call, _: not isinstance(call.input, Tensor) and call.input == 1,
+        reproducer="torch.pow(1 + 0j, tensor(1.0), out=tensor(0.0))",
+    ),
 ]

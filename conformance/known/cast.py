@@ -17,7 +17,7 @@ _CASTS = (
     "as_tensor.values asarray.values masked_fill.values index_fill.values"
 )
 _SOURCES = ("src", "value", "data", "input")
-_DOUBLE = (dtypes.float64,)
+_DOUBLE = (dtypes.float64, dtypes.complex128)
 
 
 def _gives(faulty: Callable[[Array], Array], *sources: DType) -> Condition:

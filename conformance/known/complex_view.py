@@ -13,7 +13,7 @@ DIVERGENCES = [
         "view-as-real-grad-misaligned",
         "The backward pass of view_as_real raises if the gradient counts as contiguous but its "
         "offset or a stride does not suit complex numbers.",
-        rules="view_as_real.gradient backward.gradient",
+        rules="view_as_real.gradient backward.gradient view_as_complex.gradient",
         kinds="refuses-valid",
         when=lambda _, mismatch: _MISALIGNED.search(mismatch.message),
         reproducer="""

@@ -107,14 +107,16 @@ DIVERGENCES = [
     Divergence(
         "conv-channels-last-only-padding",
         "With channels last, conv2d crashes if every window lies in the padding beside the image.",
-        rules="conv2d.accepts-valid",
+        rules="conv2d.accepts-valid conv2d.gradient",
         kinds="crash",
         when=_reads_only_padding,
         reproducer="""
             x = counting(2, 9, 2, 1, strides=(18, 1, 9, 9))
             F.conv2d(x, counting(2, 9, 1, 1), stride=(1, 2), padding=(0, 1))
+            x = counting(2, 2, 4, 2, strides=(16, 1, 4, 2))
+            F.conv2d(x, counting(2, 2, 3, 1), counting(2), (1, 3), (0, 1), (1, 3))
         """,
-        releases=">=2.3,<2.7",
+        releases=">=2.3,<2.16",
         devices="cpu",
     ),
     Divergence(

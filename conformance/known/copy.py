@@ -1,22 +1,33 @@
 """Known divergences in copies and writes."""
 
+from types import SimpleNamespace
+
 import numpy as np
 
 from torchconform.divergence import Divergence, numpy_scalars
+from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.tensor import Tensor
+
+
+def _loses_negative_bit(call: SimpleNamespace, mismatch: Mismatch) -> bool:
+    source, found = call.src if "src" in vars(call) else call.value, mismatch.elements
+    return (
+        isinstance(source, Tensor)
+        and {call.input.dtype, source.dtype} == {dtypes.float16, dtypes.float32}
+        and call.input.neg != source.neg
+        and found is not None
+        and np.array_equal(found.actual[found.wrong], -found.expected[found.wrong])
+    )
+
 
 DIVERGENCES = [
     Divergence(
         "copy-to-half-ignores-negative-bit",
         "copy_ between contiguous float32 and float16 tensors ignores the lazy negative bit.",
-        rules="copy_.values",
+        rules="copy_.values setitem.values",
         kinds="wrong-value",
-        when=lambda call, _: (
-            {call.input.dtype, call.src.dtype} == {dtypes.float16, dtypes.float32}
-            and call.input.neg != call.src.neg
-            and call.input.shape == call.src.shape
-        ),
+        when=_loses_negative_bit,
         reproducer="counting(1, dtype=torch.float16).copy_(tensor([2.0], neg=True))",
         devices="cpu",
     ),
@@ -44,6 +55,13 @@ DIVERGENCES = [
             and call.value.requires_grad
         ),
         reproducer="tensor([1]).fill_(tensor(2.0, requires_grad=True))",
+        anywhere=lambda case, seen, mismatch: (
+            any(x.requires_grad and not x.ndim for x in case.inputs)
+            and any(
+                each.requires_grad and not dtypes.BY_NAME[each.dtype].is_inexact
+                for each in seen.snapshots[mismatch.step].tensors.values()
+            )
+        ),
     ),
     Divergence(
         "fill-numpy-complex64-drops-imag",

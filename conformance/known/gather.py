@@ -31,18 +31,26 @@ def _moves_rows(call: SimpleNamespace) -> bool:
     return bool(ranked and call.input.dtype.is_floating_point and index.strides[0] == 1)
 
 
-def _has_expanded_int32_index(call: SimpleNamespace) -> bool:
+def _has_expanded_index(call: SimpleNamespace) -> bool:
     index = _index(call)
-    spread = all(
-        size == 1 or not stride for size, stride in zip(index.shape[1:], index.strides[1:])
-    )
-    return _moves_rows(call) and index.dtype is dtypes.int32 and spread
+    rest = zip(index.shape[1:], index.strides[1:])
+    return _moves_rows(call) and all(size == 1 or not stride for size, stride in rest)
+
+
+def _has_expanded_int32_index(call: SimpleNamespace) -> bool:
+    return _has_expanded_index(call) and _index(call).dtype is dtypes.int32
 
 
 def _has_unit_strides(call: SimpleNamespace) -> bool:
     index = _index(call)
     walked = [stride for size, stride in zip(index.shape[1:], index.strides[1:]) if size > 1]
     return _moves_rows(call) and 1 in walked and set(walked) <= {0, 1}
+
+
+def _is_expanded_over_a_part(call: SimpleNamespace, _: Mismatch) -> bool:
+    """Whether a row of the index names one slot, but is shorter than a row of the other tensors."""
+    others = [call.input, *([call.src] if isinstance(getattr(call, "src", 0), Tensor) else [])]
+    return _has_expanded_index(call) and any(t.shape[1:] != _index(call).shape[1:] for t in others)
 
 
 def _arrivals(call: SimpleNamespace) -> Array:
@@ -91,7 +99,8 @@ DIVERGENCES = [
     Divergence(
         "gather-expanded-int32-index",
         "Along dim 0, gather reads an expanded int32 index as if it were int64.",
-        rules="gather.values scatter.gradient scatter_add.gradient scatter_reduce.gradient",
+        rules="gather.values scatter.gradient scatter_add.gradient scatter_reduce.gradient "
+        "gather.gradient",
         kinds="wrong-value wrong-grad refuses-valid",
         when=lambda call, _: _has_expanded_int32_index(call),
         reproducer="""
@@ -185,5 +194,26 @@ DIVERGENCES = [
             src = tensor([2j], requires_grad=True)
             tensor([1j]).scatter_reduce_(0, tensor([0]), src, 'prod').backward(tensor([1j]))
         """,
+    ),
+    Divergence(
+        "scatter-expanded-index-covers-whole-rows",
+        "Along dim 0, an expanded index that is narrower than the input still moves whole rows, so "
+        "elements that it does not name are changed.",
+        rules=f"scatter_add.values scatter_reduce.values gather.values {_GRADIENTS}",
+        kinds="wrong-value wrong-grad",
+        when=_is_expanded_over_a_part,
+        reproducer="""
+            index = tensor([1], shape=(1, 256), strides=(1, 0))
+            torch.scatter_add(counting(2, 257), 0, index, counting(1, 256, offset=1).clone())
+        """,
+        devices="cpu",
+    ),
+    Divergence(
+        "take-along-dim-empty-ignores-dtype",
+        "Without a dim, take_along_dim takes indices of any dtype when there are none.",
+        rules="take_along_dim.rejects-index-dtype",
+        kinds="accepts-invalid",
+        when=lambda call, _: not call.indices.numel(),
+        reproducer="torch.take_along_dim(counting(0), counting(0))",
     ),
 ]

@@ -297,4 +297,16 @@ DIVERGENCES = [
         releases=">=2.3,<2.7",
         devices="cpu",
     ),
+    Divergence(
+        "norm-twice-of-nothing",
+        "The second derivative of a norm of no elements is NaN.",
+        rules="norm.gradient",
+        kinds="wrong-grad",
+        when=lambda call, _: call.twice and not call.input.numel(),
+        reproducer="""
+            x = counting(0, requires_grad=True)
+            seed = tensor(1.0, requires_grad=True)
+            backward_twice([torch.norm(x, 3, 0)], [seed], [x], [counting(0)])
+        """,
+    ),
 ]

@@ -40,7 +40,10 @@ DIVERGENCES = [
         "The gradient of cumprod in a real dtype uses the imaginary parts that the cast dropped.",
         rules="cumprod.gradient",
         kinds="wrong-grad",
-        when=lambda call, _: call.dtype in dtypes.FLOATS and call.input.values.imag.any(),
+        when=lambda call, _: (
+            call.dtype in dtypes.FLOATS
+            and (call.input.values.imag.any() or (call.twice and call.input.dtype.is_complex))
+        ),
         reproducer="""
             x = tensor([2 + 0j, 1j], requires_grad=True)
             x.cumprod(0, dtype=torch.float32).backward(tensor([1.0, 1.0]))

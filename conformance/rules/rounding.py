@@ -5,7 +5,7 @@ from torchconform.reference.core import dtypes
 from torchconform.rules.arithmetic import binary, whole_refusals
 from torchconform.strategies import rounding
 
-_NOT_WHOLE = "tensor([[5.5, -7.25, 1.0], [-3.0, 0.75, 10.0]]), tensor([2.0, 0.75, -3.0])"
+_NOT_WHOLE = "tensor([[5.5, -7.25, 1.0], [-3.0, 0.5, 10.0]]), tensor([2.0, 0.75, -3.0])"
 
 OPERATIONS = [
     *(

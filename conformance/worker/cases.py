@@ -79,7 +79,10 @@ class Watcher:
     def snapshot(self, name: str, result: Any) -> dict[str, Any]:
         outline = self._outline(name, result)
         grads = {f"{leaf}.grad": self.live[leaf].grad for leaf in self.leaves}
-        arrays = {**self.live, **{key: grad for key, grad in grads.items() if grad is not None}}
+        arrays = dict(self.live)
+        for key, grad in grads.items():
+            if grad is not None:  # autograd's own zeros have no memory
+                arrays[key] = grad.new_zeros(grad.shape) if grad._is_zerotensor() else grad
         blocks: dict[str, memory.Block] = {}  # each is named after the first tensor in it
         first_names: dict[int, str] = {}
         tensors = {}

@@ -124,7 +124,7 @@ def takes_out(spelling: str) -> bool:
 
 def _result(made: Call) -> Any:
     """What the model gives, or None if it gives nothing."""
-    program = Program(Terms("accelerator", rounding=False))  # so that host results are told apart
+    program = Program(Terms("accelerator"))  # so that results on the host are told apart
     try:
         return [program.run(each) for each in Case.of(made).steps][-1]
     except (Refused, Unspecified):
