@@ -89,7 +89,9 @@ def _added(input: Tensor, left: Tensor, right: Tensor, beta: Number, alpha: Numb
         slack = slack + abs(new(beta, dtype).values - beta) * finite_size(addend)
     largest = abs(alpha) * max(size_a.max(initial=0), size_b.max(initial=0))
     overflows = (unscaled > _sums_in(dtype).max) | (largest > working.max and abs(alpha) > 1)
-    skipped = (alpha == 0) & ~np.isfinite(product)  # BLAS need not read the factors
+    # BLAS need not read the factors for an alpha of 0, and a scaled one may vanish beside an inf.
+    vanishes = any(((x != 0) & (abs(alpha * x) < working.tiny)).any() for x in (a, b))
+    skipped = (alpha == 0 or vanishes) & ~np.isfinite(product)
     return new(total, dtype, unspecified_where(overflows | skipped, slack))
 
 

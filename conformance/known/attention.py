@@ -235,4 +235,17 @@ DIVERGENCES = [
         releases=">=2.5,<2.13",
         upstream=f"{_ISSUES}/141218",
     ),
+    Divergence(
+        "attention-no-heads-crashes",
+        "The fused kernel kills the process when there are no heads.",
+        rules=f"{_OP}.accepts-valid",
+        kinds="crash",
+        when=lambda call, _: _is_fused(call) and not (call.query.shape[1] and call.key.shape[1]),
+        reproducer=f"""
+            x = counting(2, 0, 2, 2)
+            F.{_OP}(x, x, x)
+        """,
+        releases=">=2.9,<2.13",
+        devices="cpu",
+    ),
 ]
