@@ -1,6 +1,21 @@
 """Known divergences in joining tensors."""
 
+from types import SimpleNamespace
+
 from torchconform.divergence import Divergence
+from torchconform.judge.mismatch import Mismatch
+from torchconform.reference.core.shapes import dense_strides
+
+
+def _joins_along_odd_unit_stride(call: SimpleNamespace, _: Mismatch) -> bool:
+    out, dim = call.out, call.dim
+    return (
+        out is not None
+        and out.numel() > 0
+        and out.shape[dim] == 1
+        and out.strides[dim] != dense_strides(out.shape)[dim]
+    )
+
 
 DIVERGENCES = [
     Divergence(
@@ -14,15 +29,11 @@ DIVERGENCES = [
     ),
     Divergence(
         "stack-single-misses-out",
-        "stack of one tensor does not write its result to an out= whose last dim has size 1 and "
-        "another stride than 1.",
-        rules="stack.values",
+        "stack and cat leave an out= unwritten, wholly or in part, where the joined dim has size 1 "
+        "and an unusual stride.",
+        rules="stack.values cat.values",
         kinds="wrong-value",
-        when=lambda call, _: (
-            len(call.tensors) == 1
-            and call.out is not None
-            and call.out.shape[-1] == 1 != call.out.strides[-1]
-        ),
+        when=_joins_along_odd_unit_stride,
         reproducer="torch.stack([tensor([5.0])], -1, out=counting(1, 1, strides=(1, 2)))",
         devices="cpu",
     ),

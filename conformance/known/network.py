@@ -76,7 +76,7 @@ DIVERGENCES = [
         "The backward pass of max_pool2d adds the gradient of a window that lies wholly in the "
         "padding to an element outside it, or past the end of the tensor.",
         rules="max_pool2d.gradient",
-        kinds="wrong-grad crash hang",
+        kinds="wrong-grad crash hang refuses-valid",
         when=_differentiates_padding,
         reproducer="""
             x = counting(1, 1, 2, 1, requires_grad=True)
