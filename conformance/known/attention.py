@@ -45,7 +45,7 @@ DIVERGENCES = [
             x = counting(1, 1, 2, 1)
             F.{_OP}(x, x, x, is_causal=True, scale=-1.0)
         """,
-        releases=">=2.3",
+        releases=">=2.2",
         devices="cpu",
     ),
     Divergence(
@@ -64,7 +64,7 @@ DIVERGENCES = [
             x = counting(1, 1, 2, 1)
             F.{_OP}(tensor([[[[nan]]]]), x, x)
         """,
-        releases=">=2.5",
+        releases=">=2.4",
         devices="cpu",
         upstream=f"{_ISSUES}/141128",
     ),
@@ -96,7 +96,7 @@ DIVERGENCES = [
             x = counting(1, 1, 2, 1)
             F.{_OP}(x, x, x, counting(2))
         """,
-        releases=">=2.3",
+        releases=">=2.2",
     ),
     Divergence(
         "attention-fused-takes-mask-and-causal",
@@ -108,7 +108,7 @@ DIVERGENCES = [
             x = counting(1, 1, 2, 1)
             F.{_OP}(x, x, x, counting(2, 2), is_causal=True)
         """,
-        releases=">=2.3,<2.16",
+        releases=">=2.2,<2.16",
         upstream="https://github.com/pytorch/pytorch/pull/187966",
     ),
     Divergence(
@@ -125,7 +125,7 @@ DIVERGENCES = [
             x = counting(1, 1, 2, 3, strides=(4, 4, 1, 1))
             F.{_OP}(x, x, x)
         """,
-        releases=">=2.5",
+        releases=">=2.4",
         devices="cpu",
     ),
     Divergence(
@@ -164,7 +164,7 @@ DIVERGENCES = [
             keys = counting(1, 1, 513, 1)
             F.{_OP}(counting(1, 1, 1, 1), keys, keys, counting(1, 513) > 511)
         """,
-        releases=">=2.3,<2.5",
+        releases=">=2.2,<2.5",
         devices="cpu",
         upstream=f"{_ISSUES}/127055",
     ),
@@ -184,7 +184,7 @@ DIVERGENCES = [
             x = counting(1, 1, 2, 1)
             F.{_OP}(x, x, x, tensor([0.0, 5.0], shape=(1, 1), strides=(1, 1)))
         """,
-        releases=">=2.3,<2.5",
+        releases=">=2.2,<2.5",
         devices="cpu",
         upstream="https://github.com/pytorch/pytorch/pull/128816",
     ),
@@ -199,7 +199,7 @@ DIVERGENCES = [
             x = counting(2, 2, 2)
             F.{_OP}(counting(2, 0, 2), x, x, counting(3, 0, 2))
         """,
-        releases=">=2.13",
+        releases=">=2.11",
     ),
     Divergence(
         "attention-overlapping-accumulates-in-half",
@@ -232,7 +232,7 @@ DIVERGENCES = [
             x = counting(1, 0, 3, 4)
             F.{_OP}(counting(1, 2, 3, 4), x, x, enable_gqa=True)
         """,
-        releases=">=2.5,<2.13",
+        releases=">=2.4,<2.13",
         upstream=f"{_ISSUES}/141218",
     ),
     Divergence(
@@ -245,7 +245,7 @@ DIVERGENCES = [
             x = counting(2, 0, 2, 2)
             F.{_OP}(x, x, x)
         """,
-        releases=">=2.9,<2.13",
+        releases=">=2.8,<2.13",
         devices="cpu",
     ),
 ]

@@ -116,7 +116,7 @@ DIVERGENCES = [
             x = counting(2, 2, 4, 2, strides=(16, 1, 4, 2))
             F.conv2d(x, counting(2, 2, 3, 1), counting(2), (1, 3), (0, 1), (1, 3))
         """,
-        releases=">=2.3,<2.16",
+        releases=">=2.2,<2.16",
         devices="cpu",
     ),
     Divergence(

@@ -40,7 +40,7 @@ DIVERGENCES = [
             call.input.dtype in (dtypes.float16, dtypes.bfloat16) and call.input.numel() == 1
         ),
         reproducer="counting(1, dtype=torch.float16).fill_(1e6)",
-        releases=">=2.9",
+        releases=">=2.8",
         devices="cpu",
         upstream="https://github.com/pytorch/pytorch/issues/187429",
     ),

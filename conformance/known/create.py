@@ -85,7 +85,7 @@ DIVERGENCES = [
             _lists_numpy_bools(call) and _NOT_AN_INTEGER.search(mismatch.message)
         ),
         reproducer="torch.tensor([np.bool_(False), np.bool_(True)])",
-        releases=">=2.3,<2.9",
+        releases=">=2.2,<2.9",
         upstream="https://github.com/pytorch/pytorch/issues/157973",
     ),
     Divergence(
@@ -100,7 +100,7 @@ DIVERGENCES = [
             and _NOT_AN_INTEGER.search(mismatch.message)
         ),
         reproducer="torch.tensor([2, np.bool_(True)])",
-        releases=">=2.3",
+        releases=">=2.2",
     ),
     Divergence(
         "tensor-bool-from-float-items",
@@ -143,7 +143,7 @@ DIVERGENCES = [
         kinds="accepts-invalid",
         when=lambda call, _: call.dtype in _HALF and np.prod(call.size) == 1,
         reproducer="torch.full((1,), 1e6, dtype=torch.float16)",
-        releases=">=2.9",
+        releases=">=2.8",
         devices="cpu",
         upstream="https://github.com/pytorch/pytorch/issues/187429",
     ),
@@ -175,7 +175,7 @@ DIVERGENCES = [
         kinds="crash",
         when=lambda call, _: any(abs(number) < 1 for number in _int64_from_fractions(call)),
         reproducer="torch.arange(0, 2, 0.25, dtype=torch.int64)",
-        releases=">=2.9,<2.13",
+        releases=">=2.8,<2.13",
         upstream="https://github.com/pytorch/pytorch/issues/182663",
     ),
     Divergence(

@@ -57,7 +57,7 @@ DIVERGENCES = [
         when=lambda call, _: call.start < 0 and call.start + call.length == 0,
         reproducer="torch.narrow_copy(counting(2, requires_grad=True), 0, -1, 1)"
         ".backward(tensor([1.0]))",
-        releases=">=2.13",
+        releases=">=2.11",
     ),
     Divergence(
         "select-scatter-overlapping-input",

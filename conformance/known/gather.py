@@ -107,7 +107,7 @@ DIVERGENCES = [
             index = tensor([1, 0, 0, 0], dtype=torch.int32, shape=(2, 4), strides=(1, 0))
             torch.gather(counting(3, 4), 0, index)
         """,
-        releases=">=2.9,<2.16",
+        releases=">=2.8,<2.16",
         devices="cpu",
     ),
     Divergence(
@@ -121,7 +121,7 @@ DIVERGENCES = [
             index = tensor([0, 0], dtype=torch.int32, shape=(1, 16), strides=(1, 0))
             torch.gather(counting(2, 16, requires_grad=True), 0, index).backward(counting(1, 16))
         """,
-        releases=">=2.9,<2.16",
+        releases=">=2.8,<2.16",
         devices="cpu",
     ),
     Divergence(

@@ -107,7 +107,7 @@ DIVERGENCES = [
         kinds="accepts-invalid",
         when=lambda call, _: call.input.dtype in (dtypes.float16, dtypes.bfloat16),
         reproducer="counting(2, dtype=torch.float16)[0] = 1e6",
-        releases=">=2.9",
+        releases=">=2.8",
     ),
     Divergence(
         "setitem-complex-to-bool-drops-imag",

@@ -65,7 +65,7 @@ DIVERGENCES = [
             scores = tensor([[[[-30000.0, -30000.0, -30000.0]]]], dtype=torch.float16)
             F.nll_loss(scores, tensor([[[0, 0, 0]]]))
         """,
-        releases=">=2.5",
+        releases=">=2.4",
         upstream="https://github.com/pytorch/pytorch/issues/85791",
     ),
 ]

@@ -43,7 +43,7 @@ DIVERGENCES = [
         kinds="accepts-invalid",
         when=lambda call, _: _dtype(call) in (dtypes.float16, dtypes.bfloat16),
         reproducer="torch.where(tensor([True]), -1e6, counting(1, dtype=torch.float16))",
-        releases=">=2.9",
+        releases=">=2.8",
         upstream="https://github.com/pytorch/pytorch/issues/187429",
     ),
     Divergence(

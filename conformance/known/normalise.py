@@ -114,7 +114,7 @@ DIVERGENCES = [
             x = tensor([[300.0], [-300.0]], dtype=torch.float16)
             F.batch_norm(x, None, None, training=True)
         """,
-        releases=">=2.3,<2.7",
+        releases=">=2.2,<2.7",
         devices="cpu",
     ),
 ]

@@ -143,7 +143,7 @@ DIVERGENCES = [
         kinds="wrong-value",
         when=_cast_rounds,
         reproducer="tensor([2049.0, -2048.0]).mean(dtype=torch.float16)",
-        releases=">=2.3",
+        releases=">=2.2",
         devices="cpu",
     ),
     Divergence(
@@ -258,7 +258,7 @@ DIVERGENCES = [
         kinds="wrong-value",
         when=_powers_overflow,
         reproducer="torch.zeros(70000, dtype=torch.float16).logsumexp(0)",
-        releases=">=2.3",
+        releases=">=2.2",
     ),
     Divergence(
         "prod-bool-vector-misses-false",
@@ -281,7 +281,7 @@ DIVERGENCES = [
             x = tensor([2049.0, -2048.0, 0, 0, 0, 0, 0, 0], shape=(2, 2, 2), strides=(1, 4, 2))
             x.sum((0, 1), dtype=torch.float16)
         """,
-        releases=">=2.3",
+        releases=">=2.2",
         devices="cpu",
     ),
     Divergence(
@@ -294,7 +294,7 @@ DIVERGENCES = [
             x = counting(2, dtype=torch.float16)
             torch.mean(x, 0, out=counting(dtype=torch.float16))
         """,
-        releases=">=2.3,<2.7",
+        releases=">=2.2,<2.7",
         devices="cpu",
     ),
     Divergence(

@@ -104,7 +104,7 @@ DIVERGENCES = [
             call.input.dtype in (dtypes.float16, dtypes.bfloat16) and min(call.input.shape) == 1
         ),
         reproducer="counting(1, 2, dtype=torch.float16).fill_diagonal_(1e6)",
-        releases=">=2.9",
+        releases=">=2.8",
         devices="cpu",
         upstream="https://github.com/pytorch/pytorch/issues/187429",
     ),
