@@ -24,9 +24,9 @@ These are {count} ways in which a release of torch departs from the model. A run
 and does not fail on them. This page is written by `python docs/divergences.py`.
 
 The entries are model-labelled, and all were seen on x86-64 CPUs. Their reproducers ran on 2.1.2,
-2.3.1, 2.5.1, 2.7.1, 2.9.1, 2.10.0, 2.13.0 and 2.16.0. A range includes the untested releases at each
-of its ends, where a run may report the entry as stale. Where there is no link, no upstream report was
-found, which does not mean that there is none.
+2.3.1, 2.5.1, 2.7.1, 2.9.1, 2.10.0, 2.13.0 and 2.16.0. A range includes the untested releases at
+each of its ends, where a run may report the entry as stale. Where there is no link, no upstream
+report was found, which does not mean that there is none.
 
 The snippets need `import torch`, `import torch.nn.functional as F`, `import numpy as np`,
 `from math import inf, nan` and `device = "cpu"`. `torchconform run --op NAME` writes each as a
