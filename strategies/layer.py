@@ -37,7 +37,7 @@ def linear(draw: Draw) -> Call:
 
 def embedding(draw: Draw) -> Call:
     shape = draw.shape(max_rank=4, large=False)
-    count = draw.one_of({3: 4, 1: 1, 2: 2, 5: 3, 10: 2, 300: 1})
+    count = draw.one_of({3: 4, 1: 1, 2: 2, 5: 3, 10: 2, 300: 1, 2000: 0.3})
     width = draw.one_of({2: 3, 1: 2, 3: 3, 8: 1, 17: 1.5, 67: 1, 130: 0.5, 0: 0.2})
     if prod(shape) * width > (4_000 if draw.smooth else 100_000):
         width = 2

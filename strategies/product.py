@@ -13,6 +13,8 @@ from torchconform.strategies.reduce import SUMMABLE, passing
 # On both sides of the widths of vector registers, and of the blocks that BLAS works in.
 _BLOCKS = (17, 8, 16, 31, 33, 48, 64, 65, 129)
 _LONG = (257, 300, 513, 1030, 4100)
+# Each operand in turn, and then the result, has enough elements to be split between threads.
+_LARGE_MATRICES = ((257, 129, 3), (129, 257, 1), (3, 257, 129), (182, 2, 183))
 _RANKS = {
     (2, 2): 2, (1, 1): 1, (2, 1): 1, (1, 2): 1.5, (3, 3): 3, (3, 2): 2, (2, 3): 2, (3, 1): 1.5,
     (1, 3): 1.5, (4, 4): 2, (4, 3): 1, (3, 4): 1, (4, 2): 1, (2, 4): 1, (4, 1): 0.5, (1, 4): 0.5,
@@ -68,6 +70,8 @@ def matrix_sizes(draw: Draw) -> Shape:
     """Rows, inner size and columns."""
     sizes: Shape = (draw.size(), draw.size(), draw.size())
     kind = draw.varied({"small": 10, "square": 1.5, "blocks": 4, "one": 2, "long": 2.5})
+    if not draw.smooth and draw.sometimes(0.04):
+        return draw.varied(_LARGE_MATRICES)
     if kind == "square":
         return (draw.varied([sizes[0], sizes[0], 16, 33]),) * 3
     if kind == "blocks":
