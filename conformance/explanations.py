@@ -23,7 +23,7 @@ def overview() -> str:
     for check in catalogue.checks().values():
         families[check.family].append(check.name)
     lines = [
-        fill(" ".join(names), 100, initial_indent=f"{family:12}", subsequent_indent=" " * 12)
+        fill(" ".join(names), 100, initial_indent=f"{family:14}", subsequent_indent=" " * 14)
         for family, names in families.items()
     ]
     rules = sum(len(check.rules) for check in catalogue.checks().values())

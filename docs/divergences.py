@@ -69,11 +69,16 @@ def _expectation(case: Case) -> Iterator[str]:
         return
     for tensor in leaves(result, Tensor):
         given = f"shape {tensor.shape}"
-        if tensor.numel() <= _MOST_SHOWN and (
-            tensor.slack is None or np.isfinite(tensor.slack).all()
-        ):
+        if tensor.numel() <= _MOST_SHOWN and _is_settled(tensor):
             given = literal(tensor.dtype.round(tensor.values).tolist())
         yield f"# should give {given}, in {tensor.dtype.name}"
+
+
+def _is_settled(tensor: Tensor) -> bool:
+    """The last digit of an inexact double depends on the machine's NumPy."""
+    if tensor.slack is None:
+        return True
+    return bool(np.isfinite(tensor.slack).all()) and tensor.dtype.real.name != "float64"
 
 
 if __name__ == "__main__":

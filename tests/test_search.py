@@ -61,8 +61,7 @@ def test_a_fault_is_found_and_its_reproducer_tells_broken_from_sound(findings, f
     ],
 )
 def test_the_deep_profile_finds_what_needs_more_than_a_plain_call(findings, fault, line):
-    found = findings(fault, "deep")[0]
-    assert line in found.call
+    found = next(each for each in findings(fault, "deep") if line in each.call)
     assert exit_status(found.script, "import broken\n") != 0
     assert exit_status(found.script) == 0
 

@@ -102,7 +102,10 @@ DIVERGENCES = [
         rules="gather.values scatter.gradient scatter_add.gradient scatter_reduce.gradient "
         "gather.gradient",
         kinds="wrong-value wrong-grad refuses-valid",
-        when=lambda call, _: _has_expanded_int32_index(call),
+        when=lambda call, mismatch: (
+            _has_expanded_int32_index(call)
+            and (mismatch.op, mismatch.kind) != ("gather", "refuses-valid")
+        ),
         reproducer="""
             index = tensor([1, 0, 0, 0], dtype=torch.int32, shape=(2, 4), strides=(1, 0))
             torch.gather(counting(3, 4), 0, index)

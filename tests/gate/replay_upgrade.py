@@ -61,7 +61,7 @@ def crashes(original, x):
     os.kill(os.getpid(), signal.SIGSEGV)
 
 
-@patch(torch, "trace")
+@patch(torch, "det")
 def takes_vectors(original, x):
     return x.sum()
 

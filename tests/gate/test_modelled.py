@@ -61,7 +61,7 @@ def upgraded(tmp_path_factory):
 
 
 def gate(op, old, new, live=True, seed=0):
-    selection = Selection(profile="quick", seed=seed)
+    selection = Selection(profile="quick", seed=seed, scale=2)
     section, old, new = (
         ModelledOperation(operations()[op]),
         Bench(old, selection),
@@ -145,7 +145,7 @@ def test_rounding_is_measured_and_no_change(plain, upgraded):
 
 @pytest.mark.parametrize("op", ["getitem", "setitem", "add", "split", "type", "isnan"])
 def test_a_recipe_gives_the_same_case(op):
-    for case, _, _ in supply(operations()[op], Selection(profile="quick")):
+    for case, *_ in supply(operations()[op], Selection(profile="quick")):
         stored = msgspec.msgpack.encode(Recipe.of(case))
         again = msgspec.msgpack.decode(stored, type=Recipe).case()
         assert step_lines(again) == step_lines(case)

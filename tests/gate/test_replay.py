@@ -66,7 +66,7 @@ CHANGES = {
     "stream": (call("torch.poisson", tensor(4)), "random"),
     "warning": (call("torch.sinc", tensor(4)), "warning"),
     "crash": (call("torch.digamma", tensor(4)), "regression"),
-    "accepted": (call("torch.trace", tensor(4), **RAISED), "fix"),
+    "accepted": (call("torch.det", tensor(4), **RAISED), "fix"),
     "exception": (call("torch.dot", tensor(2), tensor(3), **RAISED), "behaviour"),
     "model": (JOIN, "regression"),
     "classes": (checkpoint("__main__.Config"), "regression"),
