@@ -8,12 +8,14 @@ from torchconform.reference.convolution import pair
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.shapes import channels_last_order, dense_strides, same_strides
 from torchconform.reference.core.tensor import Tensor
+from torchconform.reference.view import unsqueeze
 
 _WIDEST_BLOCK = 16  # of channels in oneDNN: 8 with AVX2, 16 with AVX-512
 
 
 def _looks_channels_last(tensor: Tensor) -> bool:
     """Whether the strides grow from the channels through columns and rows to the batch."""
+    tensor = unsqueeze(tensor, 0) if tensor.ndim == 3 else tensor  # as an image without a batch is
     if tensor.ndim != 4 or not tensor.strides[1]:
         return False
     reach = 0
