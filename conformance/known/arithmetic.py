@@ -79,6 +79,18 @@ def _rounds_to_half(call: SimpleNamespace, mismatch: Mismatch) -> bool:
     return bool(only_where(suspect)(call, mismatch))
 
 
+def _squared_modulus_is_out_of_range(call: SimpleNamespace, mismatch: Mismatch) -> bool:
+    if isinstance(call.exponent, Tensor) or call.exponent not in (-0.5, -1, -2):
+        return False
+    operands = SimpleNamespace(input=call.input, other=call.exponent)
+
+    def suspect(a: Array, b: Array, dtype: DType) -> Array:
+        squared = np.abs(a) ** (-2 * b.real)
+        return np.asarray(~((4 * dtype.tiny < squared) & (squared < dtype.max / 4)))
+
+    return call.input.dtype.is_complex and bool(only_where(suspect)(operands, mismatch))
+
+
 def _zero_to_the_zero(call: SimpleNamespace, mismatch: Mismatch) -> object:
     operands = SimpleNamespace(input=call.input, other=call.exponent)
     suspect = only_where(lambda a, b, dtype: (a == 0) & (b == 0) & dtype.is_complex)
@@ -228,5 +240,24 @@ DIVERGENCES = [
         kinds="accepts-invalid",
         when=lambda call, _: not isinstance(call.input, Tensor) and call.input == 1,
         reproducer="torch.pow(1 + 0j, tensor(1.0), out=tensor(0.0))",
+    ),
+    Divergence(
+        "pow-complex-reciprocal-overflows",
+        "A negative power of a complex number divides by a squared modulus, which overflows or "
+        "underflows although the result fits.",
+        rules="pow.values",
+        kinds="wrong-value",
+        when=_squared_modulus_is_out_of_range,
+        reproducer="tensor([1e30 + 1j], shape=(16,), strides=(0,)).contiguous() ** -1",
+        releases="<2.7",
+        devices="cpu",
+    ),
+    Divergence(
+        "pow-grad-bool-base",
+        "The backward pass trips an internal assert when the base is a Python bool.",
+        rules="pow.gradient",
+        kinds="internal-assert",
+        when=lambda call, _: isinstance(call.input, bool),
+        reproducer="torch.pow(True, tensor(0.0, requires_grad=True)).backward()",
     ),
 ]

@@ -309,4 +309,31 @@ DIVERGENCES = [
             backward_twice([torch.norm(x, 3, 0)], [seed], [x], [counting(0)])
         """,
     ),
+    Divergence(
+        "all-uint8-vector-ands-bits",
+        "In its vectorised loop, all combines uint8 elements bit by bit, so that 2 and 1 give 0.",
+        rules="all.values",
+        kinds="wrong-value",
+        when=lambda call, mismatch: (
+            call.input.dtype is dtypes.uint8
+            and call.input.numel() >= 128
+            and _wrong_only_where(call, call.input.values > 1, mismatch)
+        ),
+        reproducer="counting(128, offset=1, dtype=torch.uint8).all(0)",
+        releases="<2.3",
+        devices="cpu",
+    ),
+    Divergence(
+        "prod-twice-several-zeros",
+        "With two zeros among the factors, the second derivative of prod is 0.",
+        rules="prod.gradient",
+        kinds="wrong-grad",
+        when=lambda call, _: call.twice and np.count_nonzero(call.input.values == 0) > 1,
+        reproducer="""
+            x = tensor([0.0, 0.0], requires_grad=True)
+            backward_twice([x.prod()], [tensor(1.0)], [x], [tensor([1.0, 1.0])])
+        """,
+        releases="<2.3",
+        upstream="https://github.com/pytorch/pytorch/issues/106789",
+    ),
 ]
