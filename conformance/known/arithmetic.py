@@ -259,5 +259,6 @@ DIVERGENCES = [
         kinds="internal-assert",
         when=lambda call, _: isinstance(call.input, bool),
         reproducer="torch.pow(True, tensor(0.0, requires_grad=True)).backward()",
+        releases="<2.16",
     ),
 ]
