@@ -45,4 +45,17 @@ DIVERGENCES = [
             backward_twice([rows], [counting(0, 1, requires_grad=True)], [weight], [counting(1, 1)])
         """,
     ),
+    Divergence(
+        "gelu-overlapping-gradient",
+        "The backward pass of gelu raises when the elements of its gradient overlap.",
+        rules="gelu.gradient",
+        kinds="refuses-valid",
+        when=lambda call, mismatch: (
+            "memory descriptor" in mismatch.message
+            and any(seed.tensor().overlaps_itself() for seed in call.seeds)
+        ),
+        reproducer="F.gelu(counting(2, 2, requires_grad=True))"
+        ".backward(counting(2, 2, strides=(1, 1)))",
+        devices="cpu",
+    ),
 ]
