@@ -10,14 +10,15 @@ from torchconform.reference.core.accuracy import accumulator
 from torchconform.reference.core.tensor import Tensor
 
 _OP = "scaled_dot_product_attention"
+_NEWER_RANKS = (3, 4)  # that the fused kernel takes from 2.16
 _ISSUES = "https://github.com/pytorch/pytorch/issues"
 
 
-def _is_fused(call: SimpleNamespace) -> bool:
+def _is_fused(call: SimpleNamespace, ranks: tuple[int, ...] = (4,)) -> bool:
     """Whether the operands suit the fused CPU kernel."""
     operands = (call.query, call.key, call.value)
     features = call.query.shape[-1]
-    return all(t.ndim == 4 and (t.shape[-1], t.strides[-1]) == (features, 1) for t in operands)
+    return all(t.ndim in ranks and (t.shape[-1], t.strides[-1]) == (features, 1) for t in operands)
 
 
 def _has_nan_score(call: SimpleNamespace) -> bool:
@@ -39,7 +40,10 @@ DIVERGENCES = [
         rules=f"{_OP}.values",
         kinds="wrong-value",
         when=lambda call, _: (
-            _is_fused(call) and call.is_causal and call.scale is not None and call.scale <= 0
+            _is_fused(call, _NEWER_RANKS)
+            and call.is_causal
+            and call.scale is not None
+            and call.scale <= 0
         ),
         reproducer=f"""
             x = counting(1, 1, 2, 1)
@@ -55,7 +59,7 @@ DIVERGENCES = [
         rules=f"{_OP}.values",
         kinds="wrong-value",
         when=lambda call, mismatch: (
-            _is_fused(call)
+            _is_fused(call, _NEWER_RANKS)
             and _has_nan_score(call)
             and mismatch.elements
             and np.isnan(mismatch.elements.expected[mismatch.elements.wrong]).all()
@@ -73,7 +77,9 @@ DIVERGENCES = [
         "The fused kernel takes keys and values of different lengths.",
         rules=f"{_OP}.rejects-mismatch",
         kinds="accepts-invalid",
-        when=lambda call, _: _is_fused(call) and call.key.shape[-2] != call.value.shape[-2],
+        when=lambda call, _: (
+            _is_fused(call, _NEWER_RANKS) and call.key.shape[-2] != call.value.shape[-2]
+        ),
         reproducer=f"""
             x = counting(1, 1, 2, 1)
             F.{_OP}(x, x, counting(1, 1, 1, 1))
@@ -117,7 +123,7 @@ DIVERGENCES = [
         rules=f"{_OP}.values {_OP}.gradient",
         kinds="wrong-value wrong-grad",
         when=lambda call, _: (
-            _is_fused(call)
+            _is_fused(call, _NEWER_RANKS)
             and call.query.shape[-1] > 1
             and any(n > 1 and s == 1 for n, s in zip(call.query.shape, call.query.strides[:-1]))
         ),

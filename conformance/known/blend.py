@@ -73,4 +73,19 @@ DIVERGENCES = [
         when=lambda call, _: any(number.imag for number in numpy_scalars(call, np.complex64)),
         reproducer="x = tensor([1j])\ntorch.addcmul(x, x, x, value=np.complex64(2j))",
     ),
+    Divergence(
+        "lerp-grad-real-weight",
+        "The backward pass of a complex lerp raises when its weight is a real 0-dim tensor.",
+        rules="lerp.gradient",
+        kinds="refuses-valid",
+        when=lambda call, mismatch: (
+            call.input.dtype.is_complex
+            and getattr(call.weight, "requires_grad", False)
+            and not call.weight.dtype.is_complex
+            and "grad_is_complex" in mismatch.message
+        ),
+        reproducer="torch.lerp(tensor(1j), tensor(2j), tensor(0.5, requires_grad=True))"
+        ".backward(tensor(1j))",
+        releases=">=2.6",
+    ),
 ]

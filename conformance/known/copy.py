@@ -56,7 +56,7 @@ DIVERGENCES = [
         ),
         reproducer="tensor([1]).fill_(tensor(2.0, requires_grad=True))",
         anywhere=lambda case, seen, mismatch: (
-            any(x.requires_grad and not x.ndim for x in case.inputs)
+            any(x.requires_grad and x.numel() == 1 for x in case.inputs)
             and any(
                 each.requires_grad and not dtypes.BY_NAME[each.dtype].is_inexact
                 for each in seen.snapshots[mismatch.step].tensors.values()
