@@ -1,5 +1,6 @@
 """Reads `[tool.torchconform]` of pyproject.toml, which gives the options their defaults."""
 
+import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -18,11 +19,12 @@ KEYS = {
     for name in (
         *("torch", "device", "mode", "profile", "seed", "preload", "declare", "scale", "no_pinned"),
         *("data", "out", "workers", "require_device", "old", "new", "workload", "fail_on"),
+        *("share", "time_limit"),
     )
-} | {"ops": "op", "accepted_path": "accepted"}
-_PATHS = {"data", "out", "workload", "accepted"}
+} | {"ops": "op", "accepted_path": "accepted", "command": "program"}
+_PATHS = {"data", "out", "workload", "accepted", "share"}
 _PATHS_IF_THERE = {"torch", "old", "new", "declare"}  # or else a release or a module
-_NUMBERS = {"seed": (int,), "workers": (int,), "scale": (int, float)}
+_NUMBERS = {"seed": (int,), "workers": (int,), "scale": (int, float), "time-limit": (int, float)}
 
 
 def defaults(parameters: Iterable[click.Parameter]) -> dict[str, Any]:
@@ -36,6 +38,11 @@ def defaults(parameters: Iterable[click.Parameter]) -> dict[str, Any]:
         except (OSError, ValueError, UserError) as error:
             raise UserError(one_line(f"cannot use the settings in {path}: {error}", 700)) from None
     return {}
+
+
+def folder() -> Path:
+    """That of the settings which the running command has."""
+    return (click.get_current_context().default_map or {})["folder"]
 
 
 def _table(path: Path) -> Any:
@@ -68,10 +75,15 @@ def _checked(table: Any, by_key: Mapping[str, click.Parameter], folder: Path) ->
     if not isinstance(entries, list):
         raise ValueError("each known divergence is a table of its own: [[tool.torchconform.known]]")
     known = expected.read([_keyed(entry, "a known divergence") for entry in entries])
-    return {**values, "known": known}
+    return {**values, "known": known, "folder": folder}
 
 
 def _value(key: str, value: Any, parameter: click.Parameter, folder: Path) -> Any:
+    if key == "program":
+        words = shlex.split(value) if isinstance(value, str) else value
+        if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
+            raise ValueError(f"program is {value!r}, and must be text or a list of texts")
+        return words
     items = value if parameter.multiple and isinstance(value, list) else [value]
     kinds = _NUMBERS.get(key, (bool,) if getattr(parameter, "is_flag", False) else (str,))
     for item in items:

@@ -5,6 +5,8 @@ import shutil
 import sys
 from pathlib import Path
 
+from packaging.version import Version
+
 from torchconform import releases
 from torchconform.reports.errors import UserError
 
@@ -16,6 +18,11 @@ def find_python(torch: str | None) -> str:
     release = releases.parse(torch or "")
     assert release
     return str(releases.install(release))
+
+
+def release_in(torch: str) -> Version | None:
+    """The release that a `T` names, unless it is a path."""
+    return None if os.path.lexists(Path(torch).expanduser()) else releases.parse(torch)
 
 
 def present_python(torch: str | None) -> str | None:

@@ -9,13 +9,14 @@ import tempfile
 from pathlib import Path
 from typing import IO, Any
 
+from torchconform.cache import bytecode_folder
 from torchconform.reports.errors import UserError
 from torchconform.reports.text import one_line
 from torchconform.worker import wire
 
 _BOOT = Path(__file__).with_name("worker") / "boot.py"
 # Threads that spin while idle would take the cores from the judge.
-_UNLESS_SET = {"OMP_WAIT_POLICY": "PASSIVE", "KMP_BLOCKTIME": "0"}
+UNLESS_SET = {"OMP_WAIT_POLICY": "PASSIVE", "KMP_BLOCKTIME": "0"}
 # These would turn a warning into a refusal, and strip the asserts from the suite's scripts.
 _CLEARED = {"PYTHONWARNINGS": "", "PYTHONOPTIMIZE": ""}
 
@@ -67,14 +68,15 @@ class Launcher:
             self._news = resources.enter_context(wire.reader(self._control))
             watched, lifeline = os.pipe()
             resources.callback(os.close, lifeline)
+            arguments = theirs.fileno(), watched, self._mode, bytecode_folder()
             try:
                 process = subprocess.Popen(
-                    [self._python, "-B", _BOOT, str(theirs.fileno()), str(watched), self._mode],
+                    [self._python, "-B", _BOOT, *map(str, arguments)],
                     pass_fds=(theirs.fileno(), watched),
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
-                    env={**_UNLESS_SET, **os.environ, **_CLEARED},
+                    env={**UNLESS_SET, **os.environ, **_CLEARED},
                     start_new_session=True,
                 )
             except OSError as error:

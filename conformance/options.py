@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 import click
 import msgspec
+from click.core import ParameterSource
 
 from torchconform import catalogue, declared
 from torchconform.check import PROFILES
@@ -137,3 +138,15 @@ FAIL_ON = click.Option(
     default="review",
     help="With block, REVIEW exits 0.",
 )
+SHARE = click.Option(
+    ["--share"],
+    multiple=True,
+    type=click.Path(readable=False, path_type=Path),
+    help="A part of the working folder that the program reads uncopied. Repeatable.",
+)
+
+
+def is_typed(parameter: str) -> bool:
+    """Whether it is on the command line, and not from the settings."""
+    source = click.get_current_context().get_parameter_source(parameter)
+    return source is ParameterSource.COMMANDLINE

@@ -2,6 +2,7 @@
 
 import array
 import contextlib
+import json
 import os
 import re
 import resource
@@ -26,7 +27,7 @@ from torchconform.reports.files import MAX_DEPTH, check_writable, is_too_deep
 from torchconform.worker.recorder.journal import BACKWARD, BEGUN, ENDED, INCOMPLETE, VARIANTS
 from torchconform.workload import Call, Lookup, Workload, read
 
-_LAUNCH = Path(__file__).with_name("worker") / "recorder" / "launch.py"
+LAUNCH = Path(__file__).with_name("worker") / "recorder" / "launch.py"
 
 MAX_CALL_BYTES = 8_000_000
 
@@ -72,13 +73,13 @@ def record(torch: str | None, output: Path, command: tuple[str, ...]) -> None:
 
     The exit status is the program's.
     """
-    program = _name_program(command)
+    program = name_program(command)
     python = find_python(torch)
     if output.exists() and command[0] != "-m" and output.samefile(command[0]):
         raise UserError(f"-o {output} is the program itself")
     check_writable(output)
     with tempfile.TemporaryDirectory(prefix="torchconform-", ignore_cleanup_errors=True) as logs:
-        status = _run([python, str(_LAUNCH), logs, *command])
+        status = _run([python, str(LAUNCH), json.dumps({"role": "record", "logs": logs}), *command])
         with interrupts.ignored():
             workload = assemble(Path(logs), program, status)
             spare = _last_complete(output) if status else {}
@@ -100,14 +101,14 @@ def _last_complete(output: Path) -> dict[Path, bytes]:
     return {}
 
 
-def _name_program(command: tuple[str, ...]) -> str:
+def name_program(command: tuple[str, ...], folder: Path = Path()) -> str:
     match command:
         case ("-m", module, *_):
             return f"-m {module}"
         case () | ("-m",):
-            raise click.UsageError("give a SCRIPT or -m MODULE to record")
-    if not Path(command[0]).is_file():
-        raise UserError(f"cannot record {command[0]}: there is no such file")
+            raise click.UsageError("give a SCRIPT or -m MODULE to run")
+    if not (folder / command[0]).is_file():
+        raise UserError(f"cannot run {command[0]}: there is no such file")
     return click.format_filename(command[0], shorten=True)
 
 
@@ -162,6 +163,12 @@ def assemble(logs: Path, program: str, status: int) -> Workload:
         lookups=list(lookups.values()),
         unseen=_union(unseen, []),
     )
+
+
+def calls_in(logs: Path) -> list[Call]:
+    """The distinct calls in journals that the gate had written."""
+    events = [event for log in sorted(logs.glob("*.jsonl")) for event in _read(log, False)]
+    return _within_size(_merge_variants(events))[0]
 
 
 def _blind_spots(events: list[_Event]) -> Iterator[str]:

@@ -5,6 +5,8 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -25,6 +27,8 @@ _FINISHED = "finished"  # a file, written last
 _PROGRESS = re.compile(r"\s*(Resolved|Downloading|Downloaded|Prepared|Installed|Bytecode) ")
 _VERSION = "import numpy, torch; print(torch.__version__)"
 
+Fill = Callable[[Callable[..., None]], None]  # gets a function that runs uv
+
 
 def parse(text: str) -> Version | None:
     """The release that `text` names, such as 2.7.1 or 2.7.1+cpu. 2.7 is 2.7.0."""
@@ -35,19 +39,40 @@ def parse(text: str) -> Version | None:
     return version if len(version.release) == 3 and not version.epoch else None
 
 
+def is_version(text: str) -> bool:
+    try:
+        return bool(Version(text))
+    except InvalidVersion:
+        return False
+
+
 def installed(release: Version) -> Path | None:
-    """The release's Python, if its install ran to the end."""
-    folder = _folder(release)
-    python = folder / "bin" / "python"
-    return python if (folder / _FINISHED).exists() and python.exists() else None
+    return _finished(_folder(release))
 
 
 def install(release: Version) -> Path:
+    def fill(uv: Callable[..., None]) -> None:
+        wanted = _python_for(release)
+        base = sys.executable if wanted == sys.version_info[:2] else "{}.{}".format(*wanted)
+        # The worker writes no bytecode, and without any torch is slow to import.
+        options = ["--python", str(folder / "bin" / "python"), "--compile-bytecode"]
+        uv("venv", "--no-project", "--python", base, str(folder))
+        uv("pip", "install", *options, *indexes.uv_options(), *requirements(release))
+
+    folder = _folder(release)
+    return build_once(release, folder, fill)
+
+
+def requirements(release: Version) -> list[str]:
+    return [f"torch=={release}", "numpy<2" if release.release < _FIRST_WITH_NUMPY_2 else "numpy"]
+
+
+def build_once(release: Version, folder: Path, fill: Fill) -> Path:
+    """The Python of the environment in `folder`, which `fill` makes with uv if it is not there."""
     if release.release < OLDEST:
         raise UserError(f"torch {release} is too old: torchconform needs 2.1 or newer")
-    folder = _folder(release)
     try:
-        if python := installed(release):
+        if python := _finished(folder):
             return python
         folder.parent.mkdir(parents=True, exist_ok=True)
         with open(f"{folder}.lock", "w") as lock:
@@ -56,9 +81,15 @@ def install(release: Version) -> Path:
             except BlockingIOError:
                 click.echo(f"Waiting for another install of torch {release}", err=True)
                 fcntl.flock(lock, fcntl.LOCK_EX)
-            return installed(release) or _build(release, folder, lock)
+            return _finished(folder) or _build(release, folder, lock, fill)
     except (OSError, _Failed) as error:
         raise UserError(one_line(f"cannot install torch {release}: {error}", 700)) from None
+
+
+def _finished(folder: Path) -> Path | None:
+    """Its Python, if its install ran to the end."""
+    python = folder / "bin" / "python"
+    return python if (folder / _FINISHED).exists() and python.exists() else None
 
 
 class _Failed(Exception):
@@ -74,21 +105,13 @@ def _folder(release: Version) -> Path:
     return cache_folder() / "releases" / "{}-py{}.{}".format(release, *_python_for(release))
 
 
-def _build(release: Version, folder: Path, lock: IO[str]) -> Path:
+def _build(release: Version, folder: Path, lock: IO[str], fill: Fill) -> Path:
     click.echo(f"Installing torch {release} into {folder}", err=True)
-    python, wanted = folder / "bin" / "python", _python_for(release)
-    base = sys.executable if wanted == sys.version_info[:2] else "{}.{}".format(*wanted)
-    packages = [
-        f"torch=={release}",
-        "numpy<2" if release.release < _FIRST_WITH_NUMPY_2 else "numpy",
-    ]
-    # The worker writes no bytecode, and without any torch is slow to import.
-    options = ["--python", str(python), "--compile-bytecode", *indexes.uv_options()]
+    python = folder / "bin" / "python"
     (folder / _FINISHED).unlink(missing_ok=True)
     shutil.rmtree(folder, ignore_errors=True)
     try:
-        _uv(lock, "venv", "--no-project", "--python", base, str(folder))
-        _uv(lock, "pip", "install", *options, *packages)
+        fill(partial(_uv, lock))
         _verify(python, release)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
@@ -123,7 +146,9 @@ def _uv(lock: IO[str], *arguments: str) -> None:
 
 
 def _verify(python: Path, release: Version) -> None:
-    done = subprocess.run([python, "-I", "-c", _VERSION], capture_output=True, errors="replace")
+    done = subprocess.run(
+        [python, "-I", "-B", "-c", _VERSION], capture_output=True, errors="replace"
+    )
     if done.returncode:
         reason = done.stderr.strip().rpartition("\n")[2] or f"status {done.returncode}"
         raise _Failed(f"it does not import: {reason}")

@@ -12,6 +12,7 @@ from jinja2.ext import Extension
 
 from torchconform.reports import markdown, matrix, summary, text, training, upgrade
 from torchconform.reports.comparison import TRENDS, Comparison
+from torchconform.reports.program import summarise
 from torchconform.reports.results import Finding, Results, RuleResult
 
 
@@ -26,7 +27,7 @@ class Card:
 
 
 def render(results: Results) -> str:
-    overview = upgrade.summarise(results)
+    overview = summarise(results)
     cards_of = _cards_by_rule(overview)
     cards = [card for group in cards_of.values() for card in group]
     template = _environment().get_template("report.html")
@@ -91,6 +92,7 @@ def _environment() -> Environment:
     environment.filters.update(
         against=upgrade.against,
         anchor=text.anchor,
+        context=upgrade.context,
         counted=text.counted,
         describe_tally=summary.describe_tally,
         digest=lambda script: b64encode(sha256(script.encode()).digest()).decode(),

@@ -2,15 +2,17 @@
 
 import re
 
+from torchconform.reports.program import summarise
 from torchconform.reports.results import Change, Finding, Results
 from torchconform.reports.summary import DID_NOT_REPEAT, Summary
 from torchconform.reports.text import counted, first_few, one_line, printable
-from torchconform.reports.upgrade import YOURS, Upgrade, at, by_message, summarise
+from torchconform.reports.upgrade import YOURS, Upgrade, at, by_message, context
 
 # With these the summary stays under the 65,536 characters of a GitHub comment.
 MAX_ITEMS = 10
 MAX_CALL = 600
 MAX_PHRASE = 160
+MAX_CRASH = 3000
 MAX_SCRIPT = 20_000
 
 
@@ -70,12 +72,15 @@ def _builds(upgrade: Upgrade) -> str:
 
 
 def _your_change(change: Change) -> list[str]:
-    sites = _code(first_few(change.sites, 3), MAX_PHRASE)
+    sites = _code(first_few(change.sites, 3) or "the program", MAX_PHRASE)
     sides = {"- old": change.old, "+ new": change.new}
     diff = [f"{side}: {one_line(text, MAX_PHRASE)}" for side, text in sides.items() if text]
+    if change.op == "program" and change.kind == "regression":  # a crash shows its whole message
+        diff[1:] = (f"+ {line}" for line in f"new: {change.new[:MAX_CRASH]}".splitlines())
+    where = f", {_text(context(change), MAX_PHRASE)}" if context(change) else ""
     repro = f" ({_code(change.repro, MAX_PHRASE)})" if change.script else ""
     return [
-        f"**{sites}** ({change.kind}) {_gist(change.op, change.message)}{repro}",
+        f"**{sites}** ({change.kind}) {_gist(change.op, change.message)}{where}{repro}",
         _fenced("\n".join(diff), "diff") if diff else "",
     ]
 

@@ -166,7 +166,9 @@ class Mnist(Struct, kw_only=True):
     digits: list[Digit] = []
 
 
-ChangeKind = Literal["regression", "behaviour", "random", "warning", "rounding", "fix"]
+ChangeKind = Literal[
+    "regression", "behaviour", "random", "slower", "memory", "warning", "rounding", "fix"
+]
 
 
 class Change(Struct, kw_only=True):
@@ -186,6 +188,12 @@ class Change(Struct, kw_only=True):
     demands: Literal["BLOCK", "REVIEW", "nothing"] = "nothing"  # unless it is accepted
     accepted: bool = False
     reason: str = ""  # for accepting it
+    library: str = ""  # the line of the package that makes the call for the first site
+    step: int | None = None  # of the program's optimiser, in which it first showed
+    potential: bool = False  # it could reach the program, whose runs did not meet it
+    ordinary: bool = True  # False if it takes extreme values, odd sizes or layouts, or a bad call
+    at_boundary: bool = False  # a replay shows it only at zeros, ties or the call's own bounds
+    dtypes: list[str] = []  # that show it; on ordinary inputs, if any do
 
 
 class Rounding(Struct, kw_only=True):
@@ -214,6 +222,36 @@ class WorkloadUse(Struct, kw_only=True):
     unseen: list[str] = []  # what the recording could not see
 
 
+class Side(Struct, kw_only=True):
+    """A plain run of the program. Its costs leave out importing and compiling."""
+
+    status: int | None  # None if it was stopped
+    seconds: float  # of CPU time
+    memory: int  # bytes at its peak
+
+
+class Package(Struct, kw_only=True):
+    name: str
+    old: str | None
+    new: str | None
+
+
+class ProgramRun(Struct, kw_only=True):
+    """How the program ran, and how much of it was compared."""
+
+    name: str
+    command: list[str] = []  # with "..." for an argument that might be a secret
+    old: Side | None = None
+    new: Side | None = None
+    on_old_files: bool = False  # whether new also ran on the files that old left
+    compared: int = 0  # calls, in lockstep
+    unmatched: int = 0  # calls that only one build made
+    steps: int = 0  # of optimisers, in lockstep
+    time_limit: float | None = None
+    was_cut: bool = False
+    packages: list[Package] = []  # other than torch, that differ
+
+
 class Gate(Struct, kw_only=True):
     """The rest of a gate's results. `Results.build` is the new build."""
 
@@ -223,6 +261,7 @@ class Gate(Struct, kw_only=True):
     streams: int = 0  # seeded random streams that were compared
     rounding: list[Rounding] = []
     workload: WorkloadUse | None = None
+    program: ProgramRun | None = None
     stale_acceptances: list[str] = []
 
 

@@ -9,16 +9,17 @@ from rich.text import Text
 
 from torchconform.reports.comparison import Comparison, Row
 from torchconform.reports.folder import REPORT
+from torchconform.reports.program import summarise
 from torchconform.reports.results import Change, Finding, Results
 from torchconform.reports.summary import DID_NOT_REPEAT, Summary
 from torchconform.reports.text import counted, first_few, one_line, printable
-from torchconform.reports.upgrade import YOURS, Fact, Upgrade, at, by_message, summarise
+from torchconform.reports.upgrade import YOURS, Fact, Upgrade, at, by_message, context, gist
 
 MAX_FINDINGS = 3
 MAX_CALL_LINES = 3
 MAX_CAVEATS = 3
 MAX_ROWS = 5
-MAX_YOURS = 5
+MAX_YOURS = 6
 MAX_CHANGES = 3
 COLOURS = {"PASS": "green", "FAIL": "red", "BLOCK": "red", "nothing": "default"}
 
@@ -140,10 +141,17 @@ def _builds(facts: list[Fact], width: int) -> Iterator[Text]:
 def _your_change(change: Change, width: int) -> Iterator[Text]:
     sites = one_line(first_few(change.sites, 3), 2 * width)  # kept whole, for editors to open
     room = max(2 * width - len(sites) - len(change.kind) - 6, 40)
-    gist = one_line(f"{change.op}: {change.message}", room)
+    is_crash = (change.op, change.kind) == ("program", "regression") and change.old == "works"
+    said = one_line(gist(change).partition(" with ")[0] if is_crash else gist(change), room)
     colour = COLOURS.get(change.demands, "yellow")
-    yield Text.assemble("  ", (sites, "bold cyan"), " ", (f"({change.kind})", colour), " ", gist)
-    sides = {"old": change.old, "new": change.new}
+    yield Text.assemble("  ", (sites, "bold cyan"), " ", (f"({change.kind})", colour), " ", said)
+    if where := context(change):
+        yield Text(f"    {one_line(where, 2 * width - 4)}", style="dim")
+    if is_crash:  # its message is whole, since torch's remedy often stands at the end
+        yield from (Text(f"    {line}") for line in printable(change.new).splitlines() if line.strip())
+        return
+    is_told = change.op == "program" and change.kind == "warning"
+    sides = {} if is_told else {"old": change.old, "new": change.new}
     shown = [f"{side}: {one_line(text, width - 9)}" for side, text in sides.items() if text]
     together = "   ".join(shown)
     for line in [together] if 0 < len(together) <= width - 4 else shown:

@@ -25,6 +25,10 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def in_bytes(size: float) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
+
+
 def first_few(names: Iterable[str], most: int) -> str:
     """Such as "a, b and 3 more", without repeats."""
     distinct = list(dict.fromkeys(names))

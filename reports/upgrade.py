@@ -15,6 +15,8 @@ _NOUNS: dict[ChangeKind, tuple[str, str | None]] = {
     "regression": ("regression", None),
     "behaviour": ("change of behaviour", "changes of behaviour"),
     "random": ("random stream", None),
+    "slower": ("slowdown", None),
+    "memory": ("growth of memory", "growths of memory"),
     "warning": ("new warning", None),
     "rounding": ("change of rounding", "changes of rounding"),
     "fix": ("fix", "fixes"),
@@ -28,6 +30,7 @@ _LISTED: dict[ChangeKind, str] = {
 _USUAL_FACTS = {"torch", "Python", "NumPy", "BLAS", "CPU", "Threads", "GPU"}
 _NUMBER = re.compile(r"((?<![\w.])-?(?:\d+(?:\.\d*)?(?:e[-+]?\d+)?|nan|inf|True|False))")
 YOURS = "In your code"
+UNUSUAL = "Only on unusual inputs"
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class Fact:
 
 
 class Upgrade(Summary):
+    MINOR = "Changes that demand nothing"
+
     def __init__(self, results: Results, gate: Gate) -> None:
         super().__init__(results)
         self.gate = gate
@@ -51,11 +56,20 @@ class Upgrade(Summary):
         self.accepted = [change for change in changes if change.accepted]
         rest = [change for change in changes if not change.accepted]
         self.open = [change for change in rest if change.demands != "nothing"]
-        self.yours = [change for change in rest if change.sites]
-        self.elsewhere = [change for change in rest if not change.sites]
-        self.minor = [change for change in self.elsewhere if change.kind not in _LISTED]
+        self.yours = [change for change in rest if self._is_yours(change)]
+        self.elsewhere = [change for change in rest if not self._is_yours(change)]
+        self.minor = [change for change in self.elsewhere if not self._is_listed(change)]
+        listed = [change for change in self.elsewhere if self._is_listed(change)]
+        self.usual = [change for change in listed if change.ordinary]
+        self.unusual = [change for change in listed if not change.ordinary]
         self.kinds = Counter(change.kind for change in changes)
         self.rounding = sorted(gate.rounding, key=lambda each: -(each.ulps or 0))
+
+    def _is_yours(self, change: Change) -> bool:
+        return bool(change.sites)
+
+    def _is_listed(self, change: Change) -> bool:
+        return change.kind in _LISTED
 
     @property
     def nothing_ran(self) -> bool:
@@ -108,7 +122,7 @@ class Upgrade(Summary):
         """The changes to read outside the user's code, by heading."""
         suffix = " elsewhere" if self.yours else ""
         groups = {
-            heading + suffix: [change for change in self.elsewhere if change.kind == kind]
+            heading + suffix: [change for change in self.usual if change.kind == kind]
             for kind, heading in _LISTED.items()
         }
         return {heading: changes for heading, changes in groups.items() if changes}
@@ -116,8 +130,8 @@ class Upgrade(Summary):
     @property
     def groups(self) -> dict[str, list[Change]]:
         """Every change once, by heading."""
-        groups = {YOURS: self.yours, **self.listed}
-        groups |= {"Changes that demand nothing": self.minor, "Accepted": self.accepted}
+        groups = {YOURS: self.yours, **self.listed, UNUSUAL: self.unusual}
+        groups |= {self.MINOR: self.minor, "Accepted": self.accepted}
         return {heading: changes for heading, changes in groups.items() if changes}
 
     @property
@@ -125,7 +139,7 @@ class Upgrade(Summary):
         """The user's lines with the changes that reach each: by urgency, then in file order."""
         reached = defaultdict(list)
         for change in self.yours:
-            for site in change.sites:
+            for site in change.sites or ["the program"]:
                 reached[site].append(change)
         urgency = {site: _URGENCY.index(changes[0].demands) for site, changes in reached.items()}
         order = sorted(reached, key=lambda site: (urgency[site], _file_order(site)))
@@ -140,11 +154,16 @@ class Upgrade(Summary):
             "Your program": self._reach(),
             "Seeded runs": self._seeding(),
             "Rounding": self._rounding(),
-            "Also": _by_kind(self.minor),
+            UNUSUAL: by_kind(self.unusual),
+            "Also": by_kind(self.minor),
             "Compared": f"{counted(self.gate.cases, 'case')}; {self.scope}",
-            "Next": "review the changes, then run again with --accept" if self.open else "",
+            "Next": self.advice,
         }
         return {topic: answer for topic, answer in answers.items() if answer}
+
+    @property
+    def advice(self) -> str:
+        return "review the changes, then run again with --accept" if self.open else ""
 
     @property
     def caveats(self) -> dict[str, list[str]]:
@@ -199,13 +218,25 @@ class Upgrade(Summary):
         return f"differs within the error bounds: {largest}"
 
 
-def summarise(results: Results) -> Summary:
-    return Upgrade(results, results.gate) if results.gate else Summary(results)
-
-
 def at(sites: list[str]) -> str:
     """Such as " at train.py:41"; empty if there is no site."""
     return f" at {first_few(sites, 2)}" if sites else ""
+
+
+def gist(change: Change) -> str:
+    """A message that does not name its operation is led by it."""
+    is_named = change.op == "program" or change.op in re.findall(r"\w[\w.]*\w|\w", change.message)
+    return change.message if is_named else f"{change.op}: {change.message}"
+
+
+def context(change: Change) -> str:
+    """Such as "from step 3 on, called in transformers/trainer.py:41"."""
+    parts = [
+        "not met in this run" if change.potential else "",
+        f"from step {change.step:,} on" if (change.step or 0) > 1 else "",
+        f"called in {change.library}" if change.library else "",
+    ]
+    return ", ".join(filter(None, parts))
 
 
 def by_message(changes: list[Change]) -> list[tuple[str, str]]:
@@ -238,8 +269,8 @@ def _beside_noise(rounding: Rounding) -> str:
     return f"{rounding.op} {in_ulps(rounding.ulps)} (noise {in_ulps(rounding.noise)})"
 
 
-def _importance(change: Change) -> tuple[int, int]:
-    return _URGENCY.index(change.demands), KINDS.index(change.kind)
+def _importance(change: Change) -> tuple[int, bool, int]:
+    return _URGENCY.index(change.demands), change.potential, KINDS.index(change.kind)
 
 
 def _file_order(site: str) -> tuple[str, int, str]:
@@ -254,7 +285,7 @@ def _share_of_yours(changes: list[Change]) -> str:
     return f" ({yours:,} in your code)" if yours else ""
 
 
-def _by_kind(changes: list[Change]) -> str:
+def by_kind(changes: list[Change]) -> str:
     counts = Counter(change.kind for change in changes)
     return ", ".join(counted(count, *_NOUNS[kind]) for kind, count in counts.items())
 

@@ -2,29 +2,26 @@
 
 import sys
 import time
-from collections import defaultdict
-from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
+from click.core import ParameterSource
 
-from torchconform import interrupts, shards
+from torchconform import configuration, shards
 from torchconform import workload as workloads
 from torchconform.gate import accepted, baseline, pool, verdict
+from torchconform.gate.program.command import gate_program
+from torchconform.gate.program.program import Program
 from torchconform.gate.sections import sections
 from torchconform.interpreters import find_python
-from torchconform.options import FAIL_ON, OPTIONS, WORKERS, Settings
-from torchconform.progress import ticking
+from torchconform.options import FAIL_ON, OPTIONS, SHARE, WORKERS, Settings, is_typed
 from torchconform.publishing import publish, save
 from torchconform.reports import files, folder
 from torchconform.reports.errors import UserError
-from torchconform.reports.results import Change
-from torchconform.reports.text import first_few
+from torchconform.reports.results import Change, Selection
 from torchconform.runner import processes_for
-
-T = TypeVar("T")
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _WORKLOAD = click.Option(["--workload"], type=_FILE, help="A program's calls, from `record`.")
@@ -34,7 +31,7 @@ def _options_but(*names: str) -> list[click.Parameter]:
     return [*(option for option in OPTIONS if option.name not in names), WORKERS, _WORKLOAD]
 
 
-@click.command(params=[*_options_but("torch", "data"), FAIL_ON])
+@click.command(params=[*_options_but("torch", "data"), FAIL_ON, SHARE])
 @click.option(
     "--old",
     required=True,
@@ -48,6 +45,15 @@ def _options_but(*names: str) -> list[click.Parameter]:
 @click.option(
     "--accepted", "accepted_path", type=_FILE, default=accepted.DEFAULT_PATH, help="Their file."
 )
+@click.option(
+    "--time-limit",
+    type=click.FloatRange(0, 1e6, min_open=True),
+    metavar="SECONDS",
+    help="Stop each run of the program after so long, and compare its start.",
+)
+@click.option("--real-values", is_flag=True, help="Put the program's own values into reproducers.")
+@click.option("--no-program", is_flag=True, help="Leave out the program that the settings name.")
+@click.argument("command", nargs=-1, metavar="[-- (SCRIPT|-m MODULE) [ARG]...]")
 def gate(
     old: str,
     new: str,
@@ -56,30 +62,73 @@ def gate(
     accepted_path: Path,
     fail_on: str,
     workers: int | None,
+    command: tuple[str, ...],
+    share: tuple[Path, ...],
+    time_limit: float | None,
+    real_values: bool,
+    no_program: bool,
     **options: Any,
 ) -> None:
-    """Say what an upgrade changes, and where in your own program."""
+    """Say what an upgrade changes, and on which line of your program.
+
+    The program after -- runs several times on each build, in copies of the working folder. What it
+    does outside that folder is real, each time.
+    """
     started, clock = datetime.now(UTC), time.monotonic()
+    instead = {
+        "--no-program": no_program,
+        "--workload": workload and is_typed("workload"),
+        "--shard": options["shard"],
+        "a baseline": baseline.is_baseline(old),
+    }
+    program = None
+    if other := next((name for name, is_given in instead.items() if is_given), None):
+        if command and is_typed("command"):
+            raise UserError(f"a program is run on two live builds, so it does not go with {other}")
+    elif command:
+        place = Path.cwd() if is_typed("command") else configuration.folder()
+        program = Program(command, place, share, time_limit, real_values)
+        if click.get_current_context().get_parameter_source("profile") is ParameterSource.DEFAULT:
+            options["profile"] = "quick"
+    if program is None and (is_typed("time_limit") or is_typed("share") or real_values):
+        raise UserError("--time-limit, --share and --real-values need a program, after --")
     settings = Settings.of(torch=None, **options)
-    selection, program = settings.selection, workloads.read(workload) if workload else None
-    digest = workloads.digest(program) if program else None
-    names = shards.part_of(list(sections(selection, program)), selection)
+    selection = settings.selection
     acceptances = accepted.read(accepted_path)  # a bad file is refused before a long run
     folder.check_writable(settings.folder)
     if accept:
         files.check_writable(accepted_path)
+    if program:
+        evidence = gate_program(program, old, new, selection, workers)
+    else:
+        evidence = _gate_builds(old, new, workload, selection, workers)
+    evidence.accepted = acceptances
+    if accept and (reviewed := verdict.open_changes(verdict.conclude(selection, evidence))):
+        _accept(reviewed, accepted_path, evidence)
+    results = verdict.conclude(selection, evidence)
+    results.started = started.isoformat(timespec="seconds")
+    results.seconds = round(time.monotonic() - clock, 1)
+    sys.exit(publish(results, settings.folder, fail_on))
+
+
+def _gate_builds(
+    old: str, new: str, workload: Path | None, selection: Selection, workers: int | None
+) -> verdict.Evidence:
+    recorded = workloads.read(workload) if workload else None
+    digest = workloads.digest(recorded) if recorded else None
+    names = shards.part_of(list(sections(selection, recorded)), selection)
     inputs: dict[str, bytes | None] = dict.fromkeys(names)
     if saved := baseline.read(Path(old)) if baseline.is_baseline(old) else None:
         saved.check_fits(selection, digest)
         inputs = {name: saved.sections[name] for name in names if name in saved.sections}
 
-    job = pool.Job(selection, program, None if saved else find_python(old), find_python(new))
+    job = pool.Job(selection, recorded, None if saved else find_python(old), find_python(new))
     with pool.Pool(job, processes_for(len(inputs), workers)) as processes:
         old_build, new_build = processes.builds()
-        done, trouble = _gather(processes, pool.compare, inputs)
+        done, trouble = processes.gather(pool.compare, inputs)
     old_build = saved.build if saved else old_build
     assert old_build and new_build
-    evidence = verdict.Evidence(
+    return verdict.Evidence(
         old=old_build,
         new=new_build,
         baseline=old if saved else None,
@@ -88,14 +137,7 @@ def gate(
         comparisons={name: done.get(name) for name in names},
         unmeasured=[name for name in names if name not in inputs],
         trouble=trouble,
-        accepted=acceptances,
     )
-    if accept and (reviewed := verdict.open_changes(verdict.conclude(selection, evidence))):
-        _accept(reviewed, accepted_path, evidence)
-    results = verdict.conclude(selection, evidence)
-    results.started = started.isoformat(timespec="seconds")
-    results.seconds = round(time.monotonic() - clock, 1)
-    sys.exit(publish(results, settings.folder, fail_on))
 
 
 def _accept(reviewed: list[Change], path: Path, evidence: verdict.Evidence) -> None:
@@ -119,7 +161,7 @@ def save_baseline(output: Path, workload: Path | None, workers: int | None, **op
     job = pool.Job(selection, program, find_python(settings.torch), None)
     with pool.Pool(job, processes_for(len(inputs), workers)) as processes:
         build, _ = processes.builds()
-        done, trouble = _gather(processes, pool.measure, inputs)
+        done, trouble = processes.gather(pool.measure, inputs)
     if trouble:
         raise UserError(f"no baseline was written: {trouble[0]}")
     assert build
@@ -128,23 +170,3 @@ def save_baseline(output: Path, workload: Path | None, workers: int | None, **op
     whole = baseline.Baseline(build=build, selection=selection, workload=digest, sections=measured)
     save({output: whole.encoded()})
     click.echo(f"Saved torch {build.torch} in {output} ({output.stat().st_size / 1e6:.1f} MB).")
-
-
-def _gather(
-    processes: pool.Pool, task: Callable[[str, bytes | None], T], inputs: Mapping[str, bytes | None]
-) -> tuple[dict[str, T], list[str]]:
-    """What the sections gave, and what kept the rest from giving anything."""
-    done: dict[str, T] = {}
-    trouble, failed = [], defaultdict(list)
-    try:
-        with ticking(len(inputs)) as tick:
-            for name, outcome in processes.each(task, inputs):
-                if isinstance(outcome, str):
-                    failed[outcome].append(name)
-                else:
-                    done[name] = outcome
-                tick()
-    except KeyboardInterrupt:
-        trouble.append(interrupts.INTERRUPTED)
-    trouble += (f"{first_few(names, 3)} did not finish: {why}" for why, names in failed.items())
-    return done, trouble

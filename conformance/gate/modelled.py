@@ -13,6 +13,7 @@ from torchconform.check import Bench
 from torchconform.declared import divergences
 from torchconform.gate.classify import Difference, Outcome, classify, wording
 from torchconform.gate.exhibit import Exhibit
+from torchconform.gate.ranking import is_ordinary
 from torchconform.gate.recipes import MAX_TOTAL_ELEMENTS, Recipe
 from torchconform.gate.records import Record, digest, record, ulps_apart, whole_digest
 from torchconform.gate.section import Comparison
@@ -204,7 +205,13 @@ class Comparer:
     def _report(self, cause: Cause, group: dict[Case, Outcome]) -> None:
         for case in sorted(group, key=_size)[:_CANDIDATES]:
             if exhibit := self._confirmed(cause, case, group[case]):
-                self.result.changes.append(exhibit.change(len(group), self.new, self.old))
+                change = exhibit.change(len(group), self.new, self.old)
+                ordinary = [case for case, old in group.items() if is_ordinary(case, old)]
+                change.ordinary = bool(ordinary)
+                change.dtypes = sorted(
+                    {x.dtype.name for case in ordinary or group for x in case.inputs[:1]}
+                )
+                self.result.changes.append(change)
                 return
         if cause.difference.kind == "regression":
             self.result.incomplete.append(

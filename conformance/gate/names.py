@@ -57,7 +57,7 @@ assert not differing, f"{{differing}} of {{len(OLD)}} differ"
 """
 
 
-class _Difference(NamedTuple):
+class Difference(NamedTuple):
     path: str
     parameter: str | None
     old: str
@@ -85,7 +85,7 @@ class PublicNames:
         seen: set[str] = set()
         for namespace in NAMESPACES:
             paths = attempt(old, "names.public", list[str], namespace=namespace)
-            found = paths if isinstance(paths, Failure) else _look_up(old, paths)
+            found = paths if isinstance(paths, Failure) else look_up(old, paths)
             if isinstance(found, Failure):
                 raise UserError(f"the old build's {namespace} could not be listed: {found.text}")
             measured[namespace] = {path: found[path] for path in found if path not in seen}
@@ -97,28 +97,28 @@ class PublicNames:
         new.worker.discard()
         comparison = Comparison()
         for namespace, before in unpack(measured, dict[str, Namespace]).items():
-            after = _look_up(new, list(before))
+            after = look_up(new, list(before))
             if isinstance(after, Failure):
                 comparison.incomplete.append(
                     f"the new build's {namespace} could not be listed: {after.text}"
                 )
                 continue
-            groups: dict[tuple[ChangeKind, str, str], list[_Difference]] = {}
-            for difference in _differences(before, after):
+            groups: dict[tuple[ChangeKind, str, str], list[Difference]] = {}
+            for difference in differences(before, after):
                 groups.setdefault(difference.topic, []).append(difference)
             comparison.changes += [_change(namespace, group) for group in groups.values()]
         new.worker.discard()
         return comparison
 
 
-def _look_up(bench: Bench, paths: list[str]) -> Namespace | Failure:
+def look_up(bench: Bench, paths: list[str]) -> Namespace | Failure:
     return attempt(bench, "names.look_up", Namespace, paths=paths)
 
 
-def _differences(before: Namespace, after: Namespace) -> Iterator[_Difference]:
+def differences(before: Namespace, after: Namespace) -> Iterator[Difference]:
     for path, old in before.items():
         if path not in after:
-            yield _Difference(path, None, "present", "absent")
+            yield Difference(path, None, "present", "absent")
         elif old is not None and (new := after[path]) is not None:
             for name, default in old.items():
                 if name.startswith(("_", "*")) or name in ("self", "cls"):
@@ -126,20 +126,15 @@ def _differences(before: Namespace, after: Namespace) -> Iterator[_Difference]:
                 now = new.get(name, default if "**" in new else "absent")  # it may pass that way
                 is_plain_change = default not in ("", "required") and now != ""
                 if now != default and (now in ("absent", "required") or is_plain_change):
-                    yield _Difference(path, name, default, now)
+                    yield Difference(path, name, default, now)
 
 
-def _change(namespace: str, group: list[_Difference]) -> Change:
+def _change(namespace: str, group: list[Difference]) -> Change:
     kind, noun, verb = group[0].topic
     labelled = {each.label(namespace): each for each in group}
     message = f"{counted(len(group), noun)} {verb}: {first_few(labelled, 4)}"
     old = first_few((f"{label}: {each.old or 'optional'}" for label, each in labelled.items()), 12)
     new = first_few((f"{label}: {each.new}" for label, each in labelled.items()), 12)
-    body = _BODY.format(
-        rows="".join(f"    {each[:3]!r},\n" for each in group),
-        resolve=inspect.getsource(names.resolve),
-        parameters=inspect.getsource(names.parameters),
-    )
     return change(
         namespace,
         kind,
@@ -149,5 +144,14 @@ def _change(namespace: str, group: list[_Difference]) -> Change:
         old=old,
         new=new,
         cases=len(group),
-        script=script(f"{namespace}: {message}", old, new, body),
+        script=reproducer(group, f"{namespace}: {message}", old, new),
     )
+
+
+def reproducer(group: list[Difference], message: str, old: str, new: str) -> str:
+    body = _BODY.format(
+        rows="".join(f"    {each[:3]!r},\n" for each in group),
+        resolve=inspect.getsource(names.resolve),
+        parameters=inspect.getsource(names.parameters),
+    )
+    return script(message, old, new, body)

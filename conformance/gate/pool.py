@@ -4,7 +4,8 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, as_completed
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,14 +13,15 @@ from multiprocessing.queues import SimpleQueue
 from typing import Any, TypeVar
 from unittest import mock
 
-from torchconform import declared
+from torchconform import declared, interrupts
 from torchconform.check import Bench
 from torchconform.gate.section import Comparison, Section
 from torchconform.gate.sections import sections
+from torchconform.progress import ticking
 from torchconform.remote import Worker
 from torchconform.reports.errors import UserError
 from torchconform.reports.results import Build, Selection
-from torchconform.reports.text import one_line
+from torchconform.reports.text import first_few, one_line
 from torchconform.reproducer import with_backend
 from torchconform.runner import SAFE_PATH
 from torchconform.workload import Workload
@@ -38,6 +40,7 @@ class Job:
     old: str | None
     new: str | None
     slot: int = 0
+    extra: Sequence[Section] = ()
 
     @cached_property
     def old_bench(self) -> Bench | None:
@@ -48,7 +51,8 @@ class Job:
         return self._bench(self.new)
 
     def section(self, name: str) -> Section:
-        return sections(self.selection, self.workload)[name]
+        extra = {section.name: section for section in self.extra}
+        return (sections(self.selection, self.workload) | extra)[name]
 
     def _bench(self, python: str | None) -> Bench | None:
         if python is None:
@@ -130,7 +134,26 @@ class Pool(ProcessPoolExecutor):
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
-    def each(
+    def gather(
+        self, task: Callable[[str, bytes | None], T], inputs: Mapping[str, bytes | None]
+    ) -> tuple[dict[str, T], list[str]]:
+        """What the sections gave, and what kept the rest from giving anything."""
+        done: dict[str, T] = {}
+        trouble, failed = [], defaultdict(list)
+        try:
+            with ticking(len(inputs)) as tick:
+                for name, outcome in self._each(task, inputs):
+                    if isinstance(outcome, str):
+                        failed[outcome].append(name)
+                    else:
+                        done[name] = outcome
+                    tick()
+        except KeyboardInterrupt:
+            trouble.append(interrupts.INTERRUPTED)
+        trouble += (f"{first_few(names, 3)} did not finish: {why}" for why, names in failed.items())
+        return done, trouble
+
+    def _each(
         self, task: Callable[[str, bytes | None], T], inputs: Mapping[str, bytes | None]
     ) -> Iterator[tuple[str, T | str]]:
         """Each section's outcome as it comes, or the text of what kept it from having one."""

@@ -11,7 +11,14 @@ from typing import Any, Protocol
 import msgspec
 
 from torchconform.check import Bench
-from torchconform.reports.results import Change, ChangeKind, Rounding, RuleResult, WorkloadUse
+from torchconform.reports.results import (
+    Change,
+    ChangeKind,
+    ProgramRun,
+    Rounding,
+    RuleResult,
+    WorkloadUse,
+)
 
 
 class Comparison(msgspec.Struct, kw_only=True):
@@ -21,6 +28,7 @@ class Comparison(msgspec.Struct, kw_only=True):
     rules: list[RuleResult] = []  # as judged on the new build
     rounding: list[Rounding] = []
     workload: WorkloadUse | None = None
+    program: ProgramRun | None = None
     incomplete: list[str] = []
     not_tested: list[str] = []
 
@@ -41,6 +49,11 @@ def change(op: str, kind: ChangeKind, cause: object, **details: Any) -> Change:
     digest = hashlib.sha256(repr(cause).encode()).hexdigest()[:8]
     name = f"{re.sub(r'[^A-Za-z0-9_]+', '-', op).strip('-')[:60]}-{kind}-{digest}"
     return Change(id=name, op=op, kind=kind, repro=f"repro/{name}.py", **details)
+
+
+def files_of(sites: Iterable[str]) -> list[str]:
+    """For a cause: line numbers move."""
+    return sorted({site.rpartition(":")[0] for site in sites})
 
 
 def merged(changes: Iterable[Change]) -> list[Change]:

@@ -8,12 +8,19 @@ from typing import Literal
 
 import msgspec
 
+from torchconform.gate import ranking
 from torchconform.gate.accepted import Acceptance
 from torchconform.gate.section import Comparison, merged
 from torchconform.reports.errors import UserError
-from torchconform.reports.results import Build, Change, Gate, Results, Selection, Verdict
-
-_URGENCY = ("BLOCK", "REVIEW", "nothing")
+from torchconform.reports.results import (
+    Build,
+    Change,
+    Gate,
+    ProgramRun,
+    Results,
+    Selection,
+    Verdict,
+)
 
 
 class Evidence(msgspec.Struct, kw_only=True):
@@ -21,13 +28,13 @@ class Evidence(msgspec.Struct, kw_only=True):
 
     old: Build
     new: Build
-    baseline: str | None
-    workload: str | None  # its digest
-    workload_file: str
+    baseline: str | None = None
+    workload: str | None = None  # its digest
+    workload_file: str = ""
     comparisons: dict[str, Comparison | None]  # by section; None where it gave nothing
-    unmeasured: list[str]  # the sections that the baseline lacks
-    trouble: list[str]
-    accepted: dict[str, Acceptance]
+    unmeasured: list[str] = []  # the sections that the baseline lacks
+    trouble: list[str] = []
+    accepted: dict[str, Acceptance] = {}
 
     @staticmethod
     def of(shard: Results) -> "Evidence":
@@ -64,11 +71,14 @@ def demand(change: Change, has_workload: bool) -> Literal["BLOCK", "REVIEW", "no
 def conclude(selection: Selection, evidence: Evidence) -> Results:
     comparisons = [each for each in evidence.comparisons.values() if each]
     changes = merged(deepcopy(change) for each in comparisons for change in each.changes)
+    program = next((each.program for each in comparisons if each.program), None)
     for change in changes:
-        change.demands = demand(change, evidence.workload is not None)
+        if program is None:  # a program's runs say themselves what each change demands
+            change.demands = demand(change, evidence.workload is not None)
         if acceptance := evidence.accepted.get(change.id):
             change.accepted, change.reason = True, acceptance.reason
-    changes.sort(key=lambda change: (not change.sites, _URGENCY.index(change.demands), change.id))
+    if program is None:
+        changes.sort(key=ranking.rank)
     incomplete = [*evidence.trouble, *(why for each in comparisons for why in each.incomplete)]
     if not comparisons and not selection.shard:
         incomplete.append("nothing was compared")
@@ -80,8 +90,11 @@ def conclude(selection: Selection, evidence: Evidence) -> Results:
         streams=sum(each.streams for each in comparisons),
         rounding=[rounding for each in comparisons for rounding in each.rounding],
         workload=used and msgspec.structs.replace(used, file=evidence.workload_file),
+        program=program,
     )
-    if not (incomplete or selection.ops or selection.shard):  # or else it may not have been met
+    if not (
+        incomplete or selection.ops or selection.shard or program
+    ):  # or else it may not have been met
         gate.stale_acceptances = sorted(set(evidence.accepted) - {each.id for each in changes})
     results = Results(
         verdict="INCOMPLETE",
@@ -89,7 +102,7 @@ def conclude(selection: Selection, evidence: Evidence) -> Results:
         selection=selection,
         build=evidence.new,
         incomplete=incomplete,
-        not_tested=_not_tested(selection, evidence),
+        not_tested=_not_tested(selection, evidence, program),
         rules=[rule for each in comparisons for rule in each.rules],
         changes=changes,
         gate=gate,
@@ -99,10 +112,12 @@ def conclude(selection: Selection, evidence: Evidence) -> Results:
     return results
 
 
-def _not_tested(selection: Selection, evidence: Evidence) -> list[str]:
+def _not_tested(selection: Selection, evidence: Evidence, program: ProgramRun | None) -> list[str]:
+    if program:
+        return [why for each in evidence.comparisons.values() if each for why in each.not_tested]
     left = ["the other shards: `torchconform report` merges them"] if selection.shard else []
     if evidence.workload is None:
-        left.append("your own program: `record` it, and pass the file as --workload")
+        left.append("your own program: name it after `--`")
     left += (why for each in evidence.comparisons.values() if each for why in each.not_tested)
     if selection.device == "meta":
         left.append("values, since meta holds none")

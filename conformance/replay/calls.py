@@ -178,6 +178,7 @@ def _change(script: Script, difference: Difference) -> Change:
         difference.kind,
         ("workload", call.name, difference.aspect, difference.cause, operands, bool(where)),
         sites=list(call.sites),
+        at_boundary=bool(where),
         message=one_line(message),
         call=reproducer.call_text(script),
         old=one_line(difference.old),

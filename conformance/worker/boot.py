@@ -46,8 +46,9 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # so that the judge learns what ended a child
     mount_own_package()
-    from torchconform.worker import wire
+    from torchconform.worker import bytecode, wire
 
+    bytecode.keep_in(sys.argv[4])
     try:
         from torchconform.worker import server
     except BaseException as error:

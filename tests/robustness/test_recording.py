@@ -1,5 +1,6 @@
 """`record`, when the program or the disk gives out. A stand-in writes the program's journal."""
 
+import json
 import re
 from pathlib import Path
 
@@ -15,7 +16,7 @@ CALL = {"name": "torch.ones"}
 def record(tool, monkeypatch):
     def run(*calls, status=0, midway=lambda logs: None):
         def program(command):
-            journal = Journal(logs := command[2])
+            journal = Journal(logs := json.loads(command[2])["logs"])
             journal.write(torch="2.13.0")
             midway(Path(logs))
             for pattern, call in enumerate(calls):

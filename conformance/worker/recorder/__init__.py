@@ -1,1 +1,1 @@
-"""Notes a program's torch calls from inside its own process. `launch` is where it starts."""
+"""Sees a program's torch calls from inside its own processes. `launch` is where it starts."""

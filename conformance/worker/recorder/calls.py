@@ -36,9 +36,8 @@ class Call(NamedTuple):
 
 
 class Recorder:
-    def __init__(self, logs: str, roots: list[str]) -> None:
-        self.logs, self.roots = logs, roots
-        self.owners = Owners()
+    def __init__(self, logs: str, roots: list[str], owners: Owners) -> None:
+        self.logs, self.roots, self.owners = logs, roots, owners
         self._watched_module = self._module_class()
         self._begin_journal()
         os.register_at_fork(after_in_child=self._begin_journal)
@@ -69,6 +68,11 @@ class Recorder:
             _flag_on_backward(result, counts, slot + BACKWARD)
         return result
 
+    def note(self, call: Call, frame: FrameType) -> None:
+        """For a call that the caller makes itself."""
+        if (slot := self._slot(call, frame)) is not None:
+            self.journal.counts[slot + ENDED] += 1
+
     def _move_to_raised(self, slot: int, call: Call, frame: FrameType, error: Exception) -> None:
         counts = self.journal.counts
         counts[slot + BEGUN] -= 1
@@ -84,7 +88,7 @@ class Recorder:
         line = self.owners.nearest_line(frame)
         if line is None and call.internal:
             return None
-        context = call[:3], line, exception, _grad_mode(), _autocast()
+        context = call[:3], line, exception, _grad_mode(), autocast_dtype()
         arguments = (*call.args, *call.kwargs.values())
         try:
             with DisableTorchFunction():
@@ -115,7 +119,7 @@ class Recorder:
             **values.encode_arguments(call.args, without_defaults(call.filled_by, call.kwargs)),
             "internal": call.internal,
             "grad_mode": _grad_mode(),
-            "autocast": _autocast(),
+            "autocast": autocast_dtype(),
             "outcome": "raised" if exception else "returned",
             "exception": exception,
             "sites": spell_sites(line, self.roots),
@@ -191,7 +195,7 @@ def _grad_mode() -> str:
     return "inference" if is_inference_mode_enabled() else "no_grad"
 
 
-def _autocast() -> str | None:
+def autocast_dtype() -> str | None:
     if not _is_any_autocast_enabled():
         return None
     on_gpu = torch.is_autocast_enabled()

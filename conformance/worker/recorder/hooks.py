@@ -1,25 +1,19 @@
-"""Puts the recorder in the way of torch's calls, in every thread and child process.
+"""Puts the recorder in the way of torch's calls.
 
 A `TorchFunctionMode` sees operations on tensors. What is plain Python is left to `wrappers`.
 """
 
 from __future__ import annotations
 
-import atexit
-import functools
-import multiprocessing.spawn
-import os
-import runpy
-import subprocess
 import sys
 import threading
 from typing import Any
 
 from torch.overrides import TorchFunctionMode
 
-from torchconform.worker.recorder import values, wrappers
+from torchconform.worker.recorder import imports, modes, values, wrappers
 from torchconform.worker.recorder.calls import Call, Recorder
-from torchconform.worker.recorder.frames import RECORDER, TORCH
+from torchconform.worker.recorder.frames import RECORDER, TORCH, Owners
 from torchconform.worker.recorder.names import Names, is_private
 
 # The position and keyword of the argument that becomes a tensor's contents.
@@ -49,7 +43,7 @@ class Mode(TorchFunctionMode):  # type: ignore[misc]
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if wrappers.is_traced():
+        if modes.is_traced():
             return func(*args, **kwargs)
         caller, frame = self.recorder.owners.caller(sys._getframe(1))
         if caller == RECORDER:
@@ -60,11 +54,9 @@ class Mode(TorchFunctionMode):  # type: ignore[misc]
                 name = getattr(func, "__name__", type(func).__name__)
                 self.recorder.unseen(f"Calls of {name} were not recorded: it has no public name.")
             return func(*args, **kwargs)
-        name, form = named
-        if caller == TORCH and (form in ("get", "set") or name in _BOOKKEEPING or is_private(name)):
+        call = describe(*named, caller == TORCH, func, args, kwargs)
+        if call is None:
             return func(*args, **kwargs)
-        noted = _without_contents(*_CONTENTS[name], args, kwargs) if name in _CONTENTS else None
-        call = Call(name, form, caller == TORCH, *(noted or (args, kwargs)), func)
         return self.recorder.run(call, frame, func, args, kwargs)
 
 
@@ -75,53 +67,24 @@ def _without_contents(position: int, keyword: str, args: Any, kwargs: Any) -> tu
     )
 
 
-def install(logs: str, roots: list[str]) -> Recorder:
-    recorder = Recorder(logs, roots)
+def describe(
+    name: str, form: str, internal: bool, func: Any, args: Any, kwargs: Any
+) -> Call | None:
+    """A call that a mode saw, as it is to be noted; None if it is not."""
+    if internal and (form in ("get", "set") or name in _BOOKKEEPING or is_private(name)):
+        return None
+    noted = _without_contents(*_CONTENTS[name], args, kwargs) if name in _CONTENTS else None
+    return Call(name, form, internal, *(noted or (args, kwargs)), func)
+
+
+def install(logs: str, roots: list[str], owners: Owners) -> None:
+    recorder = Recorder(logs, roots, owners)
     mode = Mode(recorder)
     wrappers.install(recorder, mode)
     for name, module in list(sys.modules.items()):
         if name.split(".")[0] == "torch":
             recorder.watch(module)
-    follow_threads(recorder, mode)
-    follow_processes(recorder)
-    mode.__enter__()
-    atexit.register(wrappers.leave, mode)
-    return recorder
-
-
-def follow_threads(recorder: Recorder, mode: Mode) -> None:
-    """Each thread has its own stack of modes."""
-    thread: Any = threading.Thread
-    bootstrap = thread._bootstrap_inner
-
-    def bootstrap_in_mode(self: threading.Thread) -> None:
-        with mode:
-            bootstrap(self)
-
-    thread._bootstrap_inner = bootstrap_in_mode
+    imports.after_each(lambda name: name.startswith("torch."), recorder.watch)
     if threading.active_count() > 1:
         recorder.unseen("Threads that ran before torch was imported were not fully recorded.")
-
-
-def follow_processes(recorder: Recorder) -> None:
-    """A forked child records as it is. A spawned one starts to as it unpickles its settings."""
-
-    class Launch:
-        def __reduce__(self) -> Any:
-            script = os.path.join(os.path.dirname(__file__), "launch.py")
-            arguments = {"ARGUMENTS": (recorder.logs, recorder.roots)}
-            return runpy.run_path, (script, arguments, "__spawned__")
-
-    settings, start = multiprocessing.spawn.get_preparation_data, subprocess.Popen.__init__
-
-    def settings_with_launch(name: str) -> dict[str, Any]:
-        return {**settings(name), "torchconform": Launch()}
-
-    @functools.wraps(start)
-    def start_noted(self: Any, args: Any, *more: Any, **options: Any) -> None:
-        if any(word in str(args) for word in ("python", ".py", "torchrun")):
-            recorder.unseen("Python programs that were started as subprocesses were not recorded.")
-        start(self, args, *more, **options)
-
-    multiprocessing.spawn.get_preparation_data = settings_with_launch
-    subprocess.Popen.__init__ = start_noted  # type: ignore[method-assign]
+    modes.enter_everywhere(mode)

@@ -22,9 +22,30 @@ COUNTERS = 3
 INCOMPLETE = "incomplete"  # an empty file, which says that some log could not be written
 
 
-class Journal:
+class Log:
+    """The lines alone."""
+
     def __init__(self, folder: str) -> None:
         self._stem = os.path.join(folder, f"{time.monotonic_ns():020}-{os.getpid()}")
+
+    def write(self, **event: Any) -> None:
+        # Opened each time, since a program may close descriptors that it does not know.
+        with self._writing(), open(self._stem + ".jsonl", "ab") as stream:
+            stream.write(json.dumps(event).encode() + b"\n")
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        """The program goes on, be it that the disk is full or that it outlived the recording."""
+        try:
+            yield
+        except OSError:
+            with contextlib.suppress(OSError):
+                open(os.path.join(os.path.dirname(self._stem), INCOMPLETE), "ab").close()
+
+
+class Journal(Log):
+    def __init__(self, folder: str) -> None:
+        super().__init__(folder)
         self._slots = itertools.count(0, COUNTERS)
         size = CAPACITY * COUNTERS * 8
         memory = mmap.mmap(-1, size)
@@ -46,17 +67,3 @@ class Journal:
             self.write(call=call, pattern=pattern, slot=slot)
             return slot
         return None
-
-    def write(self, **event: Any) -> None:
-        # Opened each time, since a program may close descriptors that it does not know.
-        with self._writing(), open(self._stem + ".jsonl", "ab") as stream:
-            stream.write(json.dumps(event).encode() + b"\n")
-
-    @contextlib.contextmanager
-    def _writing(self) -> Iterator[None]:
-        """The program goes on, be it that the disk is full or that it outlived the recording."""
-        try:
-            yield
-        except OSError:
-            with contextlib.suppress(OSError):
-                open(os.path.join(os.path.dirname(self._stem), INCOMPLETE), "ab").close()

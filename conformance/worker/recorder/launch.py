@@ -1,81 +1,48 @@
-"""Run as a script by the user's Python: `launch.py LOGS SCRIPT|-m MODULE [ARG]...`.
+"""Run as a script by the user's Python: `launch.py SETTINGS SCRIPT|-m MODULE [ARG]...`.
 
-The program imports torch itself, as it may set up the environment first. Recording starts then.
+SETTINGS is JSON. Its `role` is "record", or one of the gate's (see `worker/program/watch.py`).
 """
 
 from __future__ import annotations
 
 import builtins
-import contextlib
 import importlib.machinery
+import importlib.util
+import json
 import os
 import runpy
 import sys
 import types
-from collections.abc import Iterator
 from typing import Any
 
 FOLDER = os.path.dirname(os.path.abspath(__file__))
+_ARMED = "torchconform.worker.recorder.processes"
 
 
-@contextlib.contextmanager
-def own_package() -> Iterator[None]:
-    """Make the recorder importable for a moment, and leave its name free for the program."""
-
-    def take_out() -> dict[str, types.ModuleType]:
-        names = [name for name in list(sys.modules) if name.split(".")[0] == "torchconform"]
-        return {name: sys.modules.pop(name) for name in names}
-
-    programs = take_out()
+def arm(settings: dict[str, Any]) -> None:
+    """Import the worker without the tool around it, which the program may want to import itself."""
+    if _ARMED in sys.modules:
+        return
+    is_installed = importlib.util.find_spec("torchconform") is not None
     package = sys.modules["torchconform"] = types.ModuleType("torchconform")
     package.__path__ = [os.path.dirname(os.path.dirname(FOLDER))]
-    try:
-        yield
-    finally:
-        take_out()
-        sys.modules.update(programs)
+    from torchconform.worker.recorder import frames, imports, processes
 
+    owners = frames.Owners()
+    process = processes.Process(settings, owners)
 
-class TorchFinder:
-    """Leaves the finding to the other finders, and acts once a module of torch has run."""
+    def record(_: object) -> None:
+        hooks = importlib.import_module("torchconform.worker.recorder.hooks")
+        hooks.install(settings["logs"], settings["roots"], owners)
 
-    def __init__(self, logs: str, roots: list[str]) -> None:
-        self.logs, self.roots = logs, roots
-        self.recorder: Any = None
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name != "torch" and not (self.recorder and name.startswith("torch.")):
-            return None
-        others = (finder for finder in sys.meta_path if not isinstance(finder, TorchFinder))
-        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
-        if spec and isinstance(spec.loader, importlib.machinery.SourceFileLoader):
-            loader: Any = spec.loader
-
-            def exec_module(module: types.ModuleType) -> None:
-                del loader.exec_module
-                loader.exec_module(module)
-                self.imported(module)
-
-            loader.exec_module = exec_module
-        return spec
-
-    def imported(self, module: types.ModuleType) -> None:
-        if self.recorder:
-            self.recorder.watch(module)
-            return
-        with own_package():
-            from torchconform.worker.recorder import hooks
-
-        self.recorder = hooks.install(self.logs, self.roots)
-
-
-def arm(logs: str, roots: list[str]) -> None:
-    if any(type(finder).__name__ == TorchFinder.__name__ for finder in sys.meta_path):
-        return
-    finder = TorchFinder(logs, roots)
-    sys.meta_path.insert(0, finder)
-    if "torch" in sys.modules:
-        finder.imported(sys.modules["torch"])
+    if settings["role"] == "record":
+        imports.after("torch", record)
+    else:
+        importlib.import_module("torchconform.worker.program.watch").start(
+            settings, owners, process
+        )
+    if is_installed:
+        del sys.modules["torchconform"]
 
 
 def run_as_main(command: list[str]) -> None:
@@ -93,24 +60,15 @@ def run_as_main(command: list[str]) -> None:
     exec(code, vars(main))
 
 
-def without_recorder(trace: types.TracebackType | None) -> types.TracebackType | None:
-    frames = []
-    while trace:
-        code = trace.tb_frame.f_code
-        if os.path.dirname(code.co_filename) != FOLDER and code.co_name != "<recorded>":
-            frames.append((trace.tb_frame, trace.tb_lasti, trace.tb_lineno))
-        trace = trace.tb_next
-    for frame in reversed(frames):
-        trace = types.TracebackType(trace, *frame)
-    return trace
-
-
 def main() -> None:
-    logs, *command = sys.argv[1:]
+    settings, command = json.loads(sys.argv[1]), sys.argv[2:]
     home = os.getcwd() if command[0] == "-m" else os.path.dirname(os.path.realpath(command[0]))
+    sys.path[:] = [entry for entry in sys.path if entry != FOLDER]
+    arm({**settings, "roots": [os.getcwd(), home]})
+    from torchconform.worker.recorder.frames import without_recorder
+
     if not getattr(sys.flags, "safe_path", False):
-        sys.path[0] = home
-    arm(logs, [os.getcwd(), home])
+        sys.path.insert(0, home)
     try:
         run_as_main(command)
     except Exception as error:
@@ -121,5 +79,3 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
-elif __name__ == "__spawned__":  # see `hooks.follow_processes`
-    arm(*globals()["ARGUMENTS"])

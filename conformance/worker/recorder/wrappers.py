@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import inspect
 import sys
-from collections.abc import Iterator
 from types import GeneratorType
 from typing import Any
 
@@ -16,6 +14,7 @@ from torch import nn
 from torchconform.worker.recorder import pickles, values
 from torchconform.worker.recorder.calls import Call, Recorder
 from torchconform.worker.recorder.frames import RECORDER, TORCH
+from torchconform.worker.recorder.modes import FAST_PATHS, is_on, is_traced, outside
 
 _NAMESPACES = (
     "torch.nn",
@@ -32,12 +31,7 @@ _METHODS = (
     *("__call__", "__iter__", "step", "zero_grad", "state_dict", "load_state_dict"),
     *("sample", "rsample", "log_prob", "entropy"),
 )
-# In evaluation these have a fast path, with other rounding, that they don't take under a mode.
-_FAST_PATHS = (nn.MultiheadAttention, nn.TransformerEncoderLayer, nn.TransformerEncoder)
 _FILE_POSITIONS = {"torch.load": 0, "torch.save": 1}
-
-# True to Dynamo, which reads the recorder's code on its way to the program's in `torch.export`.
-is_traced = getattr(torch.compiler, "is_dynamo_compiling", None) or torch._utils.is_compiling
 
 
 def install(recorder: Recorder, mode: Any) -> None:
@@ -82,9 +76,14 @@ def _wrap_function(recorder: Recorder, mode: Any, namespace: str, attribute: str
             call = Call(name, "function", False, args, kwargs)
             return recorder.run(call, frame, original, args, kwargs)
         call = Call(name, "function", False, *_without_file(name, args, kwargs))
-        with _outside(mode):  # how torch moves the bytes is not the program's concern
+        with outside(mode):  # how torch moves the bytes is not the program's concern
             return recorder.run(call, frame, original, args, kwargs)
 
+    replace_function(namespace, attribute, function)
+
+
+def replace_function(namespace: str, attribute: str, function: Any) -> None:
+    original = getattr(sys.modules[namespace], attribute)
     function.__qualname__ = attribute
     vars(function)["__prepare_scriptable__"] = lambda: original
     # Pickle finds a function by the module that defines it, and must find the same one.
@@ -120,8 +119,8 @@ def _method(
         if is_traced():
             return original(*args, **kwargs)
         self = args[0]
-        if isinstance(self, _FAST_PATHS) and not self.training and _is_current(mode):
-            with _outside(mode):
+        if isinstance(self, FAST_PATHS) and not self.training and is_on(mode):
+            with outside(mode):
                 return noted(sys._getframe(1), args, kwargs)
         if id(self) in values.recipes:
             return noted(sys._getframe(1), args, kwargs)
@@ -170,25 +169,3 @@ def _without_file(name: str, args: Any, kwargs: dict[str, Any]) -> tuple[Any, di
         [stand_in(item) if at == _FILE_POSITIONS[name] else item for at, item in enumerate(args)],
         {keyword: stand_in(item) if keyword == "f" else item for keyword, item in kwargs.items()},
     )
-
-
-def _is_current(mode: Any) -> bool:
-    return torch.overrides._get_current_function_mode() is mode
-
-
-def leave(mode: Any) -> bool:
-    """Take the mode off this thread's stack, if it is on top."""
-    current = _is_current(mode)
-    if current:
-        mode.__exit__(None, None, None)
-    return current
-
-
-@contextlib.contextmanager
-def _outside(mode: Any) -> Iterator[None]:
-    left = leave(mode)
-    try:
-        yield
-    finally:
-        if left:
-            mode.__enter__()

@@ -1,0 +1,83 @@
+"""`gate -- SCRIPT`: the program's runs, and then what could reach it."""
+
+import shlex
+
+import click
+
+from torchconform import interrupts
+from torchconform.gate import pool
+from torchconform.gate.program import cleanup, environments, reproducers
+from torchconform.gate.program.gating import Gating
+from torchconform.gate.program.program import Program
+from torchconform.gate.program.reach import Reach
+from torchconform.gate.program.runs import Runner
+from torchconform.gate.program.sources import ProgramSource
+from torchconform.gate.sections import sections
+from torchconform.gate.verdict import Evidence
+from torchconform.progress import stages
+from torchconform.remote import Worker
+from torchconform.replay.section import ReplayedWorkload
+from torchconform.reports.results import Build, Selection
+from torchconform.reports.text import printable
+from torchconform.runner import processes_for
+
+NOTICE = (
+    "{} will run several times on each build, in copies of the working folder. What it does outside "
+    "that folder is real, each time."
+)
+
+
+def gate_program(
+    program: Program, old: str, new: str, selection: Selection, workers: int | None
+) -> Evidence:
+    with cleanup.scratch_folder() as scratch:
+        runner = Runner(program, selection, scratch)
+        sides = environments.both(old, new)
+        builds = [_build(side.python, selection) for side in sides]
+        click.echo(printable(NOTICE.format(shlex.quote(program.name))), err=True)
+        with stages() as progress:
+            gating = Gating(runner, *sides, progress)
+            try:
+                gating.run(lambda workload: Reach(workload).ops_by_site())
+            except KeyboardInterrupt:
+                gating.found.incomplete.append(interrupts.INTERRUPTED)
+    found = gating.found
+    if gating.summary.new and interrupts.INTERRUPTED not in found.incomplete:
+        _add_what_could_reach(gating, selection, workers)
+    options = _options(program, selection)
+    for change in found.changes:
+        change.script = change.script or reproducers.of_program(
+            change, program, sides[0].python, options
+        )
+    return Evidence(old=builds[0], new=builds[1], comparisons={"program": found})
+
+
+def _build(python: str, selection: Selection) -> Build:
+    """A torch that does not work is refused before the program runs."""
+    with Worker(python, selection.device, selection.preload) as worker:
+        return worker.build
+
+
+def _add_what_could_reach(gating: Gating, selection: Selection, workers: int | None) -> None:
+    found, reach = gating.found, Reach(gating.workload)
+    replayed, left_out = reach.replayed({site for each in found.changes for site in each.sites})
+    source = ProgramSource(tuple(gating.uses))
+    job = pool.Job(selection, replayed, gating.old.python, gating.new.python, extra=[source])
+    called = reach.calls_by_operation()
+    modelled = [name for name in sections(selection, None) if name in called]
+    inputs = dict.fromkeys([ReplayedWorkload.name, source.name, *modelled])
+    click.echo("Looking for what could reach it", err=True)
+    with pool.Pool(job, processes_for(len(inputs), workers)) as processes:
+        done, trouble = processes.gather(pool.compare, inputs)
+    done = {name: done[name] for name in inputs if name in done}
+    found.changes += list(reach.changes(done, found.changes))
+    found.cases = sum(each.cases for each in done.values())
+    found.incomplete += [*trouble, *(why for each in done.values() for why in each.incomplete)]
+    found.not_tested += left_out
+
+
+def _options(program: Program, selection: Selection) -> list[str]:
+    words = ["--seed", str(selection.seed), "--device", selection.device]
+    words += [word for module in selection.preload for word in ("--preload", module)]
+    words += [word for path in program.share for word in ("--share", str(path))]
+    return [*words, "--time-limit", str(program.time_limit)] if program.time_limit else words

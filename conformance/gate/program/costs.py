@@ -1,0 +1,90 @@
+"""Which lines got slower, and whether the program got larger."""
+
+from collections.abc import Iterator, Sequence
+
+from torchconform.gate.program.events import Events
+from torchconform.gate.section import change, files_of
+from torchconform.reports.results import Change
+from torchconform.reports.text import in_bytes
+
+FACTOR = 1.5
+# What is enough to matter.
+_LEAST_SECONDS = 0.1
+_LEAST_SHARE = 0.05  # of the program's time
+_LEAST_BYTES = 100e6
+
+WHOLE, MEMORY = "the whole program", "memory"
+Pairs = Sequence[tuple[Events, Events]]  # of old and new, each run right after the other
+
+
+def suspects(pairs: Pairs) -> set[str]:
+    """Sites, WHOLE or MEMORY: what costs more in every pair. Noise does not strike alike each time."""
+    return set.intersection(*(set(_dearer(*pair)) for pair in pairs))
+
+
+def _dearer(old: Events, new: Events) -> Iterator[str]:
+    least = max(_LEAST_SECONDS, _LEAST_SHARE * _seconds(old, WHOLE))
+    for site in (*filter(None, new.seconds), WHOLE):
+        before, after = _seconds(old, site), _seconds(new, site)
+        if after >= max(FACTOR * before, before + least):
+            yield site
+    before, after = sum(old.memory.values()), sum(new.memory.values())
+    if after >= max(FACTOR * before, before + _LEAST_BYTES):
+        yield MEMORY
+
+
+def _seconds(events: Events, site: str) -> float:
+    return sum(events.seconds.values()) if site == WHOLE else events.seconds.get(site, 0.0)
+
+
+def changes(pairs: Pairs, ops_at: dict[str, list[str]]) -> Iterator[Change]:
+    found = suspects(pairs)
+    excess = {site: min(_seconds(b, site) - _seconds(a, site) for a, b in pairs) for site in found}
+    lines = sorted(found - {WHOLE, MEMORY}, key=lambda site: -excess[site])
+    causes: dict[str, list[str]] = {}
+    for site in lines:  # a line with one call shares its cause with the others that make that call
+        causes.setdefault(ops[0] if len(ops := ops_at.get(site, [])) == 1 else "", []).append(site)
+    for op, sites in causes.items():
+        yield _slower(pairs, op, sites)
+    if WHOLE in found and not lines:
+        yield _slower(pairs, "", [WHOLE])
+    if MEMORY in found:
+        yield _larger(pairs)
+
+
+def _slower(pairs: Pairs, op: str, lines: list[str]) -> Change:
+    before, after = (
+        min(sum(_seconds(pair[side], site) for site in lines) for pair in pairs) for side in (0, 1)
+    )
+    sites = [site for site in lines if site != WHOLE]
+    subject = op or (
+        WHOLE if not sites else "this line" if len(sites) == 1 else "each of these lines"
+    )
+    times = f"{after / before:.2g} times the" if after < 99 * before else "far more"
+    return change(
+        op or "program",
+        "slower",
+        ("program", op, files_of(sites)),
+        sites=sites,
+        message=f"{subject} takes {times} CPU time",
+        old=f"{before:.2f} s",
+        new=f"{after:.2f} s",
+        demands="REVIEW",
+    )
+
+
+def _larger(pairs: Pairs) -> Change:
+    before, after = (min(sum(pair[side].memory.values()) for pair in pairs) for side in (0, 1))
+    old, new = pairs[0]
+    site = max(new.memory, key=lambda site: new.memory[site] - old.memory.get(site, 0))
+    sites = [site] if site else []
+    return change(
+        "program",
+        "memory",
+        ("program", files_of(sites)),
+        sites=sites,
+        message=f"the program needs {in_bytes(after - before)} more memory at its peak",
+        old=f"{in_bytes(before)} beyond its imports",
+        new=f"{in_bytes(after)} beyond its imports",
+        demands="REVIEW",
+    )

@@ -1,0 +1,165 @@
+"""Turns what lockstep found into one change for each cause, in a torch user's words."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from torchconform.gate.program.events import Difference, Events
+from torchconform.gate.section import change, files_of
+from torchconform.reports.results import Change, ChangeKind
+from torchconform.reports.text import one_line
+
+_LONG_STRETCH = 20  # of the program's own calls that only one build makes
+_MOST_UNMATCHED = 0.1  # of a lane's calls
+_RANDOM = ("draws", "stream")
+#: After these the follower could not take over old's result.
+UNHEALED = ("type", "dtype", "shape", "requires_grad", "outcome", "write", "graph", "parted")
+_SYMPTOMS = {
+    "unsteady": "{op} gives other values each time, as if it read uninitialised memory",
+    "distribution": "{op} draws from another distribution",
+    "not finite": "{subject} has NaN or infinity where it had numbers",
+    "finite": "{subject} has numbers where it had NaN or infinity",
+    "other infinity": "{subject} has NaN and infinities in other places",
+}
+_SUBJECTS = {
+    "gradient": "the gradient of {op}",
+    "state": "what {op} leaves as {part}",
+    "input": "what {op} is given",
+}
+_SENTENCES = {
+    "values": "{op} gives other values",
+    "gradient": "the gradient of {op} differs",
+    "state": "{op} leaves other {part}",
+    "input": "{op} is given other values, by code that makes no torch call in Python",
+    "setting": "{op} sets another {part}",
+    "type": "{op} returns {new}, and no longer {old}",
+    "dtype": "{op} returns {new}, and no longer {old}",
+    "shape": "{op} returns the shape {new}, and no longer {old}",
+    "write": "{op} now writes to its argument",
+    "graph": "{op} passes gradients to other arguments",
+    "keys": "the key {old} is gone from what {op} returns",
+    "parted": "the builds make different calls here, which give other values",
+    "paths": "the builds take different paths from here on",
+    "print": "the program prints something else here",
+    "stream": "{op} uses up another amount of random numbers, so later draws differ",
+}
+
+
+def partings(follower: Events, prints_differ: bool) -> Iterator[Difference]:
+    """A short detour is no news: the calls after it show whether it gave the same."""
+    for lane in follower.lanes:
+        if (parting := lane.parting) is None or lane.is_helper:
+            continue
+        is_long = parting.own and (lane.longest >= _LONG_STRETCH or prints_differ)
+        is_much = lane.unmatched >= max(_LONG_STRETCH, _MOST_UNMATCHED * lane.calls)
+        if is_long or is_much or not lane.rejoined:
+            progress = lane.name, parting.calls, parting.step, 1
+            yield Difference("program", parting.site, "", "paths", *progress)
+
+
+def other_prints(old: Events, new: Events, leader: Events, follower: Events) -> list[Difference]:
+    """Lines whose text old repeats, and which differ in plain runs and in lockstep alike."""
+    found = []
+    for site, digests in old.prints.items():
+        # Processes print in any order.
+        steady = set(digests) & set(leader.prints.get(site, ()))
+        missing = steady - {*new.prints.get(site, ()), *follower.prints.get(site, ())}
+        if site and missing and len(follower.prints.get(site, ())) >= len(leader.prints[site]):
+            found.append(Difference("print", site, "", "print", "", 2**62, 0, len(missing)))
+    return found
+
+
+def changes(found: Iterable[Difference], is_seeded: bool, has_steps: bool) -> list[Change]:
+    """In the order in which they first showed."""
+    causes: dict[object, list[Difference]] = defaultdict(list)
+    for each in sorted(found, key=lambda each: (each.step, each.calls, each.aspect == "stream")):
+        kind = _kind(each)
+        causes[(each.op, kind) if kind == "random" else (each.op, each.aspect)].append(each)
+    return [_change(group, is_seeded, has_steps) for group in causes.values()]
+
+
+def _kind(found: Difference) -> ChangeKind:
+    if found.symptom == "unsteady" or found.is_wrong:
+        return "regression"
+    if found.aspect in _RANDOM and found.symptom in ("", "values"):
+        return "random"
+    return "fix" if found.aspect == "outcome" and not found.new else "behaviour"
+
+
+def _change(group: list[Difference], is_seeded: bool, has_steps: bool) -> Change:
+    first = group[0]
+    worst = max(group, key=lambda each: (_kind(each) == "regression", each.size))
+    kind, sites = _kind(worst), list(dict.fromkeys(each.site for each in group if each.site))
+    message = _sentence(worst)
+    is_harmless = first.aspect == "keys" or (kind == "random" and not is_seeded)
+    if kind == "random" and not is_seeded:
+        message += ", but the program sets no seed"
+    dtypes = sorted({each.dtype for each in group if each.dtype})
+    order = round(math.log10(worst.size)) if worst.size and kind != "random" else 0
+    symptoms = sorted({(each.aspect, each.symptom, each.part) for each in group})
+    is_outcome = worst.aspect == "outcome"
+    return change(
+        first.op,
+        kind,
+        ("program", symptoms, dtypes, order, files_of(sites)),
+        sites=sites,
+        library=first.library,
+        step=first.step + 1 if has_steps and first.aspect != "print" else None,
+        dtypes=dtypes,
+        message=one_line(message),
+        old=(f"raises {worst.old}" if worst.old else "works") * is_outcome,
+        new=(worst.new or "works") * is_outcome,
+        cases=sum(each.count for each in group),
+        demands="nothing" if is_harmless else "BLOCK" if kind == "regression" else "REVIEW",
+    )
+
+
+def _sentence(found: Difference) -> str:
+    op, aspect = found.op, found.aspect
+    part = {"lr": "learning rate", "_last_lr": "learning rate"}.get(found.part, found.part)
+    words = {"op": op, "part": part, "old": found.old, "new": found.new}
+    if found.symptom in _SYMPTOMS:
+        subject = _SUBJECTS.get(aspect, "the result of {op}").format(**words)
+        return _SYMPTOMS[found.symptom].format(subject=subject, **words)
+    if aspect == "draws":
+        return f"{op} draws {_drawn(op)}"
+    if aspect == "outcome":
+        now = found.new.partition(":")[0]
+        if not now:
+            return f"{op} no longer raises {found.old}"
+        return f"{op} now raises {now}" + (f", and not {found.old}" if found.old else "")
+    if aspect == "sharing":
+        now = (
+            "its argument's memory"
+            if found.new == "shares"
+            else "a copy, and not its argument's memory"
+        )
+        return f"{op} now returns {now}, so a write to one does {'' if found.new == 'shares' else 'not '}change the other"
+    if aspect == "requires_grad":
+        return f"the result of {op} {'now requires' if found.new == 'True' else 'no longer requires'} a gradient"
+    sentence = _SENTENCES[aspect].format(**words) + _extent(found)
+    return f"{sentence}; float64 agrees with the old build" if found.is_wrong else sentence
+
+
+def _drawn(op: str) -> str:
+    if "dropout" in op.lower():
+        return "another mask"
+    if "attention" in op.lower():
+        return "another dropout mask"
+    return "another order" if op in ("randperm", "DataLoader", "random_split") else "other numbers"
+
+
+def _extent(found: Difference) -> str:
+    if found.aspect == "setting":
+        return f" ({_percent(found.size)} apart)"
+    if not found.share:
+        return ""
+    share = f"{_percent(found.share)} of the elements"
+    if found.share < 0.001:
+        share = f"1 element in {1 / found.share:,.0f}"
+    size = f", by up to {_percent(found.size)} of the largest" if "float" in found.dtype else ""
+    return f" ({'every element' if found.share == 1 else share}{size if found.size else ''})"
+
+
+def _percent(share: float) -> str:
+    return f"{share:.2g} times" if share >= 10 else f"{float(f'{100 * share:.2g}'):g}%"

@@ -1,0 +1,135 @@
+"""What plain runs show: failures and new warnings."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from packaging.utils import canonicalize_name
+
+from torchconform.gate import classify
+from torchconform.gate.program.environments import Environment
+from torchconform.gate.program.events import Failure, Warned
+from torchconform.gate.program.runs import Run, fatal_sites
+from torchconform.gate.section import change, files_of
+from torchconform.reports.errors import UserError
+from torchconform.reports.results import Change
+from torchconform.reports.text import counted, first_few, one_line
+
+_MOST_TEXT = 20_000
+_MOST_SITES = 3
+_NO_MODULE = re.compile(r"No module named '?(\w+)'?$", re.MULTILINE)
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+ON_OLD_FILES = "on the files that the old build left, "
+
+
+def check_packages(run: Run, side: str, build: Environment, other: Environment) -> None:
+    """A missing package says nothing about torch."""
+    for failure in run.failures:
+        words = {canonicalize_name(word) for word in re.findall(r"[\w-]+", failure.message)}
+        lacking = sorted(words & other.packages.keys() - build.packages.keys())
+        names = [failure.missing, *_NO_MODULE.findall(failure.message)]
+        names += lacking if failure.type in ("ImportError", "PackageNotFoundError") else []
+        if name := next((name for name in names if name and name != "torch"), None):
+            raise UserError(
+                f"the program needs the package {name}, which the {side} build lacks "
+                f"({build.python}). Install it there. Or give the program's environment as --old "
+                "and a release number as --new, and its packages come along"
+            )
+
+
+def why_not_run(old: Run) -> str | None:
+    """Why a run of the old build is no ground to stand on."""
+    if old.events.refused:
+        return (
+            f"the program writes to {first_few(old.events.refused, 2)} in the working folder "
+            "itself, by an absolute path or in a shared part. The gate refused that"
+        )
+    if old.status and old.failures:
+        first = old.failures[0]
+        where = "".join(f" at {site}" for site in first.sites[:1])
+        return (
+            f"the program fails on the old build{where}: {_COLOUR.sub('', first.text)[:_MOST_TEXT]}"
+        )
+    return None
+
+
+def regressions(old: Run, new: Run, when: str = "") -> list[Change]:
+    """If old fails too, only tests can tell what worked there."""
+    known = {_identity(each) for each in old.failures}
+    causes: dict[object, list[Failure]] = defaultdict(list)
+    for failure in new.failures:
+        if _identity(failure) not in known and (failure.test or not old.status):
+            causes[failure.type, classify.wording(failure.message)].append(failure)
+    return [_regression(cause, group, when) for cause, group in causes.items()]
+
+
+def hang(old: Run, new: Run, when: str = "") -> Change:
+    sites = fatal_sites(new.events, new.copy)[:_MOST_SITES]
+    return change(
+        "program",
+        "regression",
+        ("program", "hang", files_of(sites), when),
+        sites=sites,
+        message=f"{when}the program hangs",
+        old=f"ends after {old.seconds:.0f} s",
+        new=f"had not ended after {new.seconds:.0f} s",
+        demands="BLOCK",
+    )
+
+
+def _identity(failure: Failure) -> object:
+    return failure.test or (failure.type, *failure.sites[:1])
+
+
+def _regression(cause: object, group: list[Failure], when: str) -> Change:
+    first, tests = group[0], {each.test for each in group if each.test}
+    own = [*(site for each in group for site in each.sites[:1]), *first.sites[1:_MOST_SITES]]
+    what = "the program now fails"
+    if tests:
+        what = (
+            f"{first.test} now fails"
+            if len(tests) == 1
+            else f"{counted(len(tests), 'test')} now fail"
+        )
+    text = _COLOUR.sub("", first.text)[:_MOST_TEXT]
+    return change(
+        "program",
+        "regression",
+        ("program", cause, files_of(own), when),
+        sites=list(dict.fromkeys(own)),
+        library=first.library,
+        message=one_line(f"{when}{what} with {text}"),
+        old="works",
+        new=text,
+        cases=len(group),
+        demands="BLOCK",
+    )
+
+
+def warnings(old: list[Warned], new: list[Warned]) -> Iterator[Change]:
+    """One that was only reworded, on the same line, is not new."""
+    said = {_gist(each) for each in old}
+    dropped = said - {_gist(each) for each in new}
+    reworded = {(each.category, each.site) for each in old if _gist(each) in dropped}
+    causes: dict[object, list[Warned]] = defaultdict(list)
+    for each in new:
+        if _gist(each) not in said and (each.category, each.site) not in reworded:
+            causes[_gist(each)].append(each)
+    for cause, group in causes.items():
+        sites = list(dict.fromkeys(each.site for each in group if each.site))
+        text = f"{group[0].category}: {_COLOUR.sub('', group[0].text)}"
+        yield change(
+            "program",
+            "warning",
+            ("program", cause, files_of(sites)),
+            sites=sites,
+            library=group[0].library,
+            message=one_line(f"a new {text}"),
+            old="no such warning",
+            new=text,
+            demands="REVIEW",
+        )
+
+
+def _gist(warning: Warned) -> tuple[str, str]:
+    return warning.category, classify.wording(warning.text)

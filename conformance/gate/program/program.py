@@ -1,0 +1,40 @@
+"""The program that is gated, and how it may be spoken of."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchconform.recording import name_program
+
+WITHHELD = "..."
+_OPTION = re.compile(r"--?[A-Za-z][\w.-]*(=|$)")
+_SETTING = re.compile(r"-?\d{0,6}(\.\d{1,6})?(e-?\d+)?|127\.0\.0\.1|true|false|cpu|cuda", re.I)
+
+
+@dataclass(frozen=True)
+class Program:
+    command: tuple[str, ...]  # a script or `-m MODULE`, with its arguments
+    folder: Path  # the working folder
+    share: tuple[Path, ...] = ()  # its parts that are not copied
+    time_limit: float | None = None
+    real_values: bool = False
+
+    @property
+    def name(self) -> str:
+        return name_program(self.command, self.folder)
+
+    @property
+    def public_command(self) -> list[str]:
+        """For files. An argument may be a password, so text that names no file is withheld."""
+        lead = 1 + (self.command[0] == "-m")
+        return [*self.command[:lead], *map(self._public, self.command[lead:])]
+
+    def _public(self, word: str) -> str:
+        option = found[0] if (found := _OPTION.match(word)) else ""
+        value = word.removeprefix(option)
+        is_source = value.endswith(".py") and len(value) < 200 and (self.folder / value).is_file()
+        return (
+            word
+            if self.real_values or is_source or _SETTING.fullmatch(value)
+            else option + WITHHELD
+        )

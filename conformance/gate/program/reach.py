@@ -1,0 +1,120 @@
+"""What could reach the program, though its runs did not meet it."""
+
+import contextlib
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from torchconform import catalogue
+from torchconform.declared import operations
+from torchconform.gate.program.sources import ProgramSource
+from torchconform.gate.section import Comparison
+from torchconform.replay import sizes
+from torchconform.replay.section import ReplayedWorkload
+from torchconform.reports.errors import UserError
+from torchconform.reports.results import Change
+from torchconform.reports.text import counted
+from torchconform.workload import Call, Tensor, Workload
+
+MOST_REPLAYED = 200
+
+
+def op_of(name: str) -> str:
+    last = name.rpartition(".")[2]
+    return last.strip("_") if last.startswith("__") else last
+
+
+@dataclass
+class Reach:
+    workload: Workload  # all that was noted
+
+    def replayed(self, sites: Collection[str]) -> tuple[Workload, list[str]]:
+        """The calls at these lines, and the smallest of each other kind; and what that leaves out."""
+        kinds: dict[object, Call] = {}
+        for call in sorted(self.workload.calls, key=_elements):
+            kinds.setdefault((call.name, *_dtypes(call), *call.kwargs, call.autocast), call)
+        at_sites = [call for call in self.workload.calls if any(s in sites for s in call.sites)]
+        calls = list({id(call): call for call in [*at_sites[:40], *kinds.values()]}.values())
+        rest = counted(len(calls) - MOST_REPLAYED, "kind")
+        notes = [f"boundary values for {rest} of call"] * (len(calls) > MOST_REPLAYED)
+        return replace(self.workload, calls=calls[:MOST_REPLAYED]), notes
+
+    def calls_by_operation(self) -> dict[str, list[Call]]:
+        """Of those that have a model."""
+        by_name = defaultdict(list)
+        for call in self.workload.calls:
+            by_name[op_of(call.name)].append(call)
+        found = defaultdict(list)
+        for name, calls in by_name.items():
+            with contextlib.suppress(UserError):
+                for check in catalogue.select([name]):
+                    if check.name in operations() and operations()[check.name].spellings:
+                        found[check.name] += calls
+        return found
+
+    def ops_by_site(self) -> dict[str, list[str]]:
+        found = defaultdict(set)
+        for call in self.workload.calls:
+            for site in call.sites:
+                found[site].add(op_of(call.name))
+        return {site: sorted(ops) for site, ops in found.items()}
+
+    def changes(self, sections: dict[str, Comparison], seen: list[Change]) -> Iterator[Change]:
+        """Those of the runs, which are `seen`, overrule these, and take their reproducers."""
+        calls = self.calls_by_operation()
+        for name, comparison in sections.items():
+            for each in map(deepcopy, comparison.changes):
+                if name == ProgramSource.name:
+                    matters = each.ordinary
+                elif name == ReplayedWorkload.name:
+                    matters = each.kind == "regression"
+                else:
+                    in_use = [call for call in calls[name] if set(_dtypes(call)) & set(each.dtypes)]
+                    matters = each.kind == "regression" and each.ordinary and bool(in_use)
+                    each.sites = list(
+                        dict.fromkeys(s for c in in_use or calls[name] for s in c.sites)
+                    )
+                if twins := [real for real in seen if _is_same(real, each)]:
+                    if name not in calls:
+                        _lend(each, twins)
+                elif (
+                    each.at_boundary or name != ReplayedWorkload.name
+                ):  # or else it was seen to work
+                    each.potential, each.demands = True, "REVIEW" if matters else "nothing"
+                    each.sites = each.sites if matters else []
+                    yield each
+
+
+def _is_same(real: Change, potential: Change) -> bool:
+    if "warning" in (real.kind, potential.kind):
+        return real.kind == potential.kind and real.new[:60] == potential.new[:60]
+    if real.op == "program":
+        is_failure = real.kind == potential.kind == "regression"
+        return is_failure and bool(set(real.sites[:1]) & set(potential.sites))
+    if op_of(real.op) != op_of(potential.op) or real.kind in ("slower", "memory"):
+        return False
+    if "random" in (real.kind, potential.kind):
+        return real.kind == potential.kind or "distribution" in real.message
+    return ("gradient" in real.message) == ("gradient" in potential.message)
+
+
+def _lend(replayed: Change, twins: list[Change]) -> None:
+    for real in twins:
+        if not real.script:
+            real.script, real.call = replayed.script, replayed.call
+
+
+def _tensors(call: Call) -> Iterator[Tensor]:
+    return (value for value in sizes.walk(call) if isinstance(value, Tensor))
+
+
+def _dtypes(call: Call) -> list[str]:
+    return sorted({tensor.dtype for tensor in _tensors(call)} | ({call.autocast or ""} - {""}))
+
+
+def _elements(call: Call) -> int:
+    return sum(math.prod(tensor.shape) for tensor in _tensors(call))
