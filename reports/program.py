@@ -49,7 +49,9 @@ class ProgramUpgrade(Upgrade):
     def answers(self) -> dict[str, str]:
         if self.nothing_ran:
             return {}
-        packages = (f"{x.name} {x.old or 'absent'} to {x.new or 'absent'}" for x in self.program.packages)
+        packages = (
+            f"{x.name} {x.old or 'absent'} to {x.new or 'absent'}" for x in self.program.packages
+        )
         answers = {
             "Runs": self._runs(),
             "Results": self._results(),
@@ -125,7 +127,9 @@ class ProgramUpgrade(Upgrade):
         program = self.program
         steps = f" in {counted(program.steps, 'step')}" if program.steps else ""
         cut = ", until the time limit" if program.was_cut else ""
-        alone = f"; {program.unmatched:,} more were made by only one build" if program.unmatched else ""
+        alone = (
+            f"; {program.unmatched:,} more were made by only one build" if program.unmatched else ""
+        )
         return f"{counted(program.compared, 'call')}{steps}{cut}{alone}"
 
 
@@ -133,7 +137,11 @@ def summarise(results: Results) -> Summary:
     if results.gate is None:
         return Summary(results)
     program = results.gate.program
-    return ProgramUpgrade(results, results.gate, program) if program else Upgrade(results, results.gate)
+    return (
+        ProgramUpgrade(results, results.gate, program)
+        if program
+        else Upgrade(results, results.gate)
+    )
 
 
 def _costs(side: Side) -> str:

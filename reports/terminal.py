@@ -148,7 +148,9 @@ def _your_change(change: Change, width: int) -> Iterator[Text]:
     if where := context(change):
         yield Text(f"    {one_line(where, 2 * width - 4)}", style="dim")
     if is_crash:  # its message is whole, since torch's remedy often stands at the end
-        yield from (Text(f"    {line}") for line in printable(change.new).splitlines() if line.strip())
+        yield from (
+            Text(f"    {line}") for line in printable(change.new).splitlines() if line.strip()
+        )
         return
     is_told = change.op == "program" and change.kind == "warning"
     sides = {} if is_told else {"old": change.old, "new": change.new}

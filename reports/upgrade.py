@@ -225,7 +225,9 @@ def at(sites: list[str]) -> str:
 
 def gist(change: Change) -> str:
     """A message that does not name its operation is led by it."""
-    is_named = change.op == "program" or change.op in re.findall(r"\w[\w.]*\w|\w", change.message)
+    is_named = change.op == "program" or re.search(
+        rf"(?<![\w.]){re.escape(change.op)}", change.message
+    )
     return change.message if is_named else f"{change.op}: {change.message}"
 
 

@@ -20,7 +20,9 @@ def keep_in(cache: str) -> None:
     sys.dont_write_bytecode = True
     if not home or os.path.isdir(os.path.join(home, "_dynamo", "__pycache__")):
         return
-    installed = tuple(cache + each for each in (os.path.dirname(home), sysconfig.get_path("stdlib")))
+    installed = tuple(
+        cache + each for each in (os.path.dirname(home), sysconfig.get_path("stdlib"))
+    )
     write = SourceFileLoader.set_data
 
     def write_installed(loader: Any, path: str, *args: Any, **kwargs: Any) -> None:

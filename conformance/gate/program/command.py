@@ -1,6 +1,6 @@
 """`gate -- SCRIPT`: the program's runs, and then what could reach it."""
 
-import shlex
+from concurrent.futures import ThreadPoolExecutor
 
 import click
 
@@ -33,8 +33,9 @@ def gate_program(
     with cleanup.scratch_folder() as scratch:
         runner = Runner(program, selection, scratch)
         sides = environments.both(old, new)
-        builds = [_build(side.python, selection) for side in sides]
-        click.echo(printable(NOTICE.format(shlex.quote(program.name))), err=True)
+        with ThreadPoolExecutor() as threads:
+            builds = list(threads.map(lambda side: _build(side.python, selection), sides))
+        click.echo(printable(NOTICE.format(program.name)), err=True)
         with stages() as progress:
             gating = Gating(runner, *sides, progress)
             try:

@@ -115,7 +115,7 @@ def _change(group: list[Difference], is_seeded: bool, has_steps: bool) -> Change
 
 
 def _sentence(found: Difference) -> str:
-    op, aspect = found.op, found.aspect
+    op, aspect = "the compiled function" if found.op == "compile" else found.op, found.aspect
     part = {"lr": "learning rate", "_last_lr": "learning rate"}.get(found.part, found.part)
     words = {"op": op, "part": part, "old": found.old, "new": found.new}
     if found.symptom in _SYMPTOMS:

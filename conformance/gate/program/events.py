@@ -94,6 +94,7 @@ class _Event(msgspec.Struct):
     rounding: dict[str, tuple[int, float]] = {}
     lane: Tally | None = None
     lost: str = ""
+    absent: tuple[str, str, str] | None = None  # a name, the site and the library's line
 
 
 class Events:
@@ -109,6 +110,7 @@ class Events:
         self.resumed = any(event.resumed for event in events)
         self.seeded = any(event.seeded for event in events)
         self.lanes = [event.lane for event in events if event.lane]
+        self.absent = [event.absent for event in events if event.absent]
         self.lost = [event.lost for event in events if event.lost]
         # Each is logged when it first shows, and again with its totals.
         found = (event.difference for event in events if event.difference)

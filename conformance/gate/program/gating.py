@@ -134,6 +134,7 @@ class Gating:
         leader, follower = pair.leader.events, pair.follower.events
         self._check_followed(pair, old, new)
         self._count(pair)
+        self.uses += (Use(name, None, site, True, line) for name, site, line in follower.absent)
         found = list(follower.differences)
         if pair.follower.status == pair.leader.status or pair.was_cut:
             is_adrift = any(each.aspect in differences.UNHEALED for each in found)
@@ -189,7 +190,7 @@ class Gating:
         until: dict[str, int] = {}
         for each in found:
             if each.lane and each.aspect not in ("keys", "outcome"):
-                until[each.lane] = max(until.get(each.lane, 0), 2 * each.calls + 100)
+                until[each.lane] = max(until.get(each.lane, 0), each.calls * 5 // 4 + 50)
         if not until:
             return found
         self.stages.begin("Checking that the old build repeats")

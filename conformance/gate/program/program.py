@@ -21,7 +21,10 @@ class Program:
 
     @property
     def name(self) -> str:
-        return name_program(self.command, self.folder)
+        """With a launcher such as torchrun, the script that it starts."""
+        scripts = [word for word in self.public_command[2:] if word.endswith(".py")]
+        name = name_program(self.command, self.folder)
+        return " ".join([name, *scripts[:1]]) if self.command[0] == "-m" else name
 
     @property
     def public_command(self) -> list[str]:

@@ -106,6 +106,8 @@ def _lend(replayed: Change, twins: list[Change]) -> None:
     for real in twins:
         if not real.script:
             real.script, real.call = replayed.script, replayed.call
+        if replayed.library and replayed.op.rpartition(".")[2] not in real.new.split("'"):
+            real.new += f"\n{replayed.message}, and {replayed.library} looked for it just before."
 
 
 def _tensors(call: Call) -> Iterator[Tensor]:

@@ -27,6 +27,7 @@ class Use(NamedTuple):
     keyword: str | None
     site: str
     is_guarded: bool  # the code around it reckons with its absence
+    library: str = ""  # the line of a package that looked for it while the program ran
 
 
 def uses_in(files: Iterable[Path], folder: Path) -> list[Use]:
@@ -171,8 +172,9 @@ def _change(gone: names.Difference, uses: list[Use]) -> Change:
         gone.path,
         "regression",
         ("source", gone.parameter, files_of(sites)),
-        sites=sites,
-        message=message if exposed else f"{message}, which the code around it reckons with",
+        sites=list(filter(None, sites)),
+        library=uses[0].library,
+        message=message,
         call=gone.label(""),
         script=names.reproducer([gone], message, "is there", "is gone"),
         ordinary=bool(exposed),

@@ -27,7 +27,7 @@ _DRAWS = re.compile(
 _RECURRENT = re.compile(r"(lstm|gru|rnn_tanh|rnn_relu)(_cell)?")
 _SUMS = re.compile(r"sum|mean|mm|matmul|linear|conv|dot|mv$|trace|inner|outer")
 _UNINITIALISED = re.compile(r"(new_)?empty\w*|new|resize_\w*")
-_FILLS = re.compile(r"(init\.\w+|copy|fill|zero|normal|uniform|bernoulli|random|exponential)_")
+_FILLS = re.compile(r"(copy|fill|zero|constant|\w*normal|\w*uniform|bernoulli|random|exponential)_")
 _RUNNING_STATISTICS = re.compile(r"(batch|instance)_norm")
 _IN_PLACE_OPERATOR = re.compile(r"__(i(add|sub|mul|\w*div|mod|pow|and|x?or|[lr]shift)|setitem)__")
 _FOLLOWS_STRIDES = re.compile(r"reshape\w*|flatten|ravel|contiguous|to|einsum")
@@ -99,4 +99,4 @@ class Call:
         self.generators: list[torch.Generator] = []
         self.streams: list[bytes] = []  # the generators' states before the call
         self.edges: dict[Any, int] = {}  # where in the graph each input is
-        self.first_node = 0
+        self.first_node = self.last_node = 0  # autograd's numbers for the nodes that it made

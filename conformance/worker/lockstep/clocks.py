@@ -8,7 +8,7 @@ import sys
 import time
 from typing import TYPE_CHECKING, Any
 
-from torchconform.worker.lockstep.matching import BY_TORCH
+from torchconform.worker.lockstep.matching import BY_LIBRARY, BY_TORCH
 from torchconform.worker.lockstep.tape import Ended
 from torchconform.worker.recorder.frames import PROGRAM
 
@@ -27,7 +27,7 @@ def hand_over(watch: Watch) -> None:
         with contextlib.suppress(Ended):
             if lane.leads and not lane.is_lost:
                 lane.put(key, BY_TORCH, now)
-            elif not lane.is_lost and (record := lane.find(key, BY_TORCH)):
+            elif not lane.is_lost and (record := lane.find(key, stop=BY_LIBRARY)):
                 return record.body
         return now
 

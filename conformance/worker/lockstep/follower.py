@@ -10,14 +10,14 @@ import torch
 from torch import Tensor
 
 from torchconform.worker import rounding
-from torchconform.worker.lockstep import generators, tensors
+from torchconform.worker.lockstep import generators, gradients, tensors
 from torchconform.worker.lockstep.calls import Call, Origin, State
 from torchconform.worker.lockstep.comparing import Comparer, Subject, misfit, read_if_different
 from torchconform.worker.lockstep.findings import Findings
 from torchconform.worker.lockstep.gradients import Exits
 from torchconform.worker.lockstep.judging import Rerun, mapped
 from torchconform.worker.lockstep.lanes import Lane
-from torchconform.worker.lockstep.matching import BY_TORCH
+from torchconform.worker.lockstep.matching import BY_PROGRAM, BY_TORCH, NOBODY
 from torchconform.worker.lockstep.side import Side, eps_of, plain_value
 from torchconform.worker.lockstep.tape import Ended, Source
 from torchconform.worker.lockstep.tensors import Outline, found_in, in_plain_form, owners_of
@@ -34,12 +34,15 @@ class Follower(Side):
         self._comparer = Comparer(self._findings)
         self._narrowest = 0.0  # eps of any call so far
         self._other_strides = False
+        self._last_node = 0  # of the latest call that was compared
+        self._misled: set[int] = set()  # nodes that get a gradient which is known to differ
         #: Something differed that could not be taken over, so stray differences may follow from it.
         self._adrift = False
 
     def before(self, lane: Lane, call: Call) -> None:
         self.read_streams(call)
-        if record := lane.find(call.key, call.maker):
+        is_incidental = call.maker == BY_TORCH and not call.function.is_layer
+        if record := lane.find(call.key, call.maker, BY_PROGRAM if is_incidental else NOBODY):
             call.number, arrivals, streams = record.body
             for position, entry, origin in arrivals:
                 if entry:
@@ -69,8 +72,10 @@ class Follower(Side):
         self.origins.pop(tensor)
         if is_excused or (call.maker == BY_TORCH and misfit(in_plain_form(tensor), old)):
             self._take(lane, None, tensor, old, source)
-        else:
-            self._take(lane, subject, tensor, old, source)
+        elif self._take(lane, subject, tensor, old, source) and tensor.grad_fn:
+            # Its gradient will differ as well, and nothing takes that over on its way down.
+            self._misled.update(gradients.nodes_before(tensor, self._last_node))
+            self._adrift = True
 
     def _take(
         self,
@@ -107,7 +112,7 @@ class Follower(Side):
         self._adrift = True
 
     def raised(self, lane: Lane, call: Call, error: Exception) -> None:
-        record = None if call.number is None else lane.find((call.number,), BY_TORCH)
+        record = None if call.number is None else lane.find((call.number,))
         names = [kind.__name__ for kind in type(error).__mro__]
         old = record and (record.body if type(record.body) is str else "")
         # Activation checkpointing ends a recomputation with an exception of its own.
@@ -123,7 +128,7 @@ class Follower(Side):
             call.op, *call.place, eps_of(call, results[:2] + call.inputs[:4]), call.drew
         )
         self._narrowest = max(self._narrowest, origin.eps)
-        record = None if call.number is None else lane.find((call.number,), BY_TORCH)
+        record = None if call.number is None else lane.find((call.number,))
         if record is None:
             made = results + [call.inputs[k] for k in self.written(call)]
             self.note_uncompared(made, call.inputs, origin._replace(parted=call.maker != BY_TORCH))
@@ -133,6 +138,7 @@ class Follower(Side):
                 self._differ(lane, origin, "outcome", record.body, "")
             return result
         lane.compared += 1
+        self._last_node = call.last_node = gradients.next_node()
         written, entries, owners, left, settings, value, keys, drawn, exits = record.body
         origin = origin._replace(drew=True) if drawn else origin
         subject = self._subject(call, origin)
@@ -272,14 +278,14 @@ class Follower(Side):
     ) -> Tensor | None:
         lane = self.watch.lanes.current()
         try:
-            record = None if lane.is_lost else lane.find((call.number, position), BY_TORCH, False)
+            record = None if lane.is_lost else lane.find((call.number, position), in_order=False)
             if record is None or not record.body or misfit(new, old := Outline(*record.body)):
                 return None
             pair = read_if_different(record.source, new, old)
         except Ended:
             lane.is_lost = True
             return None
-        if pair and subject:
+        if pair and subject and self._misled.isdisjoint(range(call.first_node, call.last_node)):
             rerun = held and Rerun(call.func, *held, position, above, call.function.is_sum)
             subject = subject._replace(rerun=rerun, terms=functools.partial(_terms, new, above))
             with torch.no_grad():

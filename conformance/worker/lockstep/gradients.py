@@ -20,6 +20,7 @@ from torchconform.worker.lockstep.calls import Call
 from torchconform.worker.lockstep.tensors import memory_of
 
 _LEAF = torch._C._functions.AccumulateGrad
+next_node = torch.autograd._get_sequence_nr
 
 #: Gets an input's position, its gradient and those of the results. Gives another gradient, or None.
 Receiver = Callable[[int, Tensor, dict[int, Tensor]], "Tensor | None"]
@@ -33,7 +34,16 @@ def note_inputs(call: Call) -> None:
             call.edges.setdefault(
                 id(tensor) if node is None else (node, tensor.output_nr), position
             )
-    call.first_node = torch.autograd._get_sequence_nr()
+    call.first_node = next_node()
+
+
+def nodes_before(tensor: Tensor, number: int) -> set[int]:
+    """The numbers of the first nodes below the tensor that are older than `number`."""
+    nodes = [tensor.grad_fn]
+    for node in nodes:
+        if type(node) is not _LEAF and node._sequence_nr() >= number:
+            nodes += {below for below, _ in node.next_functions if below and below not in nodes}
+    return {node._sequence_nr() for node in nodes}
 
 
 def _node_of(tensor: Tensor) -> Any:

@@ -16,7 +16,7 @@ from collections.abc import Hashable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from torchconform.worker.lockstep import tape
-from torchconform.worker.lockstep.matching import BY_PROGRAM, Matcher, Record
+from torchconform.worker.lockstep.matching import BY_PROGRAM, BY_TORCH, NOBODY, Matcher, Record
 from torchconform.worker.recorder import imports
 from torchconform.worker.recorder.processes import at_end
 
@@ -47,10 +47,12 @@ class Lane:
         self.end.calls = self.calls
         self.end.begin((key, maker, body), size)
 
-    def find(self, key: Any, maker: int, in_order: bool = True) -> Record | None:
+    def find(
+        self, key: Any, maker: int = BY_TORCH, stop: int = NOBODY, in_order: bool = True
+    ) -> Record | None:
         assert self._matcher
         self.end.calls = self.calls
-        record = self._matcher.find(key, maker, in_order)
+        record = self._matcher.find(key, stop, in_order)
         if self._matcher.passed:
             for passed in self._matcher.passed:
                 self._miss(passed.key[0], passed.maker)

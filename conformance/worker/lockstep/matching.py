@@ -12,7 +12,7 @@ _MOST_RECORDS = 4000  # that are looked past
 _MOST_BYTES = 2**28
 
 # Who made a call. Torch's own calls differ between releases, so nobody misses them.
-BY_TORCH, BY_LIBRARY, BY_PROGRAM = range(3)
+BY_TORCH, BY_LIBRARY, BY_PROGRAM, NOBODY = range(4)
 
 
 class Record(NamedTuple):
@@ -32,17 +32,19 @@ class Matcher:
         self.passed: list[Record] = []  # calls that only the leader made, for the caller to clear
         self.ended = False
 
-    def find(self, key: Hashable, maker: int, in_order: bool = True) -> Record | None:
-        """Without `in_order`, the records before it may yet be asked for."""
+    def find(self, key: Hashable, stop: int, in_order: bool) -> Record | None:
+        """The search ends at a call by `stop` or above, after which the key would be another call's.
+
+        Without `in_order`, the records before it may yet be asked for.
+        """
         if not self._ahead:
             record = self._next()
             if record is None or record.key == key:
                 return record
             self._hold(record)
-        if maker != BY_TORCH and key not in self._keys:
-            while self._look_further() and key not in self._keys:
-                pass
-        position = self._position(key, maker)
+        while stop == NOBODY and key not in self._keys and self._look_further():
+            pass
+        position = self._position(key, stop)
         if position is None:
             return None
         if not in_order:
@@ -62,16 +64,15 @@ class Matcher:
                 return record
         return None
 
-    def _position(self, key: Hashable, maker: int) -> int | None:
-        """What torch does for a call is looked for only up to the program's next."""
+    def _position(self, key: Hashable, stop: int) -> int | None:
         position = 0
-        while maker == BY_TORCH or key in self._keys:
+        while stop != NOBODY or key in self._keys:
             if position == len(self._ahead) and not self._look_further():
                 break
             record = self._ahead[position]
             if record.key == key:
                 return position
-            if maker == BY_TORCH and record.maker != BY_TORCH:
+            if record.maker >= stop:
                 break
             position += 1
         return None

@@ -16,7 +16,7 @@ from torch._C import DisableTorchFunction, _get_tracing_state, _len_torch_dispat
 from torch._C._functorch import peek_interpreter_stack
 from torch.overrides import TorchFunctionMode
 
-from torchconform.worker.lockstep import ports, units
+from torchconform.worker.lockstep import absences, ports, units
 from torchconform.worker.lockstep.calls import Call, Function, Origin, Place, State
 from torchconform.worker.lockstep.follower import Follower
 from torchconform.worker.lockstep.lanes import Lane
@@ -48,6 +48,7 @@ def install(watch: Watch) -> None:
     units.install(mode)
     torch.autograd.Variable._execution_engine = _Engine(mode)
     if isinstance(mode.side, Follower):
+        absences.log(watch)
         ports.move(watch.settings["logs"])
     modes.enter_everywhere(mode)
 

@@ -52,6 +52,7 @@ class Watch:
         self.settings, self.owners, self.process = settings, owners, process
         self.in_lockstep, self.deals_tests = settings["role"] != "plain", False
         self.seeds = Seeds(settings["seed"], process)
+        at_end(self._finish)
         self._begin_log()
         os.register_at_fork(after_in_child=self._begin_log)
         folder.protect(self)
@@ -65,7 +66,6 @@ class Watch:
         else:
             Sampler(self)
         imports.after("torch", self._imported)
-        at_end(self._finish)
 
     def _begin_log(self) -> None:
         self.log = Log(self.settings["logs"])
@@ -91,7 +91,8 @@ class Watch:
     def _finish(self) -> None:
         modules = (vars(each) for each in list(sys.modules.values()) if type(each) is ModuleType)
         files = (module.get("__file__") for module in modules)
-        own = [file for file in files if isinstance(file, str) and self.owners[file] == PROGRAM]
+        apart = (file for file in files if isinstance(file, str) and "site-packages" not in file)
+        own = [file for file in apart if self.owners[file] == PROGRAM]
         self.log.write(prints=self._prints, sources=own)
         self._prints = []
 

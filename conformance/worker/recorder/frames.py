@@ -13,7 +13,8 @@ PROGRAM, LIBRARY, TORCH, RECORDER = range(4)
 STAND_IN = "<recorded>"
 _GENERATED = f"{os.sep}_remote_module_"  # code that torch writes to a temporary folder
 
-# Torch's frames that only pass a call on: decorators, dispatchers and other modes.
+# Torch's frames that only pass a call on: decorators, dispatchers and other modes. So do
+# those between `unique` and its variants, such as `_return_counts`.
 _RELAYS = frozenset({"fn", "wrapper", "decorate_context", "__torch_function__"})
 _OPS = os.path.join("torch", "_ops.py")
 _INSTALLED = frozenset({"site-packages", "dist-packages"})
@@ -78,7 +79,7 @@ class Owners(dict[str, int]):
 
 
 def _is_relay(code: CodeType) -> bool:
-    return code.co_name in _RELAYS or code.co_filename.endswith(_OPS)
+    return code.co_name in _RELAYS or "_return_" in code.co_name or code.co_filename.endswith(_OPS)
 
 
 def without_recorder(trace: TracebackType | None) -> TracebackType | None:
@@ -123,6 +124,7 @@ def spell_library_line(file: str, line: int) -> str:
     """Such as "transformers/trainer.py:2325". The standard library's get none."""
     parts = file.split(os.sep)
     installed = [at for at, part in enumerate(parts) if part in _INSTALLED]
+    installed *= parts[-1] != "typing_extensions.py"  # torch's `deprecated`
     return f"{'/'.join(parts[installed[-1] + 1 :])}:{line}" if installed else ""
 
 
