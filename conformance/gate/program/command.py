@@ -1,7 +1,5 @@
 """`gate -- SCRIPT`: the program's runs, and then what could reach it."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import click
 
 from torchconform import interrupts
@@ -21,6 +19,7 @@ from torchconform.reports.results import Build, Selection
 from torchconform.reports.text import printable
 from torchconform.runner import processes_for
 
+_SECTIONS_EACH = 10  # a process must first import both builds, which costs as much as these
 NOTICE = (
     "{} will run several times on each build, in copies of the working folder. What it does outside "
     "that folder is real, each time."
@@ -33,8 +32,8 @@ def gate_program(
     with cleanup.scratch_folder() as scratch:
         runner = Runner(program, selection, scratch)
         sides = environments.both(old, new)
-        with ThreadPoolExecutor() as threads:
-            builds = list(threads.map(lambda side: _build(side.python, selection), sides))
+        if selection.device != "cpu":  # a missing one is refused before the long runs
+            Worker(sides[1].python, selection.device, selection.preload).close()
         click.echo(printable(NOTICE.format(program.name)), err=True)
         with stages() as progress:
             gating = Gating(runner, *sides, progress)
@@ -43,8 +42,7 @@ def gate_program(
             except KeyboardInterrupt:
                 gating.found.incomplete.append(interrupts.INTERRUPTED)
     found = gating.found
-    if gating.summary.new and interrupts.INTERRUPTED not in found.incomplete:
-        _add_what_could_reach(gating, selection, workers)
+    builds = _add_what_could_reach(gating, selection, workers)
     options = _options(program, selection)
     for change in found.changes:
         change.script = change.script or reproducers.of_program(
@@ -53,13 +51,9 @@ def gate_program(
     return Evidence(old=builds[0], new=builds[1], comparisons={"program": found})
 
 
-def _build(python: str, selection: Selection) -> Build:
-    """A torch that does not work is refused before the program runs."""
-    with Worker(python, selection.device, selection.preload) as worker:
-        return worker.build
-
-
-def _add_what_could_reach(gating: Gating, selection: Selection, workers: int | None) -> None:
+def _add_what_could_reach(
+    gating: Gating, selection: Selection, workers: int | None
+) -> tuple[Build, Build]:
     found, reach = gating.found, Reach(gating.workload)
     replayed, left_out = reach.replayed({site for each in found.changes for site in each.sites})
     source = ProgramSource(tuple(gating.uses))
@@ -67,14 +61,20 @@ def _add_what_could_reach(gating: Gating, selection: Selection, workers: int | N
     called = reach.calls_by_operation()
     modelled = [name for name in sections(selection, None) if name in called]
     inputs = dict.fromkeys([ReplayedWorkload.name, source.name, *modelled])
-    click.echo("Looking for what could reach it", err=True)
-    with pool.Pool(job, processes_for(len(inputs), workers)) as processes:
+    if gating.summary.new is None or interrupts.INTERRUPTED in found.incomplete:
+        inputs = {}
+    else:
+        click.echo("Looking for what could reach it", err=True)
+    with pool.Pool(job, processes_for(len(inputs) // _SECTIONS_EACH, workers)) as processes:
         done, trouble = processes.gather(pool.compare, inputs)
+        old, new = processes.builds()
+    assert old and new
     done = {name: done[name] for name in inputs if name in done}
     found.changes += list(reach.changes(done, found.changes))
     found.cases = sum(each.cases for each in done.values())
     found.incomplete += [*trouble, *(why for each in done.values() for why in each.incomplete)]
     found.not_tested += left_out
+    return old, new
 
 
 def _options(program: Program, selection: Selection) -> list[str]:

@@ -69,13 +69,13 @@ def other_prints(old: Events, new: Events, leader: Events, follower: Events) -> 
     return found
 
 
-def changes(found: Iterable[Difference], is_seeded: bool, has_steps: bool) -> list[Change]:
+def changes(found: Iterable[Difference], is_seeded: bool, steps: int) -> list[Change]:
     """In the order in which they first showed."""
     causes: dict[object, list[Difference]] = defaultdict(list)
     for each in sorted(found, key=lambda each: (each.step, each.calls, each.aspect == "stream")):
         kind = _kind(each)
         causes[(each.op, kind) if kind == "random" else (each.op, each.aspect)].append(each)
-    return [_change(group, is_seeded, has_steps) for group in causes.values()]
+    return [_change(group, is_seeded, steps) for group in causes.values()]
 
 
 def _kind(found: Difference) -> ChangeKind:
@@ -86,7 +86,7 @@ def _kind(found: Difference) -> ChangeKind:
     return "fix" if found.aspect == "outcome" and not found.new else "behaviour"
 
 
-def _change(group: list[Difference], is_seeded: bool, has_steps: bool) -> Change:
+def _change(group: list[Difference], is_seeded: bool, steps: int) -> Change:
     first = group[0]
     worst = max(group, key=lambda each: (_kind(each) == "regression", each.size))
     kind, sites = _kind(worst), list(dict.fromkeys(each.site for each in group if each.site))
@@ -104,7 +104,7 @@ def _change(group: list[Difference], is_seeded: bool, has_steps: bool) -> Change
         ("program", symptoms, dtypes, order, files_of(sites)),
         sites=sites,
         library=first.library,
-        step=first.step + 1 if has_steps and first.aspect != "print" else None,
+        step=first.step + 1 if first.step < steps and first.aspect != "print" else None,
         dtypes=dtypes,
         message=one_line(message),
         old=(f"raises {worst.old}" if worst.old else "works") * is_outcome,
@@ -162,4 +162,4 @@ def _extent(found: Difference) -> str:
 
 
 def _percent(share: float) -> str:
-    return f"{share:.2g} times" if share >= 10 else f"{float(f'{100 * share:.2g}'):g}%"
+    return f"{float(f'{100 * share:.2g}'):,g}%"

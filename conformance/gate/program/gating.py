@@ -142,8 +142,8 @@ class Gating:
             if not is_adrift:
                 found += list(differences.partings(follower, bool(prints))) or prints
         found = self._steady(lockstep, found)
-        has_steps = any(lane.steps for lane in follower.lanes)
-        changes = differences.changes(found, follower.seeded, has_steps)
+        steps = max((lane.steps for lane in follower.lanes), default=0)
+        changes = differences.changes(found, follower.seeded, steps)
         self._keep_values(changes, found, pair)
         self.found.changes += changes
         self.workload.calls += recording.calls_in(pair.workload)

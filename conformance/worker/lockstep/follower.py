@@ -181,7 +181,7 @@ class Follower(Side):
     def _of_writes(self, lane: Lane, subject: Subject, written: Any, source: Source) -> bool:
         call, differs = subject.call, False
         ours, function = self.written(call), subject.call.function
-        if set(ours) - {k for k, _ in written} and not (function.is_in_place or call.state):
+        if set(ours) - {k for k, _ in written} and not function.is_in_place:
             self._differ(lane, subject.origin, "write", "", "")
         blamed = None if function.is_uninitialised else subject
         for position, entry in written:

@@ -70,6 +70,8 @@ class Side:
     def written(call: Call) -> list[int]:
         """The positions of the inputs that the call wrote to."""
         inputs, function = call.inputs, call.function
+        if call.state:  # that says what it leaves
+            return []
         found = [k for k, tensor in enumerate(inputs) if version_of(tensor) != call.versions[k]]
         if inputs and not found and (function.is_in_place or call.kwargs.get("inplace")):
             return [0] * (inputs[0].is_inference() and function.op != "requires_grad_")

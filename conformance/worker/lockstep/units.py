@@ -127,8 +127,10 @@ def _settings_of(owner: Any) -> State:
 
 def _state_of(optimiser: Any) -> State:
     state = _settings_of(optimiser)
-    for k, parameter in enumerate(_parameters(optimiser)):
-        if _gradients([parameter]):
+    with torch._C.DisableTorchFunction():
+        for k, parameter in enumerate(_parameters(optimiser)):
+            if parameter.grad is None:
+                continue
             state.tensors[f"parameters {k}"] = parameter
             for key, value in optimiser.state.get(parameter, {}).items():
                 if isinstance(value, Tensor) and key != "step":
