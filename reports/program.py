@@ -109,7 +109,8 @@ class ProgramUpgrade(Upgrade):
         if not (old and new and old.status == new.status and old.status is not None):
             return "not compared"
         dearer = [change for change in self._seen if change.kind in ("slower", "memory")]
-        return f"{by_kind(dearer) or 'no growth that matters'} (old: {_costs(old)}; new: {_costs(new)})"
+        growth = by_kind(dearer) or "no growth that matters"
+        return f"{growth} (old: {_costs(old)}; new: {_costs(new)})"
 
     def _could_reach(self) -> str:
         potential = [change for change in self.results.changes if change.potential]

@@ -16,10 +16,10 @@ _UNUSUAL = {
 _EXTREME = 1e4
 #: What nearly every training script uses, the commonest first.
 _EVERYDAY = """
-    load torch.optim.lr_scheduler torch.optim dropout torch.nn torch.nn.functional torch torch.Tensor
-    linear cross_entropy scaled_dot_product_attention conv2d layer_norm batch_norm embedding softmax
-    matmul relu gelu add mul div sum mean cat to clamp randn rand randint randperm DataLoader
-    torch.utils.data torch.amp torch.cuda torch.jit torch.onnx torch.distributed
+    load torch.optim.lr_scheduler torch.optim dropout torch.nn torch.nn.functional torch
+    torch.Tensor linear cross_entropy scaled_dot_product_attention conv2d layer_norm batch_norm
+    embedding softmax matmul relu gelu add mul div sum mean cat to clamp randn rand randint
+    randperm DataLoader torch.utils.data torch.amp torch.cuda torch.jit torch.onnx torch.distributed
 """.split()  # noqa: SIM905
 _USUAL_DTYPES = ("float32", "int64", "bfloat16", "float16", "bool", "float64")
 

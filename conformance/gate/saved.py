@@ -69,6 +69,20 @@ assert all(torch.equal(state[key], loaded[key]) for key in loaded), "the model h
 """
 
 
+# Each build saves this itself, so that `torch.load` can be called as programs call it.
+_CHECKPOINT = """\
+import argparse
+import io
+
+import torch
+
+file = io.BytesIO()
+torch.save({"weight": torch.ones(2), "args": argparse.Namespace(lr=0.1)}, file)
+file.seek(0)
+print(torch.load(file))
+"""
+
+
 @dataclass(frozen=True)
 class _Sample:
     make: str  # sets `saved`
@@ -96,6 +110,7 @@ _MODULES = (
     *("Linear(3, 2)", "Conv2d(2, 2, 2)", "BatchNorm2d(2)", "LayerNorm(3)", "Embedding(3, 2)"),
     *("LSTM(2, 2)", "MultiheadAttention(2, 1)", "TransformerEncoderLayer(2, 1, 2)"),
 )
+_BY_DEFAULT = "a checkpoint with a class, by default"
 _OPTIMIZERS = ("Adam", "AdamW", "Adagrad", "Adadelta", "Adamax", "NAdam", "RAdam", "RMSprop")
 SAMPLES = {
     "tensors": {
@@ -135,7 +150,8 @@ class SavedFiles:
 
     def measure(self, old: Bench) -> bytes:
         samples = {name: each for group in SAMPLES.values() for name, each in group.items()}
-        return pack({name: _measure(old, sample) for name, sample in samples.items()})
+        measured = {name: _measure(old, sample) for name, sample in samples.items()}
+        return pack(measured | {_BY_DEFAULT: _Measured(File(b"", ""), _run(old, _CHECKPOINT))})
 
     def compare(self, measured: bytes, new: Bench, old: Bench | None) -> Comparison:
         files, found, unmet = unpack(measured, dict[str, _Measured]), Comparison(), []
@@ -159,6 +175,9 @@ class SavedFiles:
                         broken[name] = source, failure
             if broken:
                 found.changes.append(_change(group, broken))
+        default = files.get(_BY_DEFAULT)  # an early baseline lacks it
+        if default and not default.failure and (failure := _run(new, _CHECKPOINT)):
+            found.changes.append(_refused_by_default(failure))
         if unmet:
             found.not_tested.append(
                 f"files that the old build did not save or load: {first_few(unmet, 4)}"
@@ -205,4 +224,18 @@ def _change(group: str, broken: dict[str, tuple[str, Failure]]) -> Change:
         new=failure.text,
         cases=len(broken),
         script=script(message, old, failure.text, source),
+    )
+
+
+def _refused_by_default(failure: Failure) -> Change:
+    message = "by default, torch.load now refuses a checkpoint that holds other classes"
+    return change(
+        "load",
+        "regression",
+        ("saved", _BY_DEFAULT),
+        message=message,
+        call="torch.load(file)  # it holds an argparse.Namespace",
+        old="loads it",
+        new=failure.text,
+        script=script(message, "loads it", failure.text, _CHECKPOINT),
     )

@@ -11,6 +11,7 @@ from torchconform.reference.core import dtypes
 from torchconform.replay.outcome import SUMS, Error, Outcome, Part, Warnings, unwritten
 from torchconform.replay.script import Script
 from torchconform.reports.results import ChangeKind
+from torchconform.worker import rounding
 
 Numbers = Sequence[int | float]
 
@@ -147,14 +148,12 @@ class Results:
         scale = max(part.largest * math.sqrt(terms), np.abs(before).max())
         # What cancelled to nothing still carries the rounding of its terms, which were about 1.
         floor = min(eps, dtypes.float32.eps) * math.sqrt(terms)
-        slack = 2 if eps > dtypes.float32.eps else 16 if eps == dtypes.float32.eps else 2**16
-        explained = gaps.max() <= slack * (eps * scale + floor)
+        explained = gaps.max() <= rounding.plain(eps) * (eps * scale + floor)
         if not explained and (wide := self._wide().parts.get(name)):
             truth = np.asarray(getattr(wide, field))
             if truth.shape == before.shape:
-                errors = [np.abs(side - truth)[finite].max() for side in (before, after)]
-                small = max(errors) <= math.sqrt(eps) * max(scale, 1)
-                explained = small and errors[1] <= 16 * errors[0]
+                was, now = (np.abs(side - truth)[finite].max() for side in (before, after))
+                explained = rounding.is_explained(gaps.max(), eps, scale, (was, now), 1.0)
         if not explained:
             return int(np.argmax(gaps))
         if field == "head":

@@ -12,7 +12,7 @@ SINGLE = 2.0**-23
 
 
 def plain(eps: float) -> float:
-    """In units: what needs no second look. Half precision is computed in single, and rounded once."""
+    """In units: what needs no second look. Halves are computed in single, and rounded once."""
     return 2 if eps > SINGLE else 16 if eps == SINGLE else 2**16
 
 
@@ -29,7 +29,7 @@ def piled_up(eps: float) -> float:
 def is_explained(
     gap: float, eps: float, size: float, errors: tuple[float, float], terms: float = 0.0
 ) -> bool:
-    """`errors` are old's and new's against float64. `terms` is a sum's size if nothing cancelled."""
+    """`errors` are old's and new's against float64. `terms` is a sum's size before it cancels."""
     old, new = errors
     noise = max(eps * size, min(eps, SINGLE) * terms / 4)
     if min(errors) <= math.sqrt(eps) * max(size, terms):  # or else float64 computes something else

@@ -29,7 +29,7 @@ F.elu = lambda input, **options: input
 del torch.nn.utils.rnn
 
 def lossy(file, **options):
-    assert options == {"weights_only": True}
+    assert options in ({}, {"weights_only": True})
     value = load(file, **options)
     return value.float() if getattr(value, "dtype", None) == torch.float64 else value
 
@@ -123,3 +123,14 @@ def test_other_contents_and_a_dropped_optimiser_state_are_regressions(compare):
         ("regression", "float64"),
         ("regression", "SGD"),
     ]
+
+
+def test_a_default_of_load_that_refuses_more_is_a_regression(old, tmp_path, monkeypatch):
+    (tmp_path / "lenient.py").write_text(
+        "import functools, torch\ntorch.load = functools.partial(torch.load, weights_only=False)"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    section = saved.SavedFiles()
+    with Worker(sys.executable, preload=["lenient"]) as worker:
+        [change] = section.compare(section.measure(Bench(worker, Selection())), old, None).changes
+    assert (change.op, change.kind, "by default" in change.message) == ("load", "regression", True)

@@ -3,8 +3,8 @@ from msgspec.structs import replace
 
 from torchconform.reports import folder, html, markdown
 from torchconform.reports.errors import UserError
-from torchconform.reports.results import Gate, WorkloadUse
 from torchconform.reports.program import summarise
+from torchconform.reports.results import Gate, WorkloadUse
 from torchconform.reports.upgrade import KINDS, against
 
 NONE_SHOWED = "no recorded call that was replayed showed a change"

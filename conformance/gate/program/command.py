@@ -21,8 +21,8 @@ from torchconform.runner import processes_for
 
 _SECTIONS_EACH = 10  # a process must first import both builds, which costs as much as these
 NOTICE = (
-    "{} will run several times on each build, in copies of the working folder. What it does outside "
-    "that folder is real, each time."
+    "{} will run several times on each build, in copies of the working folder. What it does "
+    "outside that folder is real, each time."
 )
 
 

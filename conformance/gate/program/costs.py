@@ -18,7 +18,7 @@ Pairs = Sequence[tuple[Events, Events]]  # of old and new, each run right after 
 
 
 def suspects(pairs: Pairs) -> set[str]:
-    """Sites, WHOLE or MEMORY: what costs more in every pair. Noise does not strike alike each time."""
+    """Sites, WHOLE or MEMORY: what costs more in every pair, as noise would not."""
     return set.intersection(*(set(_dearer(*pair)) for pair in pairs))
 
 

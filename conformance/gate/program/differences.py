@@ -1,6 +1,7 @@
 """Turns what lockstep found into one change for each cause, in a torch user's words."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -35,6 +36,10 @@ _SENTENCES = {
     "type": "{op} returns {new}, and no longer {old}",
     "dtype": "{op} returns {new}, and no longer {old}",
     "shape": "{op} returns the shape {new}, and no longer {old}",
+    "sharing shares": "{op} now returns its argument's memory, so a write to one changes both",
+    "sharing copies": "{op} now returns a copy, which writes to its argument do not reach",
+    "requires_grad True": "the result of {op} now requires a gradient",
+    "requires_grad False": "the result of {op} no longer requires a gradient",
     "write": "{op} now writes to its argument",
     "graph": "{op} passes gradients to other arguments",
     "keys": "the key {old} is gone from what {op} returns",
@@ -128,15 +133,8 @@ def _sentence(found: Difference) -> str:
         if not now:
             return f"{op} no longer raises {found.old}"
         return f"{op} now raises {now}" + (f", and not {found.old}" if found.old else "")
-    if aspect == "sharing":
-        now = (
-            "its argument's memory"
-            if found.new == "shares"
-            else "a copy, and not its argument's memory"
-        )
-        return f"{op} now returns {now}, so a write to one does {'' if found.new == 'shares' else 'not '}change the other"
-    if aspect == "requires_grad":
-        return f"the result of {op} {'now requires' if found.new == 'True' else 'no longer requires'} a gradient"
+    if aspect in ("sharing", "requires_grad"):
+        aspect = f"{aspect} {found.new}"
     sentence = _SENTENCES[aspect].format(**words) + _extent(found)
     return f"{sentence}; float64 agrees with the old build" if found.is_wrong else sentence
 
@@ -144,7 +142,7 @@ def _sentence(found: Difference) -> str:
 def _drawn(op: str) -> str:
     if "dropout" in op.lower():
         return "another mask"
-    if "attention" in op.lower():
+    if re.search("attention|lstm|gru|rnn|transformer", op.lower()):
         return "another dropout mask"
     return "another order" if op in ("randperm", "DataLoader", "random_split") else "other numbers"
 

@@ -136,6 +136,6 @@ class Events:
 
 
 def _read(log: Path, copy: Path) -> list[_Event]:
-    """Paths in the copy are spelled as in the working folder. A killed process leaves half a line."""
+    """Paths in the copy become relative. A process that was killed may leave half a line."""
     text = log.read_text().replace(json.dumps(f"{copy}/")[1:-1], "")
     return [msgspec.convert(json.loads(line), _Event) for line in text.split("\n")[:-1]]

@@ -33,7 +33,7 @@ class Reach:
     workload: Workload  # all that was noted
 
     def replayed(self, sites: Collection[str]) -> tuple[Workload, list[str]]:
-        """The calls at these lines, and the smallest of each other kind; and what that leaves out."""
+        """The calls at these lines and the smallest of each other kind; and what is left out."""
         kinds: dict[object, Call] = {}
         for call in sorted(self.workload.calls, key=_elements):
             kinds.setdefault((call.name, *_dtypes(call), *call.kwargs, call.autocast), call)
@@ -48,7 +48,7 @@ class Reach:
         by_name = defaultdict(list)
         for call in self.workload.calls:
             by_name[op_of(call.name)].append(call)
-        found = defaultdict(list)
+        found: dict[str, list[Call]] = defaultdict(list)
         for name, calls in by_name.items():
             with contextlib.suppress(UserError):
                 for check in catalogue.select([name]):

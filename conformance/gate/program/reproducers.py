@@ -54,7 +54,7 @@ import subprocess
 import sys
 import tempfile
 
-# Only the program itself shows this change, so this gates the Python that runs it against the old one.
+# Only the program itself shows this change, so this gates it from the old build to this Python.
 {command}
 tool, old = map(os.path.expanduser, {pythons!r})
 with tempfile.TemporaryDirectory() as out:

@@ -41,7 +41,7 @@ class Function:
         self.is_trivial = bool(_TRIVIAL.fullmatch(op)) and not _DRAWS.search(op)
         self.may_draw = bool(_DRAWS.search(op))
         #: What torch's modules call. Their other calls are the release's own affair.
-        self.is_layer = name.startswith("torch.nn.functional.") or bool(_RECURRENT.fullmatch(op))
+        self.is_layer = op in vars(torch.nn.functional) or bool(_RECURRENT.fullmatch(op))
         self.is_sum = bool(_SUMS.search(op))
         self.is_uninitialised = bool(_UNINITIALISED.fullmatch(op))
         self.fills = bool(_FILLS.fullmatch(op))

@@ -57,7 +57,7 @@ class Findings:
             self._notes.add(call, sys._getframe())
 
     def keep_values(self, call: Call, rerun: Rerun | None, old: torch.Tensor) -> str:
-        """Only on request. Gives the name of a file with the call's real inputs and old's result."""
+        """On request, the name of a file with the call's real inputs and old's result."""
         if not (rerun and self._watch.settings["real_values"]):
             return ""
         held = rerun.args, rerun.kwargs, rerun.position, rerun.upstream, old

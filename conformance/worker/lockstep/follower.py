@@ -212,9 +212,7 @@ class Follower(Side):
                     sides = ("shares", "copies")[:: -1 if is_view else 1]
                     self._findings.add(lane, subject.origin, "sharing", old=sides[0], new=sides[1])
                 if is_view:  # later writes must stay apart, as they do on old
-                    result = mapped(
-                        result, lambda x, shared=tensor: x.clone() if x is shared else x
-                    )
+                    result = _with_copy_of(tensor, result)
                     tensor = found_in((result,), [])[k]
                     is_view = tensor is results[k]
             if old.requires_grad != tensor.requires_grad and tensors.memory_of(tensor):
@@ -255,7 +253,7 @@ class Follower(Side):
     def _hook(
         self, lane: Lane, subject: Subject, results: list[Tensor], exits: Any, differs: bool
     ) -> None:
-        """The gradient of a call whose result differed is the same cause, and is only taken over."""
+        """If the result differed, so will the gradient: that is only taken over."""
         call, ours = subject.call, Exits(subject.call, results)
         if sorted(ours.counts) != exits and not (differs or self._adrift or call.function.is_unit):
             self._differ(lane, subject.origin, "graph", str(len(exits)), str(len(ours.counts)))
@@ -286,11 +284,17 @@ class Follower(Side):
             lane.is_lost = True
             return None
         if pair and subject and self._misled.isdisjoint(range(call.first_node, call.last_node)):
-            rerun = held and Rerun(call.func, *held, position, above, call.function.is_sum)
+            rerun = held and Rerun(
+                call.func, held[0], held[1], position, above, call.function.is_sum
+            )
             subject = subject._replace(rerun=rerun, terms=functools.partial(_terms, new, above))
             with torch.no_grad():
                 self._comparer.is_beyond_rounding(lane, subject, *pair)
         return pair and pair[0]
+
+
+def _with_copy_of(shared: Tensor, result: Any) -> Any:
+    return mapped(result, lambda tensor: tensor.clone() if tensor is shared else tensor)
 
 
 def _detached(tensor: Tensor) -> Tensor:

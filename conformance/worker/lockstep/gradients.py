@@ -67,9 +67,9 @@ class Exits:
             for slot, edge in enumerate(node.next_functions):
                 below = edge[0]
                 is_leaf = type(below) is _LEAF
-                position = call.edges.get(id(below.variable) if is_leaf else edge)
-                if position is not None:
-                    self._edges[node].append((slot, position))
+                target = id(below.variable) if is_leaf else edge
+                if target in call.edges:
+                    self._edges[node].append((slot, call.edges[target]))
                 elif not (below is None or is_leaf or below in seen):
                     seen.add(below)
                     nodes += [below] * (below._sequence_nr() >= call.first_node)

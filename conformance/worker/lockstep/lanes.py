@@ -33,14 +33,14 @@ class Lane:
         self.calls = self.compared = 0
         self.is_lost = False  # nothing more is put on it, or taken from it
         self._unmatched = self._stretch = self._longest = 0
-        self._parting: dict[str, Any] | None = None
+        self._parting: dict[str, Any] | None = None  # where the longest stretch began
+        self._since: dict[str, Any] = {}  # and the latest
         # How far these get depends on timing.
         data = sys.modules.get("torch.utils.data")
         self.is_helper = bool(data and data.get_worker_info()) or threading.current_thread().daemon
         self.leads = watch.settings["role"] == "leader"
-        self.end: Any = (tape.Writer if self.leads else tape.Reader)(
-            watch.settings["tape"], name, self.leads
-        )
+        kind: Any = tape.Writer if self.leads else tape.Reader
+        self.end = kind(watch.settings["tape"], name, self.leads)
         self._matcher = None if self.leads else Matcher(self.end)
 
     def put(self, key: Hashable, maker: int, body: Any, size: int = 0) -> None:
@@ -132,7 +132,7 @@ class Lanes(threading.local):
         try:
             yield
         finally:
-            if self.lane in self._open:
+            if self.lane and self.lane in self._open:
                 self._open.remove(self.lane)
                 self.lane.close()
             self.name, self.lane, self._children = outer

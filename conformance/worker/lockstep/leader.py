@@ -59,7 +59,8 @@ class Leader(Side):
         self.read_streams(call)
         everything = call.function.op == "save"
         fresh = {k: t for k, t in enumerate(call.inputs) if everything or not self._is_sent(t)}
-        call.number, values = lane.calls, []
+        values: list[Tensor] = []
+        call.number = lane.calls
         arrivals = [
             (k, _entry(tensor, values), tuple(self.origins.get(tensor) or ()))
             for k, tensor in fresh.items()
@@ -109,8 +110,9 @@ class Leader(Side):
             exits.hook(functools.partial(self._put_gradient, call.number))
         return result
 
-    def _put_gradient(self, number: int, position: int, gradient: Tensor, _: Any) -> None:
-        lane, values = self.watch.lanes.current(), []  # type: ignore[var-annotated]
+    def _put_gradient(self, number: Any, position: int, gradient: Tensor, _: Any) -> None:
+        values: list[Tensor] = []
+        lane = self.watch.lanes.current()
         if not lane.is_lost:
             try:
                 _put(lane, (number, position), BY_TORCH, _entry(gradient, values), values)

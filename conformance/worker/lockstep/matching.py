@@ -33,7 +33,7 @@ class Matcher:
         self.ended = False
 
     def find(self, key: Hashable, stop: int, in_order: bool) -> Record | None:
-        """The search ends at a call by `stop` or above, after which the key would be another call's.
+        """The search ends at a call by `stop` or above, past which the key is another call's.
 
         Without `in_order`, the records before it may yet be asked for.
         """

@@ -204,7 +204,8 @@ class Mode(TorchFunctionMode):  # type: ignore[misc]
 
     def _place(self, frame: FrameType | None) -> tuple[Place, Hashable]:
         """Also what tells a library's lines apart, even if another version of it moves them."""
-        owners, library = self._owners, None
+        owners = self._owners
+        library: Any = None
         while frame and (owner := owners[(code := frame.f_code).co_filename]) != PROGRAM:
             if owner == LIBRARY and library is None:
                 library = code, frame.f_lineno

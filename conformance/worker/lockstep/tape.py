@@ -124,7 +124,7 @@ class Source:
             target += length
 
     def read_unless_equal(self, ours: int, size: int, allocate: Any) -> Any:
-        """None if the bytes are those at `ours`; or else they, in the tensor that `allocate` gives."""
+        """The bytes, in the tensor that `allocate` gives; None if they are those at `ours`."""
         done, theirs = 0, None
         for address, length in self.pieces(size):
             if theirs is None and _memcmp(ours + done, address, length):

@@ -54,7 +54,7 @@ def owners_of(results: list[Tensor], inputs: list[Tensor]) -> list[int]:
 
 
 def in_plain_form(tensor: Tensor) -> Tensor | None:
-    """The tensor that holds its values, or a dense one that tells them; None if there is neither."""
+    """The tensor that holds its values, or else a dense one that tells them, or else None."""
     if memory_of(tensor):
         return tensor
     if type(tensor) not in _PLAIN:

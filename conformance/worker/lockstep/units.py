@@ -76,7 +76,7 @@ def _wrap_optimisers(mode: Mode) -> None:
     def call(name: str, original: Any, args: Any, kwargs: Any) -> Any:
         self = args[0]
         is_step = name == "step" and isinstance(self, torch.optim.Optimizer)
-        function = _method(type(self), name)
+        function = _method(self.__class__, name)
         if not is_step:
             state = functools.partial(_settings_of, self)
             return mode.unit(function, original, args, kwargs, [], state)

@@ -1,6 +1,6 @@
 """Starts the watching of one process, and logs how it fails, what it warns of and what it prints.
 
-The `role` is "plain", or in lockstep "leader" or "follower". `gate/program/events.py` reads the log.
+The `role` is "plain", "leader" or "follower". `gate/program/events.py` reads the log.
 """
 
 from __future__ import annotations

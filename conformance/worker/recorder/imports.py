@@ -1,4 +1,4 @@
-"""Acts when the program imports a module. It imports torch itself, as it may set things up first."""
+"""Acts when the program imports a module, before which it may want to set things up."""
 
 from __future__ import annotations
 

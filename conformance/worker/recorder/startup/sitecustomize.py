@@ -9,7 +9,7 @@ import sys
 
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
 
-if sys.version_info >= (3, 9) and "TORCHCONFORM_WATCH" in os.environ:  # noqa: UP036
+if sys.version_info >= (3, 9) and "TORCHCONFORM_WATCH" in os.environ:
     _launch = runpy.run_path(os.path.join(os.path.dirname(_FOLDER), "launch.py"))
     _launch["arm"](json.loads(os.environ["TORCHCONFORM_WATCH"]))
 
