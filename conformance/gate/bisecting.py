@@ -8,20 +8,25 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
 import click
 
-from torchconform.interpreters import find_python, present_python
-from torchconform.options import OPTIONS
+from torchconform.gate.program import cleanup, environments, plain
+from torchconform.gate.program.program import NOTICE, Program
+from torchconform.gate.program.runs import Runner
+from torchconform.interpreters import present_python, release_in
+from torchconform.options import OPTIONS, SHARE
 from torchconform.remote import Worker
 from torchconform.reports import folder
 from torchconform.reports.errors import UserError
-from torchconform.reports.results import Change, Finding
-from torchconform.reports.text import one_line
+from torchconform.reports.results import Change, Finding, Selection
+from torchconform.reports.text import one_line, printable
 
 _MOST_OUTPUT = 2**24
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 _PRELOADING = """\
 import importlib, runpy, sys, torch
 script, *modules = sys.argv[1:]
@@ -38,9 +43,18 @@ class Behaviour:
     output: str
 
 
-@click.command(params=[option for option in OPTIONS if option.name == "preload"])
-@click.argument("what")
-@click.argument("builds", nargs=-1, required=True, metavar="T T...")
+class _WithProgram(click.Command):
+    """Click would not say which of the arguments stood after `--`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        split = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:split])
+        ctx.params["program"] = tuple(args[split + 1 :])
+        return rest
+
+
+@click.command(cls=_WithProgram, params=[*(x for x in OPTIONS if x.name == "preload"), SHARE])
+@click.argument("builds", nargs=-1, required=True, metavar="[WHAT] T T... [-- PROGRAM [ARG]...]")
 @click.option(
     "--results",
     type=click.Path(file_okay=False, path_type=Path),
@@ -56,8 +70,9 @@ class Behaviour:
     help="Seconds after which the script counts as hung.",
 )
 def bisect(
-    what: str,
     builds: tuple[str, ...],
+    program: tuple[str, ...],
+    share: tuple[Path, ...],
     results: Path,
     every: bool,
     status_only: bool,
@@ -66,25 +81,40 @@ def bisect(
 ) -> None:
     """Name the first build that behaves unlike the first of the list.
 
-    WHAT is a script, a change's id, or a finding's rule or reproducer.
+    WHAT is a script, a change's id, or a finding's rule or reproducer. In its place, a program
+    after -- runs as in the gate: with its arguments, in copies of the working folder.
     """
+    what, builds = ("", builds) if program else (builds[0], builds[1:])
     if len(builds) < 2:
         raise UserError("bisect needs at least two builds, in order")
-    script = Path(what) if os.path.isfile(what) else _reproducer(what, results)
-    present = {place for place, build in enumerate(builds) if present_python(build)}
     seen: dict[int, Behaviour] = {}
+    model = None
+    if program:
+        scratch = click.get_current_context().with_resource(cleanup.scratch_folder())
+        runner = Runner(Program(program, Path.cwd(), share), Selection(preload=[*preload]), scratch)
+        what, model = runner.program.name, environments.first_given(builds)
+        run = partial(_run_program, runner, timeout)
+        click.echo(printable(NOTICE.format(what)), err=True)
+    else:
+        script = Path(what) if os.path.isfile(what) else _reproducer(what, results)
+        run = partial(_run, script, preload, timeout)
+    present = {
+        place
+        for place, build in enumerate(builds)
+        if not release_in(build) or (present_python(build) and not model)
+    }
 
     def observe(place: int) -> Behaviour:
-        python = find_python(builds[place])
+        python = environments.python_like(builds[place], model)
         with Worker(python, preload=preload) as worker:  # a torch that is broken is no answer
             release = worker.build.torch
-        seen[place] = found = _run(python, script, preload, timeout)
+        seen[place] = found = run(python)
         click.echo(one_line(f"{builds[place]} (torch {release}): {found.ending}"))
         return found
 
-    first, again = observe(0), _run(find_python(builds[0]), script, preload, timeout)
+    first, again = observe(0), run(environments.python_like(builds[0], model))
     if first.ending != again.ending:
-        raise UserError(f"{script} does not repeat on {builds[0]}: the second run {again.ending}")
+        raise UserError(f"{what} does not repeat on {builds[0]}: the second run {again.ending}")
     if first.output != again.output and not status_only:
         click.echo("Its output varies from run to run, so only the exit status is compared.")
         status_only = True
@@ -147,7 +177,19 @@ def _reproducer(name: str, place: Path) -> Path:
     return script
 
 
-def _run(python: str, script: Path, preload: Sequence[str], seconds: float) -> Behaviour:
+def _run_program(runner: Runner, seconds: float, python: str) -> Behaviour:
+    build = environments.probe(python)
+    run = runner.plain(build, seconds, lambda _: None)
+    plain.check_packages(run, "tried", build, build)
+    runner.discard(run)
+    if run.status is None:
+        return Behaviour(f"hangs (no end within {seconds:g} s)", "")
+    raised = "".join(f" ({each.type})" for each in run.events.failures[:1])
+    ending = _ending(run.status, "") + raised
+    return Behaviour(ending, _ADDRESS.sub("", run.printed(_MOST_OUTPUT)))
+
+
+def _run(script: Path, preload: Sequence[str], seconds: float, python: str) -> Behaviour:
     arguments = ["-c", _PRELOADING] * bool(preload) + [str(script.absolute()), *preload]
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         process = subprocess.Popen(
@@ -170,7 +212,7 @@ def _run(python: str, script: Path, preload: Sequence[str], seconds: float) -> B
             os.pread(file.fileno(), _MOST_OUTPUT, 0).decode(errors="replace")
             for file in (output, errors)
         )
-    return Behaviour(_ending(status, said), re.sub(r" at 0x[0-9a-f]+", "", printed))
+    return Behaviour(_ending(status, said), _ADDRESS.sub("", printed))
 
 
 def _ending(status: int, errors: str) -> str:

@@ -125,7 +125,7 @@ def _gate_builds(
     job = pool.Job(selection, recorded, None if saved else find_python(old), find_python(new))
     with pool.Pool(job, processes_for(len(inputs), workers)) as processes:
         old_build, new_build = processes.builds()
-        done, trouble = processes.gather(pool.compare, inputs)
+        done, trouble = pool.gather(processes, pool.compare, inputs)
     old_build = saved.build if saved else old_build
     assert old_build and new_build
     return verdict.Evidence(
@@ -161,7 +161,7 @@ def save_baseline(output: Path, workload: Path | None, workers: int | None, **op
     job = pool.Job(selection, program, find_python(settings.torch), None)
     with pool.Pool(job, processes_for(len(inputs), workers)) as processes:
         build, _ = processes.builds()
-        done, trouble = processes.gather(pool.measure, inputs)
+        done, trouble = pool.gather(processes, pool.measure, inputs)
     if trouble:
         raise UserError(f"no baseline was written: {trouble[0]}")
     assert build

@@ -134,26 +134,7 @@ class Pool(ProcessPoolExecutor):
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
-    def gather(
-        self, task: Callable[[str, bytes | None], T], inputs: Mapping[str, bytes | None]
-    ) -> tuple[dict[str, T], list[str]]:
-        """What the sections gave, and what kept the rest from giving anything."""
-        done: dict[str, T] = {}
-        trouble, failed = [], defaultdict(list)
-        try:
-            with ticking(len(inputs)) as tick:
-                for name, outcome in self._each(task, inputs):
-                    if isinstance(outcome, str):
-                        failed[outcome].append(name)
-                    else:
-                        done[name] = outcome
-                    tick()
-        except KeyboardInterrupt:
-            trouble.append(interrupts.INTERRUPTED)
-        trouble += (f"{first_few(names, 3)} did not finish: {why}" for why, names in failed.items())
-        return done, trouble
-
-    def _each(
+    def each(
         self, task: Callable[[str, bytes | None], T], inputs: Mapping[str, bytes | None]
     ) -> Iterator[tuple[str, T | str]]:
         """Each section's outcome as it comes, or the text of what kept it from having one."""
@@ -170,3 +151,23 @@ class Pool(ProcessPoolExecutor):
                 if os.environ.get("TORCHCONFORM_DEBUG"):
                     raise
                 yield name, one_line(f"{type(error).__name__}: {error}")
+
+
+def gather(
+    processes: Pool, task: Callable[[str, bytes | None], T], inputs: Mapping[str, bytes | None]
+) -> tuple[dict[str, T], list[str]]:
+    """What the sections gave, and what kept the rest from giving anything."""
+    done: dict[str, T] = {}
+    trouble, failed = [], defaultdict(list)
+    try:
+        with ticking(len(inputs)) as tick:
+            for name, outcome in processes.each(task, inputs):
+                if isinstance(outcome, str):
+                    failed[outcome].append(name)
+                else:
+                    done[name] = outcome
+                tick()
+    except KeyboardInterrupt:
+        trouble.append(interrupts.INTERRUPTED)
+    trouble += (f"{first_few(names, 3)} did not finish: {why}" for why, names in failed.items())
+    return done, trouble

@@ -153,7 +153,7 @@ class Results:
             truth = np.asarray(getattr(wide, field))
             if truth.shape == before.shape:
                 was, now = (np.abs(side - truth)[finite].max() for side in (before, after))
-                explained = rounding.is_explained(gaps.max(), eps, scale, (was, now), 1.0)
+                explained = rounding.is_explained(gaps.max(), eps, scale, (was, now))
         if not explained:
             return int(np.argmax(gaps))
         if field == "head":

@@ -34,5 +34,7 @@ def is_explained(
     noise = max(eps * size, min(eps, SINGLE) * terms / 4)
     if min(errors) <= math.sqrt(eps) * max(size, terms):  # or else float64 computes something else
         noise = max(noise, min(errors))
+    if size + gap <= eps * terms / 16:  # it cancelled to nothing, and only noise is left
+        return True
     is_closer = new < old and gap <= unchecked(eps) * eps * size
     return is_closer or gap <= (4 if eps > SINGLE else 16) * noise

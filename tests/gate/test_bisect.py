@@ -85,3 +85,12 @@ def test_a_change_is_looked_up_in_the_results(bisect, tmp_path):
     assert "is ./b." in bisect("print(build)", "--results", ".", what=found.id).output
     unknown = bisect("", "--results", ".", what="cat-other")
     assert unknown.exit_code == 2 and "neither a file nor a change" in unknown.output
+
+
+def test_a_program_gets_its_arguments_and_a_fresh_copy_of_the_folder(bisect, tmp_path):
+    (tmp_path / "train.py").write_text(
+        "import os, sys\nopen('model.pt', 'x')\nprint(sys.argv[1:], os.environ['BUILD'] == 'c')"
+    )
+    result = CliRunner().invoke(main, ["bisect", "./a", "./b", "./c", "--", "train.py", "--every"])
+    assert "is ./c.\n  before: exits with status 0, printing ['--every'] False" in result.output
+    assert not (tmp_path / "model.pt").exists()

@@ -1,22 +1,26 @@
 """Release numbers, installed from tiny wheels in a local folder."""
 
 import os
+import subprocess
 import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from uv import find_uv_bin
 
 from torchconform import indexes, releases
+from torchconform.gate.program import environments
 from torchconform.interpreters import find_python, present_python
 from torchconform.reports.errors import UserError
 
 
-def wheel(folder, name, version, source=""):
+def wheel(folder, name, version, source="", requires=""):
     info = f"{name}-{version}.dist-info"
     with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as archive:
         archive.writestr(f"{name}/__init__.py", f"__version__ = {version!r}\n{source}")
         metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        metadata += f"Requires-Dist: {requires}\n" * bool(requires)
         archive.writestr(f"{info}/METADATA", metadata)
         archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         archive.writestr(f"{info}/RECORD", "")
@@ -100,3 +104,22 @@ def test_pips_settings_reach_uv_unless_uv_has_its_own(tmp_path, monkeypatch):
     assert found["UV_FIND_LINKS"] == "/f,/d,/e"
     (tmp_path / "uv.toml").write_text('[[index]]\nurl = "file:///g"\ndefault = true')
     assert not {"UV_INDEX_URL", "UV_INDEX_STRATEGY"} & indexes.uv_environment().keys()
+
+
+def test_a_release_gets_the_other_sides_packages_and_its_own_torchvision(wheels, tmp_path):
+    wheel(wheels, "torch", "2.8.0")
+    wheel(wheels, "torchvision", "0.23.0", requires="torch==2.8.0")
+    wheel(wheels, "torchvision", "0.24.0", requires="torch==2.9.0")
+    wheel(wheels, "torchvision", "0.25.0", requires="torch==2.10.0")
+    wheel(private := tmp_path, "private", "1.0")
+    uv, old = find_uv_bin(), str(tmp_path / "old")
+    subprocess.run([uv, "venv", "-q", "--python", sys.executable, old], check=True)
+    wanted = ["torch==2.8.0", "torchvision", "numpy<2", *private.glob("private-*.whl")]
+    subprocess.run(
+        [uv, "pip", "install", "-q", "-p", old, "--no-index", "-f", wheels, *wanted], check=True
+    )
+    before, after = environments.both(old, "2.9.0")
+    assert after.packages == before.packages | {"torch": "2.9.0+cpu", "torchvision": "0.24.0"}
+    assert [each.name for each in environments.differences(before, after)] == ["torchvision"]
+    subprocess.run([after.python, "-c", "import private"], check=True)
+    assert environments.probe(before.python).packages["torch"] == "2.8.0"

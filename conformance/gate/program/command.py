@@ -6,7 +6,7 @@ from torchconform import interrupts
 from torchconform.gate import pool
 from torchconform.gate.program import cleanup, environments, reproducers
 from torchconform.gate.program.gating import Gating
-from torchconform.gate.program.program import Program
+from torchconform.gate.program.program import NOTICE, Program
 from torchconform.gate.program.reach import Reach
 from torchconform.gate.program.runs import Runner
 from torchconform.gate.program.sources import ProgramSource
@@ -20,10 +20,6 @@ from torchconform.reports.text import printable
 from torchconform.runner import processes_for
 
 _SECTIONS_EACH = 10  # a process must first import both builds, which costs as much as these
-NOTICE = (
-    "{} will run several times on each build, in copies of the working folder. What it does "
-    "outside that folder is real, each time."
-)
 
 
 def gate_program(
@@ -66,7 +62,7 @@ def _add_what_could_reach(
     else:
         click.echo("Looking for what could reach it", err=True)
     with pool.Pool(job, processes_for(len(inputs) // _SECTIONS_EACH, workers)) as processes:
-        done, trouble = processes.gather(pool.compare, inputs)
+        done, trouble = pool.gather(processes, pool.compare, inputs)
         old, new = processes.builds()
     assert old and new
     done = {name: done[name] for name in inputs if name in done}

@@ -2,7 +2,7 @@
 
 import hashlib
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
@@ -47,8 +47,13 @@ class Environment(msgspec.Struct):
 
 
 def both(old: str, new: str) -> tuple[Environment, Environment]:
-    given = next((probe(find_python(t)) for t in (old, new) if not release_in(t)), None)
+    given = first_given([old, new])
     return probe(python_like(old, given)), probe(python_like(new, given))
+
+
+def first_given(builds: Sequence[str]) -> Environment | None:
+    """The first that is no release number, and so has the program's packages."""
+    return next((probe(find_python(each)) for each in builds if not release_in(each)), None)
 
 
 def python_like(torch: str, model: Environment | None) -> str:

@@ -130,7 +130,7 @@ class Events:
                 self.rounded[op] += count
                 self.ulps[op] = max(self.ulps[op], ulps)
         fatal = logs / "fatal"
-        stack = fatal.read_text(errors="replace") if fatal.exists() else ""
+        stack = fatal.read_bytes().decode("unicode_escape", "replace") if fatal.exists() else ""
         #: Where processes were when a signal ended them, the innermost frame first.
         self.fatal_frames: list[tuple[str, str]] = re.findall(r'File "(.+)", line (\d+)', stack)
 

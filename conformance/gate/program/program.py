@@ -6,6 +6,10 @@ from pathlib import Path
 
 from torchconform.recording import name_program
 
+NOTICE = (
+    "{} will run several times on each build, in copies of the working folder. What it does "
+    "outside that folder is real, each time."
+)
 WITHHELD = "..."
 _OPTION = re.compile(r"--?[A-Za-z][\w.-]*(=|$)")
 _SETTING = re.compile(r"-?\d{0,6}(\.\d{1,6})?(e-?\d+)?|127\.0\.0\.1|true|false|cpu|cuda", re.I)
@@ -18,6 +22,9 @@ class Program:
     share: tuple[Path, ...] = ()  # its parts that are not copied
     time_limit: float | None = None
     real_values: bool = False
+
+    def __post_init__(self) -> None:
+        name_program(self.command, self.folder)  # refuses one that is not there
 
     @property
     def name(self) -> str:

@@ -41,6 +41,10 @@ class Run:
     def failed(self) -> bool:
         return bool(self.status or self.failures)
 
+    def printed(self, most: int) -> str:
+        with open(self.logs.with_name("printed"), "rb") as output:
+            return output.read(most).decode(errors="replace").replace(str(self.copy), ".")
+
 
 class Runner:
     def __init__(self, program: Program, selection: Selection, scratch: Path) -> None:
@@ -98,13 +102,16 @@ class Started:
         }
         variables = self._variables(build) | more.pop("variables", {})
         command = [folder.moved(word, self.copy) for word in runner.program.command]
-        with open(self.place / "output", "wb") as output:
+        with (
+            open(self.place / "printed", "wb") as printed,
+            open(self.place / "output", "wb") as output,
+        ):
             self._process = subprocess.Popen(
                 [build.python, LAUNCH, json.dumps(settings | more), *command],
                 cwd=self.copy,
                 env=variables,
                 stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
+                stdout=printed,
                 stderr=output,
                 start_new_session=True,
             )

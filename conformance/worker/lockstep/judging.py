@@ -164,6 +164,8 @@ def second_opinion(old: Tensor, new: Tensor, gap: Gap, eps: float, rerun: Rerun)
     if rounding.is_explained(gap.largest, eps, gap.size, worst, terms):
         return "rounding"
     is_obvious = gap.units(eps) > rounding.piled_up(eps)
+    if not is_obvious and min(worst) > 16 * gap.largest:  # as for eigenvectors of another sign
+        return "rounding"
     return "wrong" if is_obvious and worst[1] > 16 * worst[0] else "differs"
 
 

@@ -40,6 +40,8 @@ from torchconform.worker.recorder.modes import is_traced
 from torchconform.worker.recorder.names import Names
 
 _ALIASES = frozenset({"data", "T", "mT", "H", "mH", "real", "imag"})
+# Torch 2.1 shows no mode such indexing. It gives a view, which is compared when it is used.
+_SIMPLE_INDICES = (int, slice, type(None), type(...))
 _MAKERS = {PROGRAM: BY_PROGRAM, LIBRARY: BY_LIBRARY, TORCH: BY_TORCH}
 
 
@@ -85,6 +87,8 @@ class Mode(TorchFunctionMode):  # type: ignore[misc]
             return self._attribute(function, func, args)
         if function.is_trivial or _is_transformed():
             return func(*args, **kwargs)
+        if function.op == "getitem" and type(args[1]) in _SIMPLE_INDICES:
+            return self._alias(func(*args), args[0])
         owner, frame = self._owners.caller(sys._getframe(1))
         if owner == RECORDER:
             return func(*args, **kwargs)
@@ -188,14 +192,18 @@ class Mode(TorchFunctionMode):  # type: ignore[misc]
 
     def _attribute(self, function: Function, func: Any, args: Any) -> Any:
         result = func(*args)
-        if function.op in _ALIASES and not _is_transformed():
-            with DisableTorchFunction():
-                if function.form == "set":
-                    self.side.forget(args[0])
-                    self.side.alias(args[0], args[1])
-                else:
-                    self.side.alias(result, args[0])
+        if function.op not in _ALIASES or _is_transformed():
+            return result
+        if function.form == "get":
+            return self._alias(result, args[0])
+        self.side.forget(args[0])
+        self._alias(args[0], args[1])
         return result
+
+    def _alias(self, tensor: Tensor, of: Tensor) -> Tensor:
+        with DisableTorchFunction():
+            self.side.alias(tensor, of)
+        return tensor
 
     def _outside_recorder(self, frame: FrameType) -> FrameType:
         while frame.f_back and self._owners[frame.f_code.co_filename] == RECORDER:

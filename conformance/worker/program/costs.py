@@ -16,12 +16,13 @@ from collections import defaultdict
 from types import FrameType
 from typing import TYPE_CHECKING
 
+from torchconform.worker.recorder.frames import PROGRAM, spell_sites
 from torchconform.worker.recorder.processes import at_end
 
 if TYPE_CHECKING:
     from torchconform.worker.program.watch import Watch
 
-_SECONDS = 0.005
+_SECONDS = 0.01
 _SETTING_UP = ("<frozen importlib._bootstrap>", os.path.join("_dynamo", "convert_frame.py"))
 
 
@@ -44,17 +45,19 @@ class Sampler:
         seconds, peak = self._used()
         while self._running:
             time.sleep(_SECONDS)
-            site = self._site(main)
+            stacks = {thread: _stack(frame) for thread, frame in sys._current_frames().items()}
             before, (seconds, peak) = (seconds, peak), self._used()
+            site = self._site(stacks, main)
             if site is not None:
                 self._costs[site][0] += seconds - before[0]
                 self._costs[site][1] += peak - before[1]
 
-    def _site(self, main: int) -> str | None:
-        frames = sys._current_frames()
-        if any(map(_is_setting_up, frames.values())):
+    def _site(self, stacks: dict[int, list[tuple[str, int]]], main: int) -> str | None:
+        if any(file.endswith(_SETTING_UP) for stack in stacks.values() for file, _ in stack):
             return None
-        return self._watch.site(frames.get(main))
+        owners, roots = self._watch.owners, self._watch.settings["roots"]
+        own = (line for line in stacks.get(main, ()) if owners[line[0]] == PROGRAM)
+        return "".join(spell_sites(next(own, None), roots))
 
     def _finish(self) -> None:
         if self._running:
@@ -76,7 +79,10 @@ class Sampler:
         return time.process_time() - time.thread_time() - self._collecting, peak
 
 
-def _is_setting_up(frame: FrameType | None) -> bool:
-    while frame and not frame.f_code.co_filename.endswith(_SETTING_UP):
+def _stack(frame: FrameType | None) -> list[tuple[str, int]]:
+    """Taken at once: whatever waits for a file lets the program run on."""
+    lines = []
+    while frame:
+        lines.append((frame.f_code.co_filename, frame.f_lineno))
         frame = frame.f_back
-    return frame is not None
+    return lines
