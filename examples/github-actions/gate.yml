@@ -13,7 +13,8 @@ permissions:
 
 env:
   REQUIREMENTS: requirements.txt # pins torch; list it under `paths` too
-  PROGRAM: train.py # a short run of your own code; `-m pytest` works too
+  # A short run of your own code; `-m pytest` works too. It runs several times on each build.
+  PROGRAM: train.py
   TORCHCONFORM: git+https://github.com/OWNER/torchconform@COMMIT # where pip finds the tool
 
 jobs:
@@ -40,27 +41,28 @@ jobs:
         with:
           python-version: "3.11"
 
-      - name: Install the base's requirements, the pull request's, and the tool
+      # The tool has an environment of its own, so it changes no package of yours. torch's CPU
+      # builds take 1 GB each; two with CUDA would not fit on a hosted runner's disk.
+      - name: Install the tool, the base's requirements and the pull request's
         if: steps.pin.outputs.changed
+        env:
+          UV_TORCH_BACKEND: cpu
+          UV_NO_CACHE: "1"
         run: |
-          python -m venv "$RUNNER_TEMP/old"
-          "$RUNNER_TEMP/old/bin/pip" install -r "$RUNNER_TEMP/base/$REQUIREMENTS"
-          python -m venv "$RUNNER_TEMP/new"
-          "$RUNNER_TEMP/new/bin/pip" install -r "$REQUIREMENTS"
-          "$RUNNER_TEMP/new/bin/pip" install "$TORCHCONFORM"
-          echo "$RUNNER_TEMP/new/bin" >> "$GITHUB_PATH"
-
-      - name: Record the program on the old torch
-        if: steps.pin.outputs.changed
-        run: |
-          read -ra program <<< "$PROGRAM"
-          torchconform record --torch "$RUNNER_TEMP/old" -o "$RUNNER_TEMP/workload" "${program[@]}"
+          python -m venv "$RUNNER_TEMP/tool"
+          "$RUNNER_TEMP/tool/bin/pip" install --no-cache-dir uv
+          install() { "$RUNNER_TEMP/tool/bin/uv" pip install --python "$RUNNER_TEMP/$1" "${@:2}"; }
+          install tool "$TORCHCONFORM"
+          python -m venv --without-pip "$RUNNER_TEMP/old" "$RUNNER_TEMP/new"
+          install old --compile-bytecode -r "$RUNNER_TEMP/base/$REQUIREMENTS"
+          install new --compile-bytecode -r "$REQUIREMENTS"
 
       - name: Gate the upgrade
         if: steps.pin.outputs.changed
-        run: >-
-          torchconform gate --old "$RUNNER_TEMP/old" --new "$RUNNER_TEMP/new"
-          --workload "$RUNNER_TEMP/workload" --out torchconform-out
+        run: |
+          read -ra program <<< "$PROGRAM"
+          "$RUNNER_TEMP/tool/bin/torchconform" gate --old "$RUNNER_TEMP/old" \
+            --new "$RUNNER_TEMP/new" --out torchconform-out -- "${program[@]}"
 
       - name: Post the summary
         if: ${{ !cancelled() && hashFiles('torchconform-out/summary.md') != '' }}
