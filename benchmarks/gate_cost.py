@@ -68,11 +68,19 @@ def in_use() -> int:
 
 
 def measure(label: str, command: list[str], place: str) -> float:
-    started, cpu, memory, free = time.monotonic(), busy_seconds(), in_use(), shutil.disk_usage(place).free
+    started, cpu, memory, free = (
+        time.monotonic(),
+        busy_seconds(),
+        in_use(),
+        shutil.disk_usage(place).free,
+    )
     peak = disk = 0
     with subprocess.Popen(command, cwd=place, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
-            peak, disk = max(peak, in_use() - memory), max(disk, free - shutil.disk_usage(place).free)
+            peak, disk = (
+                max(peak, in_use() - memory),
+                max(disk, free - shutil.disk_usage(place).free),
+            )
             time.sleep(0.05)
     cpu = busy_seconds() - cpu
     print(

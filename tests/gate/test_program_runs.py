@@ -41,7 +41,7 @@ def gate(work, tmp_path):
             )
             builds = environments.both(str(tmp_path / "old"), str(tmp_path / "new"))
             runs = gating.Gating(runner, *builds, QUIET)
-            runs.run(lambda _: {})
+            runs.run()
         return runs.found
 
     return run
@@ -96,6 +96,18 @@ def test_a_hang_blocks_on_its_line(gate, monkeypatch):
         "the program hangs",
         ["program.py:2"],
     )
+
+
+@pytest.mark.parametrize(
+    ("source", "sites"),
+    [
+        ("print(new)", [["program.py:2"]]),
+        ("new and print('only here')", [["program.py:2"]]),
+        ("print(os.getpid(), new); print(time.time(), os.getcwd(), sys.version)", []),
+    ],
+)
+def test_a_line_that_old_repeats_must_print_the_same(gate, source, sites):
+    assert [change.sites for change in gate(source).changes] == sites
 
 
 def test_a_limit_that_was_not_asked_for_is_incomplete(gate, monkeypatch):

@@ -34,7 +34,7 @@ def gate_program(
         with stages() as progress:
             gating = Gating(runner, *sides, progress)
             try:
-                gating.run(lambda workload: Reach(workload).ops_by_site())
+                gating.run()
             except KeyboardInterrupt:
                 gating.found.incomplete.append(interrupts.INTERRUPTED)
     found = gating.found

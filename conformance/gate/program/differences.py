@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -64,20 +65,24 @@ def partings(follower: Events, prints_differ: bool) -> Iterator[Difference]:
 
 def other_prints(old: Events, new: Events, leader: Events, follower: Events) -> list[Difference]:
     """Lines whose text old repeats, and which differ in plain runs and in lockstep alike."""
+    # If lockstep saw nothing, not even rounding, then watching the calls may have hidden a change.
+    saw_nothing = not (follower.differences or follower.rounded or leader.reads_clock)
     found = []
-    for site, digests in old.prints.items():
-        # Processes print in any order.
-        steady = set(digests) & set(leader.prints.get(site, ()))
-        missing = steady - {*new.prints.get(site, ()), *follower.prints.get(site, ())}
-        if site and missing and len(follower.prints.get(site, ())) >= len(leader.prints[site]):
-            found.append(Difference("print", site, "", "print", "", 2**62, 0, len(missing)))
+    for site in filter(None, old.prints | new.prints):
+        # As sets, since processes print in any order.
+        plain, led, now, followed = (
+            set(run.prints.get(site, ())) for run in (old, leader, new, follower)
+        )
+        missing = (plain & led) - now - (set() if saw_nothing else followed)
+        if missing or (now and followed and not (plain or led)):
+            found.append(Difference("print", site, "", "print", "", sys.maxsize, 0, 1))
     return found
 
 
 def changes(found: Iterable[Difference], is_seeded: bool, steps: int) -> list[Change]:
     """In the order in which they first showed."""
     causes: dict[object, list[Difference]] = defaultdict(list)
-    for each in sorted(found, key=lambda each: (each.step, each.calls, each.aspect == "stream")):
+    for each in sorted(found, key=lambda each: (each.aspect == "print", each.step, each.calls)):
         kind = _kind(each)
         causes[(each.op, kind) if kind == "random" else (each.op, each.aspect)].append(each)
     return [_change(group, is_seeded, steps) for group in causes.values()]

@@ -90,6 +90,7 @@ class _Event(msgspec.Struct):
     refused: str = ""
     resumed: bool = False
     seeded: bool = False
+    reads_clock: bool = False
     difference: Difference | None = None
     rounding: dict[str, tuple[int, float]] = {}
     lane: Tally | None = None
@@ -109,6 +110,7 @@ class Events:
         self.refused = [event.refused for event in events if event.refused]
         self.resumed = any(event.resumed for event in events)
         self.seeded = any(event.seeded for event in events)
+        self.reads_clock = any(event.reads_clock for event in events)
         self.lanes = [event.lane for event in events if event.lane]
         self.absent = [event.absent for event in events if event.absent]
         self.lost = [event.lost for event in events if event.lost]

@@ -2,13 +2,14 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from torchconform.gate.program.environments import Environment
 from torchconform.gate.program.runs import POLL_SECONDS, Run, Runner, Started
 from torchconform.gate.program.tape import Tape
+from torchconform.progress import Stages
 
 #: glibc then fills fresh memory with this byte, so that reading it does not repeat by luck.
 SOILED = {"MALLOC_PERTURB_": "165"}
@@ -29,10 +30,10 @@ class Lockstep:
     after: Run | None  # whose files the program starts on
     limit: float  # seconds that the leader may work
     patience: float  # seconds without progress, after which it is given up
-    tick: Callable[[str], None]
+    stages: Stages
 
     def run(
-        self, old: Environment, new: Environment, until: Mapping[str, int] | None = None
+        self, old: Environment, new: Environment, until: Mapping[str, float] | None = None
     ) -> Pair:
         """With `until` it is a check of old against itself, up to so many calls in these lanes."""
         place = self.runner.new_place()
@@ -60,14 +61,17 @@ class Lockstep:
                 if until and all(tape.progress[lane] > calls for lane, calls in until.items()):
                     break
                 trouble = self._trouble(tape)
-                self.tick(f"{tape.progress.total():,} calls")
+                self.stages.tick(f"{tape.progress.total():,} calls")
             follower = follower or Started(self.runner, new, "follower", self.after, **shared)
             followed = follower.finish()
             tape.follower_ended()
             while led is None and leader.is_running and followed.status == 0 and not trouble:
                 tape.serve(POLL_SECONDS)
                 trouble = self._trouble(tape)
-            return Pair(led or leader.finish(), followed, workload, trouble, was_cut)
+            led = led or leader.finish()
+        for run in (led, followed):
+            self.runner.discard(run)
+        return Pair(led, followed, workload, trouble, was_cut)
 
     def _trouble(self, tape: Tape) -> str:
         if tape.has_overflowed:

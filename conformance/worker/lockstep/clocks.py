@@ -23,6 +23,7 @@ def hand_over(watch: Watch) -> None:
         now, frame = clock(), sys._getframe().f_back
         if frame is None or watch.owners[frame.f_code.co_filename] != PROGRAM:
             return now
+        watch.say_once(reads_clock=True)
         lane, key = watch.lanes.current(), (watch.site(frame), clock.__name__)
         with contextlib.suppress(Ended):
             if lane.leads and not lane.is_lost:

@@ -33,7 +33,7 @@ _CHANGING: dict[str, tuple[tuple[int, int | None], ...]] = {
 
 
 def protect(watch: Watch) -> None:
-    real, scratch, copy = (watch.settings[name] for name in ("folder", "scratch", "copy"))
+    real, copy, *own = (watch.settings[name] for name in ("folder", "copy", "scratch", "bytecode"))
     left, written = {os.path.join(copy, name) for name in watch.settings["left"]}, set()
 
     def audit(event: str, args: Any) -> None:
@@ -48,7 +48,7 @@ def protect(watch: Watch) -> None:
             path = _located(args[position], -1 if folder is None else args[folder])
             if not reads:
                 written.update({path} & left)
-                if is_under(path, real) and not is_under(path, scratch):
+                if is_under(path, real) and not any(is_under(path, each) for each in own):
                     _refuse(watch, event, path)
             elif path in left and path not in written:
                 watch.say_once(resumed=True)

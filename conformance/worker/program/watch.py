@@ -36,7 +36,7 @@ from torchconform.worker.recorder.processes import Process, at_end
 
 _MOST_PRINTS = 50_000  # of a process
 _FRAME = re.compile(r'File "([^"\n]+)", line (\d+)')
-_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d)?")
+_TIME = re.compile(r"\d\d?:\d\d(:\d\d)?|[\d.]+ ?(m?s|sec|seconds|it/s)\b")
 
 current: Watch | None = None
 
@@ -153,7 +153,7 @@ class Watch:
         warnings._showwarnmsg = show_and_log  # type: ignore[attr-defined]
 
     def _watch_prints(self) -> None:
-        """Only digests are kept, of the text less what names the build, the folder or the hour."""
+        """Only digests are kept, of the text less what names the build, the folder or a time."""
         if sys.stdout is None:
             return
         write = sys.stdout.write
@@ -162,7 +162,7 @@ class Watch:
         def write_and_log(text: str) -> int:
             count = write(text)
             if text.strip() and len(self._prints) < _MOST_PRINTS:
-                plain = _TIME_OF_DAY.sub("", incidental.sub("", text))
+                plain = _TIME.sub("", incidental.sub("", text))
                 digest = zlib.crc32(plain.encode(errors="replace"))
                 self._prints.append((self.site(sys._getframe(1)), digest))
             return count
