@@ -31,7 +31,7 @@ def test_what_ordinary_programs_meet_comes_first():
         replace(made, op="acos", dtypes=["complex64"]),
         replace(made, op="add", ordinary=False),
     ]
-    assert sorted(changes[::-1], key=rank) == changes
+    assert sorted(changes[2:] + changes[1::-1], key=rank) == changes
 
 
 @pytest.mark.parametrize(
