@@ -67,6 +67,7 @@ def main() -> None:
             old, new = entry["before"][-1], entry["after"][0]
             section = ReplayedWorkload(recorded(entry, environments / old, folder))
             changes = section.compare(section.measure(bench(old)), bench(new), bench(old)).changes
+            changes = [change for change in changes if change.op != "workload"]  # what went unseen
             for change in changes:
                 (folder / change.repro).write_text(change.script)
             right += (hit := is_right(entry, changes))

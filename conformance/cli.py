@@ -11,7 +11,7 @@ import click
 from torchconform import catalogue, configuration, declared, explanations, interrupts, shards
 from torchconform.cache import cache_folder
 from torchconform.gate.bisecting import bisect
-from torchconform.gate.commands import gate, save_baseline
+from torchconform.gate.commands import accept_changes, gate, save_baseline
 from torchconform.mnist.data import open_data
 from torchconform.mnist.download import download
 from torchconform.options import OPTIONS, WORKERS, Settings
@@ -128,5 +128,5 @@ def explain(name: str | None, declare: tuple[str, ...]) -> None:
     click.echo(explanations.entry(name) if name else explanations.overview())
 
 
-for command in (gate, record, save_baseline, bisect, report):
+for command in (gate, accept_changes, record, save_baseline, bisect, report):
     main.add_command(command)

@@ -40,3 +40,11 @@ def present_python(torch: str | None) -> str | None:
     raise UserError(
         f"{torch} is neither a Python executable, an environment's folder nor a release number"
     )
+
+
+def spelled(python: str) -> str:
+    """For files that users share: from the working folder or from `~`, so that it names nobody."""
+    path = Path(python)
+    if path.is_relative_to(Path.home()) and not path.is_relative_to(Path.cwd()):
+        return f"~/{path.relative_to(Path.home())}"
+    return os.path.relpath(path)

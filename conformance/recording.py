@@ -1,7 +1,9 @@
 """`torchconform record`: runs a program under the recorder, and makes a workload of its logs."""
 
 import array
+import ast
 import contextlib
+import functools
 import json
 import os
 import re
@@ -23,7 +25,8 @@ from torchconform.interpreters import find_python
 from torchconform.options import OPTIONS
 from torchconform.publishing import save
 from torchconform.reports.errors import UserError
-from torchconform.reports.files import MAX_DEPTH, check_writable, is_too_deep
+from torchconform.reports.files import MAX_DEPTH, check_replaceable, is_too_deep
+from torchconform.scrubbing import scrubbed
 from torchconform.worker.recorder.journal import BACKWARD, BEGUN, ENDED, INCOMPLETE, VARIANTS
 from torchconform.workload import Call, Lookup, Workload, read
 
@@ -75,9 +78,7 @@ def record(torch: str | None, output: Path, command: tuple[str, ...]) -> None:
     """
     program = name_program(command)
     python = find_python(torch)
-    if output.exists() and command[0] != "-m" and output.samefile(command[0]):
-        raise UserError(f"-o {output} is the program itself")
-    check_writable(output)
+    check_replaceable(output, "workload", read)
     with tempfile.TemporaryDirectory(prefix="torchconform-", ignore_cleanup_errors=True) as logs:
         status = _run([python, str(LAUNCH), json.dumps({"role": "record", "logs": logs}), *command])
         with interrupts.ignored():
@@ -150,10 +151,12 @@ def assemble(logs: Path, program: str, status: int) -> Workload:
     calls, left_out = _within_size(_merge_variants(events))
     if left_out:
         unseen.append(f"{left_out:,} distinct calls were left out to keep the workload small.")
-    lookups: dict[tuple[str, bool], Lookup] = {}
+    lookups: dict[tuple[str, bool, str], Lookup] = {}
     for lookup in (event.lookup for event in events if event.lookup):
-        known = lookups.setdefault((lookup.name, lookup.found), lookup)
+        known = lookups.setdefault((lookup.name, lookup.found, lookup.library), lookup)
         known.sites = _union(known.sites, lookup.sites)
+    for lookup in lookups.values():
+        lookup.calls = _spelled_calls(lookup)
     unseen += _blind_spots(events)
     return Workload(
         program=program,
@@ -165,6 +168,25 @@ def assemble(logs: Path, program: str, status: int) -> Workload:
     )
 
 
+def _spelled_calls(lookup: Lookup) -> list[tuple[int, list[str]]]:
+    """The recorder does not see every call, but the source says which arguments each passes."""
+    name, files = lookup.name.rpartition(".")[2], {s.rpartition(":")[0] for s in lookup.sites}
+    calls = [] if lookup.library else [x for file in sorted(files) for x in _calls_of(file)]
+    return [
+        (len(call.args), [keyword.arg for keyword in call.keywords if keyword.arg])
+        for call in calls
+        if name in (getattr(call.func, "attr", None), getattr(call.func, "id", None))
+    ][:VARIANTS]
+
+
+@functools.cache
+def _calls_of(file: str) -> list[ast.Call]:
+    with contextlib.suppress(OSError, SyntaxError, ValueError):
+        tree = ast.parse(Path(file).read_bytes())
+        return [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    return []
+
+
 def calls_in(logs: Path) -> list[Call]:
     """The distinct calls in journals that the gate had written."""
     events = [event for log in sorted(logs.glob("*.jsonl")) for event in _read(log, False)]
@@ -173,7 +195,8 @@ def calls_in(logs: Path) -> list[Call]:
 
 def _blind_spots(events: list[_Event]) -> Iterator[str]:
     called = {event.call.name for event in events if event.call}
-    looked_up = {event.lookup.name: event.function for event in events if event.lookup}
+    own = [event for event in events if event.lookup and not event.lookup.library]
+    looked_up = {event.lookup.name: event.function for event in own if event.lookup}
     for names, sentence in _BLIND_SPOTS.items():
         if any(name in called or name in looked_up for name in names):
             yield sentence
@@ -198,6 +221,7 @@ def _read(log: Path, failed: bool) -> Iterator[_Event]:
         if (call := event.call) is None:
             yield event
             continue
+        call = scrubbed(call)
         begun, ended = counts[event.slot + BEGUN], counts[event.slot + ENDED]
         if ended:
             backward = bool(counts[event.slot + BACKWARD])

@@ -25,6 +25,7 @@ _FIRST_WITH_NUMPY_2 = (2, 3)
 _NEWEST_PYTHON = {(2, 2): (3, 11), (2, 6): (3, 12), (2, 9): (3, 13)}
 _FINISHED = "finished"  # a file, written last
 _PROGRESS = re.compile(r"\s*(Resolved|Downloading|Downloaded|Prepared|Installed|Bytecode) ")
+_SECRET = re.compile(r"(?<=://)[^\s/]*@|\?[\w.-]+=[^\s)`'\"]*")  # of a URL: its login and query
 _VERSION = "import numpy, torch; print(torch.__version__)"
 
 Fill = Callable[[Callable[..., None]], None]  # gets a function that runs uv
@@ -83,7 +84,8 @@ def build_once(release: Version, folder: Path, fill: Fill) -> Path:
                 fcntl.flock(lock, fcntl.LOCK_EX)
             return _finished(folder) or _build(release, folder, lock, fill)
     except (OSError, _Failed) as error:
-        raise UserError(one_line(f"cannot install torch {release}: {error}", 700)) from None
+        said = _SECRET.sub("", str(error))
+        raise UserError(one_line(f"cannot install torch {release}: {said}", 700)) from None
 
 
 def _finished(folder: Path) -> Path | None:
@@ -135,7 +137,7 @@ def _uv(lock: IO[str], *arguments: str) -> None:
         try:
             for line in process.stdout or ():
                 if _PROGRESS.match(line):
-                    click.echo(f"  {one_line(line)}", err=True)
+                    click.echo(f"  {one_line(_SECRET.sub('', line))}", err=True)
                 elif not line.startswith("Using "):
                     said.append(re.sub(r"^\W*(error:)?", "", line))
         except BaseException:

@@ -11,6 +11,7 @@ from typing import Any, Self
 import msgspec
 from threadpoolctl import threadpool_limits
 
+from torchconform.interpreters import spelled
 from torchconform.launcher import Launcher, first_line
 from torchconform.reports.errors import UserError
 from torchconform.reports.results import Build, Mode
@@ -19,6 +20,10 @@ from torchconform.setups import USUAL, Setup
 from torchconform.worker import wire
 
 START_SECONDS = 180.0
+_ABSENT = re.compile(
+    r"no GPU is visible|has no CUDA|number of visible|not (compiled|linked) with"
+    r"|Could not run 'aten::empty|No module named 'torch\.\w+'"
+)
 _KILL = re.compile(r"the process (was killed by SIG(KILL|TERM|INT|HUP)|was lost with its parent)")
 
 
@@ -204,6 +209,7 @@ class Worker:
                 self._ask_once("device.preload", START_SECONDS, module=module)
         with _refusing(f"torch does not work on {self._device}"):
             build = msgspec.convert(self._select(), Build)
+            build.executable = spelled(build.executable)
             if self.mode != "eager":
                 with contextlib.suppress(TaskFailed):  # `_require_compiler` says what is wrong
                     self._ask_once("compiled.configure", START_SECONDS)
@@ -217,7 +223,10 @@ class Worker:
             if name == "cpu":  # it is never missing, so `--if-available` must not excuse this
                 raise
             reason = first_line(error).removeprefix("RuntimeError: ")
-            kind = UserError if "device string" in str(error) else DeviceMissing  # a misspelling
+            is_absent = _ABSENT.search(reason)
+            if not (is_absent or "device string" in reason):  # which tells of a misspelling
+                raise  # it is there, and broken
+            kind = DeviceMissing if is_absent else UserError
             raise kind(f"device {name} is not available: {reason}") from None
 
     def _require_compiler(self) -> None:

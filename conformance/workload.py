@@ -39,7 +39,7 @@ class Tensor(_Value):
     requires_grad: bool = False
     leaf: bool = True  # False for a result of autograd, which may be written in place
     parameter: bool = False  # an `nn.Parameter`
-    range: tuple[int, int] | None = None  # least and greatest element, of integers and bools
+    range: tuple[int, int] | None = None  # of integers and bools: all elements lie within it
 
 
 class Data(_Value):
@@ -199,12 +199,15 @@ class Call(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 
 class Lookup(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """A name that the program's own files took from a torch module, whether they called it or not:
+    """A name that the program or a library took from a torch module, whether they called it or not:
     by `from ... import`, as an attribute, or with `getattr` or `hasattr`."""
 
     name: Name  # as the program spelled it: "torch.utils.data.dataset.T_co", "torch.onnx.export"
     found: bool = True  # False if the recorded release lacked it
     sites: list[Site] = []
+    library: str = ""  # the line of a package, if that took the name and not the program
+    # How the program's source calls it: the number of positional arguments, and the keywords.
+    calls: list[tuple[int, list[str]]] = []
 
 
 class Workload(msgspec.Struct, kw_only=True):

@@ -6,7 +6,7 @@ import re
 import stat
 import tempfile
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import accumulate
 from pathlib import Path
@@ -92,9 +92,11 @@ def check_format(found: object, known: int) -> None:
     """For the `format` of a file that people edit. Raises ValueError."""
     if type(found) is not int:
         raise ValueError(f"its format is {found!r}, and must be a whole number without quotes")
-    if found != known:
+    if not 1 <= found <= known:
         advice = "; upgrade torchconform" * (found > known)
-        raise ValueError(f"it has format {found}, and this torchconform reads {known}{advice}")
+        raise ValueError(
+            f"it has format {found}, and this torchconform reads up to {known}{advice}"
+        )
 
 
 def encode_json(value: object) -> bytes:
@@ -111,6 +113,16 @@ def check_writable(path: Path) -> None:
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path.parent).close()
+
+
+def check_replaceable(path: Path, kind: str, read: Callable[[Path], object]) -> None:
+    """Like `check_writable`. A file that is there must be empty, or one that `read` takes."""
+    check_writable(path)
+    if os.path.exists(path) and (os.path.getsize(path) or not os.path.isfile(path)):
+        try:
+            read(path)
+        except UserError:
+            raise UserError(f"{path} is no {kind}, so it is not replaced; choose another") from None
 
 
 def write_atomically(files: Mapping[Path, bytes]) -> None:

@@ -193,7 +193,13 @@ class Change(Struct, kw_only=True):
     potential: bool = False  # it could reach the program, whose runs did not meet it
     ordinary: bool = True  # False if it takes extreme values, odd sizes or layouts, or a bad call
     at_boundary: bool = False  # a replay shows it only at zeros, ties or the call's own bounds
-    dtypes: list[str] = []  # that show it; on ordinary inputs, if any do
+    dtypes: list[str] = []  # that show it
+    ordinary_dtypes: list[str] = []  # in which ordinary inputs do
+    # What an acceptance is held to, besides the dtypes and the sites' files.
+    symptom: str = ""
+    size: float | None = None  # relative; for `slower` and `memory`, the factor
+    share: float | None = None  # of the elements, or of an operation's cases
+    grew: str = ""  # how it exceeds an acceptance with its id
 
 
 class Rounding(Struct, kw_only=True):
@@ -220,6 +226,7 @@ class WorkloadUse(Struct, kw_only=True):
     compared: int = 0  # on both builds, with no model
     not_replayable: list[Unreplayed] = []
     unseen: list[str] = []  # what the recording could not see
+    is_partial: bool = False  # whether the program may make calls that have no site
 
 
 class Side(Struct, kw_only=True):

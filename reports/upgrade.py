@@ -163,13 +163,17 @@ class Upgrade(Summary):
 
     @property
     def advice(self) -> str:
-        return "review the changes, then run again with --accept" if self.open else ""
+        if not self.open:
+            return ""
+        accept = f"torchconform accept {self.open[0].id} --reason ..."
+        return f"mend each change, or accept it by the id in the report: {accept}"
 
     @property
     def caveats(self) -> dict[str, list[str]]:
         workload = self.gate.workload
         lists = {
             "Incomplete": self.results.incomplete,
+            "Open again": [f"{each.id}: {each.grew}" for each in self.open if each.grew],
             "Stale acceptances (no such change was found)": self.gate.stale_acceptances,
             "Not replayable": [
                 f"{call.op}{at(call.sites)}: {call.reason}"

@@ -21,10 +21,18 @@ from torchconform.publishing import publish, save
 from torchconform.reports import files, folder
 from torchconform.reports.errors import UserError
 from torchconform.reports.results import Change, Selection
+from torchconform.reports.text import counted, unknown
 from torchconform.runner import processes_for
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _WORKLOAD = click.Option(["--workload"], type=_FILE, help="A program's calls, from `record`.")
+_ACCEPTED = click.option(
+    "--accepted",
+    "accepted_path",
+    type=_FILE,
+    default=accepted.DEFAULT_PATH,
+    help="The file of accepted changes.",
+)
 
 
 def _options_but(*names: str) -> list[click.Parameter]:
@@ -41,10 +49,8 @@ def _options_but(*names: str) -> list[click.Parameter]:
     help="The torch in use, or a baseline file.",
 )
 @click.option("--new", required=True, metavar="T", help="The torch to upgrade to.")
-@click.option("--accept", is_flag=True, help="Add the changes found to the accepted ones.")
-@click.option(
-    "--accepted", "accepted_path", type=_FILE, default=accepted.DEFAULT_PATH, help="Their file."
-)
+@click.option("--accept", is_flag=True, help="Accept all changes to review, but none that blocks.")
+@_ACCEPTED
 @click.option(
     "--time-limit",
     type=click.FloatRange(0, 1e6, min_open=True),
@@ -103,8 +109,9 @@ def gate(
     else:
         evidence = _gate_builds(old, new, workload, selection, workers)
     evidence.accepted = acceptances
-    if accept and (reviewed := verdict.open_changes(verdict.conclude(selection, evidence))):
-        _accept(reviewed, accepted_path, evidence)
+    if accept:
+        found = verdict.open_changes(verdict.conclude(selection, evidence))
+        _accept([each for each in found if each.demands == "REVIEW"], accepted_path, evidence)
     results = verdict.conclude(selection, evidence)
     results.started = started.isoformat(timespec="seconds")
     results.seconds = round(time.monotonic() - clock, 1)
@@ -142,12 +149,39 @@ def _gate_builds(
 
 def _accept(reviewed: list[Change], path: Path, evidence: verdict.Evidence) -> None:
     """A failure must not cost the results."""
+    if not reviewed:
+        return
     try:
-        accepted.add(path, reviewed)
+        accepted.add(path, reviewed, accepted.upgrade_of(evidence.old, evidence.new))
         click.echo(f"Accepted {len(reviewed)} more in {path}. Fill in the reasons.")
         evidence.accepted = accepted.read(path)
     except UserError as error:
         evidence.trouble.append(f"--accept failed: {error}")
+
+
+@click.command("accept")
+@click.argument("ids", nargs=-1, required=True, metavar="ID...")
+@click.option("--reason", required=True, help="Why these changes can be lived with.")
+@click.option(
+    "--results", "out", default="torchconform-out", metavar="DIR", help="The gate's results."
+)
+@_ACCEPTED
+def accept_changes(ids: tuple[str, ...], reason: str, out: str, accepted_path: Path) -> None:
+    """Accept changes that a gate found, as they are now."""
+    if not reason.strip():
+        raise UserError("--reason is empty")
+    results = folder.read(Path(out))
+    if not (results.gate and results.build):
+        raise UserError(f"{out} holds the results of no gate")
+    by_id = {change.id: change for change in results.changes}
+    for id in set(ids) - by_id.keys():
+        raise UserError(unknown("change", id, by_id))
+    accepted.read(accepted_path)  # a bad file is not added to
+    changes = [by_id[id] for id in dict.fromkeys(ids)]
+    accepted.add(
+        accepted_path, changes, accepted.upgrade_of(results.gate.old, results.build), reason
+    )
+    click.echo(f"Accepted {counted(len(changes), 'change')} in {accepted_path}.")
 
 
 @click.command("baseline", params=_options_but("out", "data", "shard"))
@@ -157,7 +191,7 @@ def save_baseline(output: Path, workload: Path | None, workers: int | None, **op
     settings = Settings.of(out=str(output.parent), **options)
     selection, program = settings.selection, workloads.read(workload) if workload else None
     inputs: dict[str, bytes | None] = dict.fromkeys(sections(selection, program))
-    files.check_writable(output)
+    files.check_replaceable(output, "baseline", baseline.read)
     job = pool.Job(selection, program, find_python(settings.torch), None)
     with pool.Pool(job, processes_for(len(inputs), workers)) as processes:
         build, _ = processes.builds()

@@ -1,13 +1,15 @@
 """The gate's section for one modelled operation: the same cases on both builds."""
 
 import lzma
+import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import filterfalse, islice
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
 from torchconform.check import Bench
 from torchconform.declared import divergences
@@ -35,7 +37,7 @@ from torchconform.trial import observe_alone, ruled
 
 #: Of the budget of `run`, by profile. A baseline takes about 60 bytes a case.
 SHARES = {"quick": 1.0, "standard": 0.5, "deep": 0.5}
-_MOST_LISTED = 1024  # bytes of an input that no Fill describes
+_MOST_LISTED = 2**16  # bytes of an input that no Fill describes
 _CANDIDATES = 5  # cases of one cause that are tried again, until one repeats
 _ROUNDINGS_MEASURED = 200
 
@@ -76,7 +78,11 @@ class ModelledOperation:
 
     def _record_cases(self, measured: Measurement, old: Bench) -> None:
         # What a known corruption of memory does is luck, which no two runs share.
-        offered = list(self._cases(old))
+        drawn = list(self._cases(old))
+        offered = list(filter(_fits_a_baseline, drawn))
+        if large := len(drawn) - len(offered):
+            note = f"{self.name}: {counted(large, 'case')} with over 64 kB of explicit values"
+            measured.not_tested.append(note)
         sound = list(filterfalse(Restraint(old).corrupts, offered))
         if left_out := len(offered) - len(sound):
             note = f"{self.name}: {counted(left_out, 'case')} with a known corruption of memory"
@@ -110,10 +116,7 @@ class ModelledOperation:
                 ):
                     yield parse(known.reproducer)
         for case, *_ in supply(self.operation, selection, SHARES[selection.profile]):
-            if all(
-                isinstance(x.contents, Fill) or len(x.data) <= _MOST_LISTED for x in case.inputs
-            ):
-                yield case
+            yield case
 
 
 class Run(NamedTuple):
@@ -149,6 +152,7 @@ class Comparer:
     def __init__(self, operation: Operation, stored: Measurement, new: Bench, old: Bench | None):
         self.operation, self.new, self.old = operation, new, old
         self.records = stored.records
+        self._errors: dict[Case, float] = {}
         self.result = Comparison(incomplete=stored.incomplete, not_tested=stored.not_tested)
         self.old_warnings = {
             (category, wording(text))
@@ -167,6 +171,8 @@ class Comparer:
                 after.append(before[case])
                 continue
             after.append(record(self.operation, self.new, case, seen))
+            if after[-1].outcome.fault and after[-1].outcome != before[case].outcome:
+                self._note_error(case, seen)
             for cause in self._causes(case, before[case].outcome, after[-1].outcome, seen):
                 (rounded if cause.difference.kind == "rounding" else groups[cause]).append(case)
         for cause, group in groups.items():
@@ -179,6 +185,17 @@ class Comparer:
         result.cases, result.rules = len(after), self._rules(after)
         result.not_tested = list(dict.fromkeys(result.not_tested))
         return result
+
+    def _note_error(self, case: Case, seen: Observation) -> None:
+        """How far new is from the model, so that an acceptance covers nothing worse."""
+        mismatch = ruled(self.new, case, seen).ruling.mismatch
+        if found := mismatch and mismatch.elements:
+            right, given = (
+                np.asarray(x)[found.wrong].astype(complex) for x in (found.expected, found.actual)
+            )
+            with np.errstate(all="ignore"):
+                errors = np.abs(given - right) / np.maximum(np.abs(right), 1)
+            self._errors[case] = float(errors[np.isfinite(right)].max(initial=0))
 
     def _causes(self, case: Case, old: Outcome, new: Outcome, seen: Observation) -> list[Cause]:
         if old.standing == "unjudged":  # it did not repeat, so only a death is news
@@ -208,9 +225,12 @@ class Comparer:
                 change = exhibit.change(len(group), self.new, self.old)
                 ordinary = [case for case, old in group.items() if is_ordinary(case, old)]
                 change.ordinary = bool(ordinary)
-                change.dtypes = sorted(
-                    {x.dtype.name for case in ordinary or group for x in case.inputs[:1]}
-                )
+                change.dtypes, change.ordinary_dtypes = _dtypes(group), _dtypes(ordinary)
+                if errors := [self._errors[case] for case in group if case in self._errors]:
+                    is_finite = all(map(math.isfinite, errors))
+                    change.symptom = "finite values" if is_finite else "NaN or infinity"
+                    change.size = max(filter(math.isfinite, errors), default=0.0)
+                change.share = len(group) / len(self.records)
                 self.result.changes.append(change)
                 return
         if cause.difference.kind == "regression":
@@ -270,6 +290,14 @@ class Comparer:
                 )
             )
         return results
+
+
+def _fits_a_baseline(case: Case) -> bool:
+    return all(isinstance(x.contents, Fill) or len(x.data) <= _MOST_LISTED for x in case.inputs)
+
+
+def _dtypes(cases: Iterable[Case]) -> list[str]:
+    return sorted({x.dtype.name for case in cases for x in case.inputs[:1]})
 
 
 def _inputs(cases: list[Case]) -> bytes:

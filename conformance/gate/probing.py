@@ -21,12 +21,16 @@ class Failure(msgspec.Struct, tag=True):
     died: bool = False
 
 
-def attempt(bench: Bench, task: str, schema: type[T], **arguments: Any) -> T | Failure:
+def attempt(
+    bench: Bench, task: str, schema: type[T], again: bool = False, /, **arguments: Any
+) -> T | Failure:
     try:
         return msgspec.convert(bench.worker.ask(task, _SLACK * bench.patience, **arguments), schema)
     except TaskFailed as error:
         return Failure(one_line(str(error)))
     except Died as error:
+        if error.kind == "hang" and not again:  # the machine may have stalled
+            return attempt(bench, task, schema, True, **arguments)
         return Failure(one_line(f"{error.kind}: {error}"), died=True)
 
 

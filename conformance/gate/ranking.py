@@ -33,7 +33,7 @@ def is_ordinary(case: Case, old: Outcome) -> bool:
 
 def rank(change: Change) -> tuple[object, ...]:
     use = _EVERYDAY.index(change.op) if change.op in _EVERYDAY else len(_EVERYDAY)
-    dtypes = (_USUAL_DTYPES.index(x) if x in _USUAL_DTYPES else 9 for x in change.dtypes)
+    dtypes = (_USUAL_DTYPES.index(x) if x in _USUAL_DTYPES else 9 for x in change.ordinary_dtypes)
     urgency = _URGENCY.index(change.demands)
     reach = not change.ordinary, use, min(dtypes, default=0), -change.cases
     return not change.sites, urgency, *reach, change.id

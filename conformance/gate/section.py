@@ -62,5 +62,9 @@ def merged(changes: Iterable[Change]) -> list[Change]:
     for each in changes:
         if (first := by_id.setdefault(each.id, each)) is not each:
             first.cases += each.cases
+            first.dtypes = sorted({*first.dtypes, *each.dtypes})
+            if each.symptom != first.symptom:
+                first.symptom = ", ".join(sorted({*first.symptom.split(", "), each.symptom} - {""}))
+            first.size = max(filter(None, (first.size, each.size)), default=first.size)
             first.sites = list(dict.fromkeys(first.sites + each.sites))
     return list(by_id.values())

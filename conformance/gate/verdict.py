@@ -8,7 +8,7 @@ from typing import Literal
 
 import msgspec
 
-from torchconform.gate import ranking
+from torchconform.gate import accepted, ranking
 from torchconform.gate.accepted import Acceptance
 from torchconform.gate.section import Comparison, merged
 from torchconform.reports.errors import UserError
@@ -41,7 +41,10 @@ class Evidence(msgspec.Struct, kw_only=True):
         """One that has lost a section or a change would make the whole pass."""
         evidence = msgspec.convert(shard.share, Evidence)
         again = conclude(shard.selection, evidence)
-        if (again.changes, again.gate) != (shard.changes, shard.gate) or not evidence.comparisons:
+        found = [
+            ({x.id for x in each.changes}, each.gate and each.gate.cases) for each in (again, shard)
+        ]
+        if found[0] != found[1] or not evidence.comparisons:
             raise ValueError("its share does not give its results")
         return evidence
 
@@ -60,9 +63,10 @@ def joined(selection: Selection, shares: Sequence[Evidence], trouble: list[str])
     return conclude(selection, whole)
 
 
-def demand(change: Change, has_workload: bool) -> Literal["BLOCK", "REVIEW", "nothing"]:
+def demand(change: Change, is_all_seen: bool) -> Literal["BLOCK", "REVIEW", "nothing"]:
+    """`is_all_seen`: whether a change that reached the program would have a site."""
     if change.kind == "regression":
-        return "REVIEW" if has_workload and not change.sites else "BLOCK"
+        return "REVIEW" if change.potential or (is_all_seen and not change.sites) else "BLOCK"
     if change.kind in ("behaviour", "random") or (change.sites and change.kind != "rounding"):
         return "REVIEW"
     return "nothing"
@@ -72,17 +76,19 @@ def conclude(selection: Selection, evidence: Evidence) -> Results:
     comparisons = [each for each in evidence.comparisons.values() if each]
     changes = merged(deepcopy(change) for each in comparisons for change in each.changes)
     program = next((each.program for each in comparisons if each.program), None)
+    used = next((each.workload for each in comparisons if each.workload), None)
+    is_whole = evidence.workload is not None and not (used and used.is_partial)
+    replayed = {change.id for each in comparisons if each.workload for change in each.changes}
+    upgrade = accepted.upgrade_of(evidence.old, evidence.new)
     for change in changes:
         if program is None:  # a program's runs say themselves what each change demands
-            change.demands = demand(change, evidence.workload is not None)
-        if acceptance := evidence.accepted.get(change.id):
-            change.accepted, change.reason = True, acceptance.reason
+            change.demands = demand(change, is_whole and change.id not in replayed)
+        accepted.apply(evidence.accepted.values(), change, upgrade)
     if program is None:
         changes.sort(key=ranking.rank)
     incomplete = [*evidence.trouble, *(why for each in comparisons for why in each.incomplete)]
     if not comparisons and not selection.shard:
         incomplete.append("nothing was compared")
-    used = next((each.workload for each in comparisons if each.workload), None)
     gate = Gate(
         old=evidence.old,
         baseline=evidence.baseline,
@@ -95,7 +101,8 @@ def conclude(selection: Selection, evidence: Evidence) -> Results:
     if not (
         incomplete or selection.ops or selection.shard or program
     ):  # or else it may not have been met
-        gate.stale_acceptances = sorted(set(evidence.accepted) - {each.id for each in changes})
+        listed = {each.id.strip() for each in evidence.accepted.values()}
+        gate.stale_acceptances = sorted(listed - {each.id for each in changes})
     results = Results(
         verdict="INCOMPLETE",
         tool=version("torchconform"),

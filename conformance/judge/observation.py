@@ -74,18 +74,20 @@ def observe(worker: Worker, case: Case, seconds: float) -> Observation:
 
 def observe_in_turn(worker: Worker, cases: Sequence[Case], seconds: float) -> Iterator[Observation]:
     """The worker starts at once. This ends early, with a case that cost the worker."""
-    return _despite_kills(worker, cases, seconds, _started(worker, cases, seconds))
+    return _despite_accidents(worker, cases, seconds, _started(worker, cases, seconds))
 
 
-def _despite_kills(
+def _despite_accidents(
     worker: Worker, cases: Sequence[Case], seconds: float, observations: Iterator[Observation]
 ) -> Iterator[Observation]:
-    """A kill is the case's doing only if it comes again."""
+    """A kill or a hang is the case's doing only if it comes again."""
     for seen, case in zip(observations, cases):
         if seen.death and tells_of_a_kill(death := seen.death):
             [seen] = _started(worker, [case], seconds)
             if not tells_of_a_kill(seen.death):
                 worker.note_kill(death)
+        elif seen.death and seen.death.kind == "hang":
+            [seen] = _started(worker, [case], seconds)
         yield seen
 
 

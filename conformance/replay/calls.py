@@ -23,6 +23,7 @@ from torchconform.workload import Call
 _FACTORISES = re.compile(
     r"\.linalg\.(?!\w*norm)|\.(svd|qr|lu|cholesky|p?inverse|s?log_?det|det)(_\w+)?$|orthogonal"
 )
+_UNSTEADY = "values that stopped repeating"
 _WHERE = {"zeros": " at zero", "ties": " at ties", "bounds": " at the call's own bounds"}
 
 
@@ -140,7 +141,7 @@ def _differences(
             if difference := results.first_difference():
                 yield difference
             elif at_first:
-                raise NotReplayable("its values do not repeat on the new build")
+                yield replace(at_first, kind="regression", aspect=_UNSTEADY)
             elif results.ulps is not None:
                 compared.ulps.append(results.ulps)
     if old.returned and new.returned and not call.internal:
@@ -149,7 +150,11 @@ def _differences(
 
 def _judged(bench: Bench, script: Script, trial: Trial, difference: Difference) -> Difference:
     """The model's word counts where it finds one build right and the other wrong."""
-    if trial.conforms is None or difference.kind in ("warning", "random"):
+    if (
+        trial.conforms is None
+        or difference.kind in ("warning", "random")
+        or difference.aspect == _UNSTEADY
+    ):
         return difference
     now = conforms(bench, script, trial.outcome)
     if now is None or now == trial.conforms:
@@ -169,7 +174,9 @@ def _change(script: Script, difference: Difference) -> Change:
         operands = [type(argument).__name__ for argument in call.args] + sorted(call.kwargs)
         operands += sorted({tensor.dtype.name for tensor in script.inputs.values()})
         message = f"{difference.aspect}{where}: {difference.old} becomes {difference.new}"
-        if difference.aspect == "outcome":
+        if difference.aspect == _UNSTEADY:
+            message = "it gives other values each time, as if it read uninitialised memory"
+        elif difference.aspect == "outcome":
             was, _, now = difference.cause.partition(" to ")
             ends = f"no longer ends in {was}" if now == "result" else f"now ends in {now}"
             message = ends + where + ("" if "result" in (was, now) else f", and not in {was}")
@@ -179,6 +186,8 @@ def _change(script: Script, difference: Difference) -> Change:
         ("workload", call.name, difference.aspect, difference.cause, operands, bool(where)),
         sites=list(call.sites),
         at_boundary=bool(where),
+        symptom=difference.symptom,
+        size=difference.size,
         message=one_line(message),
         call=reproducer.call_text(script),
         old=one_line(difference.old),

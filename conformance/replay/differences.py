@@ -8,7 +8,15 @@ import numpy as np
 
 from torchconform.gate import classify
 from torchconform.reference.core import dtypes
-from torchconform.replay.outcome import SUMS, Error, Outcome, Part, Warnings, unwritten
+from torchconform.replay.outcome import (
+    SUMS,
+    Error,
+    Outcome,
+    Part,
+    Warnings,
+    block_length,
+    unwritten,
+)
 from torchconform.replay.script import Script
 from torchconform.reports.results import ChangeKind
 from torchconform.worker import rounding
@@ -25,6 +33,8 @@ class Difference:
     probe: str = ""  # the expression whose values those are; empty if the call itself is the test
     cause: str = ""  # what else tells it from another change of this aspect
     margin: float | None = None  # between numbers: half their distance
+    symptom: str = ""
+    size: float | None = None  # relative to the largest number
 
 
 def of_errors(old: Error | None, new: Error | None) -> Difference | None:
@@ -59,7 +69,7 @@ def keep_what_repeats(script: Script, first: Outcome, second: Outcome) -> float:
     results = Results(script, first, second, Outcome)
     for name, part in first.parts.items():
         if name in second.parts and results.of_part(name):
-            part.text, part.head, part.sums = None, [], []
+            part.text, part.head, part.sums, part.blocks = None, [], [], []
     if first.stream != second.stream:
         first.stream = []
     return results.ulps or 0.0
@@ -119,18 +129,25 @@ class Results:
         flat = f"{name}.flatten()"
         if old.dtype and "complex" in old.dtype:
             flat = f"torch.view_as_real(torch.as_tensor({name}).resolve_conj()).flatten()"
-        for field in ("head", "sums"):
+        for field in ("head", "sums", "blocks"):
             before, after = getattr(old, field), getattr(new, field)
             if not before or len(before) != len(after) or np.array_equal(before, after, True):
                 continue
             if (k := self._beyond_rounding(name, field, old, before, after)) is None:
                 continue
             wide = ".double()" * (isinstance(before[k], float) and "torch" in str(old.dtype))
-            probe = f"{flat}[{k}]" if field == "head" else f"{flat}[{k}::{SUMS}]{wide}.sum()"
+            n = block_length(_count(old))
+            cells = f"{k}::{SUMS}" if field == "sums" else f"{k * n}:{(k + 1) * n}"
+            probe = f"{flat}[{k}]" if field == "head" else f"{flat}[{cells}]{wide}.sum()"
             probe = f"{probe}.item()" if old.dtype else name
             gap = abs(before[k] - after[k])
             margin = gap / 2 if math.isfinite(gap) else 1e-2 * max(old.largest, 1)
-            return Difference("behaviour", aspect, str(before[k]), str(after[k]), probe, "", margin)
+            found = Difference(
+                "behaviour", aspect, str(before[k]), str(after[k]), probe, "", margin
+            )
+            finite = [np.isfinite([*each.head, *each.sums]) for each in (old, new)]
+            symptom = "finite values" if np.array_equal(*finite) else "NaN or infinity"
+            return replace(found, symptom=symptom, size=_size(old, new))
         return None
 
     def _beyond_rounding(
@@ -144,7 +161,7 @@ class Results:
             return int(np.argmax(unequal if before.dtype.kind == "i" else unequal & ~finite))
         before, after = np.where(finite, before, 0), np.where(finite, after, 0)
         gaps, eps = np.abs(before - after), self._eps(part)
-        terms = math.prod(part.shape or ()) / SUMS if field == "sums" else 1
+        terms = {"sums": _count(part) / SUMS, "blocks": block_length(_count(part))}.get(field, 1)
         scale = max(part.largest * math.sqrt(terms), np.abs(before).max())
         # What cancelled to nothing still carries the rounding of its terms, which were about 1.
         floor = min(eps, dtypes.float32.eps) * math.sqrt(terms)
@@ -166,6 +183,19 @@ class Results:
         names = [part.dtype, script.call.autocast, *(x.dtype.name for x in script.inputs.values())]
         known = (dtypes.BY_NAME.get((name or "").removeprefix("torch.")) for name in names)
         return max([dtypes.float64.eps, *(dtype.eps for dtype in known if dtype)])
+
+
+def _count(part: Part) -> int:
+    return math.prod(part.shape or ()) * (1 + ("complex" in str(part.dtype)))
+
+
+def _size(old: Part, new: Part) -> float:
+    pairs = [(old.head, new.head), (old.sums, new.sums), (old.blocks, new.blocks)]
+    sides = [
+        np.nan_to_num(np.array(x, float), False, 0, 0, 0) for x in pairs if len(x[0]) == len(x[1])
+    ]
+    sizes = (np.abs(a - b).max(initial=0) / (np.abs(a).max(initial=0) or 1) for a, b in sides)
+    return float(min(max(sizes, default=0), 1e30))
 
 
 def _layout(part: Part) -> list[int]:

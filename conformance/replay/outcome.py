@@ -16,6 +16,7 @@ from torchconform.replay.script import NotReplayable, Script
 
 HEAD = 64  # elements that are kept as they are
 SUMS = 61  # of a longer tensor: the k-th adds up every 61st element from k on
+BLOCKS = 512  # and at most so many sums of neighbours, in which a row or a single element shows
 # Their values are uninitialised memory, addresses, or a rounded print.
 _NO_VALUES = re.compile(
     r"\.((new_)?empty\w*|resize_\w*|new|\w*Tensor|data_ptr|__repr__|__format__)$"
@@ -33,6 +34,7 @@ class Part(msgspec.Struct, omit_defaults=True):
     strides: tuple[int, ...] | None = None
     head: list[int | float] = []
     sums: list[int | float] = []
+    blocks: list[int | float] = []
     largest: float = 0.0  # finite magnitude
 
 
@@ -101,7 +103,7 @@ def observe_confirmed(bench: Bench, script: Script, incidents: list[str]) -> Out
     if not first.died:
         return first
     second = observe(bench, script)
-    if not second.died:
+    if not second.died and first.error and first.error.type != "hang":  # a stall is no incident
         incidents.append(f"{first.error}, which did not happen again")
     return second
 
@@ -111,6 +113,10 @@ def unwritten(tensor: Input, written: Part) -> Part:
     cells = np.ascontiguousarray(tensor.values, "int64" if tensor.dtype is bool_ else None)
     layout = {"dtype": written.dtype, "shape": tensor.shape, "strides": written.strides}
     return _condensed({**layout, "data": cells.tobytes(), "exact": not tensor.dtype.is_inexact})
+
+
+def block_length(count: int) -> int:
+    return max(HEAD, -(-count // BLOCKS))
 
 
 def _condensed(fields: dict[str, Any], with_values: bool = True) -> Part:
@@ -124,4 +130,6 @@ def _condensed(fields: dict[str, Any], with_values: bool = True) -> Part:
         if flat.size > HEAD:
             with np.errstate(all="ignore"):
                 part.sums = np.pad(flat, (0, -flat.size % SUMS)).reshape(-1, SUMS).sum(0).tolist()
+                starts = np.arange(0, flat.size, block_length(flat.size))
+                part.blocks = np.add.reduceat(flat, starts).tolist()
     return part

@@ -162,6 +162,8 @@ class Script:
                 return Constant(f"range({min(length, sizes.MOST_ELEMENTS)})")
             case recorded.Opaque() if self.call.name == "torch.save":
                 return None
+            case recorded.Opaque(type="builtins.function") if ".lr_scheduler." in self.call.name:
+                return Constant("lambda *_: 0.5")
             case recorded.Opaque():
                 raise NotReplayable(f"it takes a {value.type}, which a workload cannot hold")
         return value

@@ -1,17 +1,22 @@
 """The gate's section for a recorded program."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import msgspec
 
 from torchconform.check import Bench
 from torchconform.gate.probing import pack, unpack
-from torchconform.gate.section import Comparison, merged
+from torchconform.gate.section import Comparison, change, merged
 from torchconform.replay import calls, names, sizes
 from torchconform.reports.results import Change, Rounding, Unreplayed, WorkloadUse
-from torchconform.reports.text import counted, one_line
-from torchconform.workload import Tensor, Workload
+from torchconform.reports.text import counted, first_few, one_line
+from torchconform.worker.recorder.journal import VARIANTS
+from torchconform.workload import Call, Tensor, Workload
+
+_NO_CALLS = "the workload has no torch call"
+_ADVICE = "some calls went unseen; let the gate run the program, with `-- SCRIPT`"
 
 
 class _Measurement(msgspec.Struct):
@@ -34,8 +39,11 @@ class ReplayedWorkload:
         before = unpack(measured, _Measurement)
         found = names.look_up(new, self.workload)
         own, internal = list(names.changes(self.workload, before.names, found)), []
-        gone = {change.op for change in own if change.kind == "regression"}
+        gone = {each.op for each in own if each.kind == "regression"}
         use = WorkloadUse(program=self.workload.program, unseen=list(self.workload.unseen))
+        use.is_partial = bool(use.unseen) or not any(call.sites for call in self.workload.calls)
+        if not self.workload.calls:
+            return Comparison(changes=merged(own), workload=use, incomplete=[_NO_CALLS])
         skipped: dict[tuple[str, str], list[str]] = defaultdict(list)
         rounded: dict[str, list[calls.Compared]] = defaultdict(list)
         incidents: list[str] = []
@@ -60,8 +68,9 @@ class ReplayedWorkload:
             Unreplayed(op=op, reason=reason, sites=list(dict.fromkeys(sites)))
             for (op, reason), sites in skipped.items()
         ]
+        own += [each for each in internal if not _is_told(each, own)]
         return Comparison(
-            changes=merged(own + [change for change in internal if not _is_told(change, own)]),
+            changes=merged([*own, *self._unseen(use)]),
             cases=sum(len(each.trials) for each in before.calls),
             rounding=[_rounding(op, each) for op, each in rounded.items()],
             workload=use,
@@ -69,10 +78,37 @@ class ReplayedWorkload:
             not_tested=self._not_tested(new),
         )
 
+    def _unseen(self, use: WorkloadUse) -> Iterator[Change]:
+        """A verdict cannot rest on calls that were not tried as the program makes them."""
+        calls = self.workload.calls
+        variants = Counter((call.name, *call.sites[:1]) for call in calls)
+        gaps: dict[str, Sequence[Call | Unreplayed]] = {
+            "not replayed": use.not_replayable,
+            "replayed smaller": [call for call in calls if sizes.smaller_sizes(call)],
+            "replayed with only some of their numbers": [
+                x for x in calls if variants[x.name, *x.sites[:1]] >= VARIANTS and x.count > 1
+            ],
+        }
+        named = {
+            why: sorted({x.name if isinstance(x, Call) else x.op for x in found})
+            for why, found in gaps.items()
+            if found
+        }
+        parts = [f"{why}: {first_few(ops, 3)}" for why, ops in named.items()]
+        parts += [f"not recorded: {counted(len(use.unseen), 'kind')} of call"] * bool(use.unseen)
+        if parts:
+            yield change(
+                "workload",
+                "behaviour",
+                ("unseen", named, use.unseen),
+                sites=list(
+                    dict.fromkeys(s for found in gaps.values() for x in found for s in x.sites)
+                ),
+                message=one_line(f"{_ADVICE} ({'; '.join(parts)})"),
+            )
+
     def _not_tested(self, bench: Bench) -> list[str]:
         notes = []
-        if shrunk := sum(bool(sizes.smaller_sizes(call)) for call in self.workload.calls):
-            notes.append(f"the full size of {counted(shrunk, 'large call')} of your program")
         values = sizes.walk(self.workload.calls)
         devices = {value.device for value in values if isinstance(value, Tensor)}
         if others := sorted(devices - {"cpu", "meta", bench.device_type}):
@@ -84,7 +120,7 @@ class ReplayedWorkload:
 
 def _is_told(internal: Change, own: list[Change]) -> bool:
     """Whether the program's own calls show it on the same lines, as `Dropout` shows `dropout`'s."""
-    told = {site for change in own if change.kind == internal.kind for site in change.sites}
+    told = {site for each in own if each.kind == internal.kind for site in each.sites}
     return bool(internal.sites) and told.issuperset(internal.sites)
 
 

@@ -7,6 +7,7 @@ import os
 import platform
 import re
 import sys
+import warnings
 from typing import Any
 
 import torch
@@ -37,9 +38,8 @@ def select(name: str, slot: int) -> dict[str, Any]:
     """Start the device, and describe the build."""
     global _device
     wanted = torch.device(name)
-    if wanted.type == "cuda" and not torch.cuda.is_available():
-        built = torch.version.cuda or getattr(torch.version, "hip", None)
-        raise RuntimeError("no GPU is visible" if built else "this build of torch has no CUDA")
+    if wanted.type == "cuda":
+        _require_gpu()
     _device = torch.empty(1, device=_claim(wanted, slot)).device
     missing_dtypes[:] = [dtype for dtype in _OPTIONAL_DTYPES if not _holds(dtype)]
     on_gpu = _device.type == "cuda"
@@ -62,6 +62,19 @@ def select(name: str, slot: int) -> dict[str, Any]:
         "gpu": torch.cuda.get_device_name(_device) if on_gpu else None,
         "settings": settings,
     }
+
+
+def _require_gpu() -> None:
+    """Torch only warns of a GPU that it cannot start, as when the driver is too old."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        if torch.cuda.is_available():
+            return
+    for text in (str(each.message) for each in caught):
+        if not re.search("no NVIDIA driver|no CUDA-capable|stub library", text):
+            raise RuntimeError(text)
+    built = torch.version.cuda or getattr(torch.version, "hip", None)
+    raise RuntimeError("no GPU is visible" if built else "this build of torch has no CUDA")
 
 
 def _module(device: Any) -> Any:

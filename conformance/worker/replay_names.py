@@ -35,6 +35,7 @@ _ALLOWED = re.compile(
       | ({_CLASSES})\.({_METHODS})
       | autograd\.(grad|backward)
       | (Float|Double|Half|Long|Int|Short|Char|Byte|Bool)?Tensor | Generator | Size | [fi]info
+      | cholesky | qr | svd | solve | lstsq | (sym)?eig | matrix_rank  # as old spells them
       | is_tensor | manual_seed | no_grad | enable_grad | inference_mode | save | load
     )""",
     re.VERBOSE | re.ASCII,
@@ -68,8 +69,13 @@ def look_up(name: str) -> dict[str, Any]:
         "found": found is not _MISSING,
         "warnings": warned,
         "positional": [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD],
+        "keywords": None if _takes_any(parameters) else [p.name for p in parameters],
         "defaults": {p.name: repr(p.default) for p in parameters if _is_plain(p.default)},
     }
+
+
+def _takes_any(parameters: list[inspect.Parameter]) -> bool:
+    return not parameters or any(each.kind == each.VAR_KEYWORD for each in parameters)
 
 
 @contextlib.contextmanager

@@ -93,5 +93,13 @@ def refuses_classes(original, file, **_):
     return original(file, weights_only=True)
 
 
+@patch(F, "softplus")
+def without_last_row(original, x):
+    result = original(x)
+    result[-1] = 0
+    return result
+
+
+F.celu = lambda input: input
 F.normalize.__defaults__ = (2.0, 1, 1e-11, None)
 del torch.nn.functional.tanhshrink

@@ -46,8 +46,9 @@ def ids(folder):
 
 def test_a_regression_blocks_until_it_is_accepted_and_no_other_is(tool, tmp_path):
     gate = ["gate", "--old", sys.executable, *SMALL]
-    assert tool(*gate, "--new", "./order").returncode == 1
-    assert tool(*gate, "--new", "./order", "--accept").returncode == 0
+    assert tool(*gate, "--new", "./order", "--accept").returncode == 1
+    assert tool("accept", *ids(tmp_path), "--reason", "We join two at most.").returncode == 0
+    assert tool(*gate, "--new", "./order").returncode == 0
     assert set(accepted.read(tmp_path / accepted.DEFAULT_PATH)) == ids(tmp_path)
     assert tool(*gate, "--new", "./abort").returncode == 1
 
@@ -118,7 +119,7 @@ def test_the_stored_baseline_still_serves(tool):
 
 
 @pytest.mark.parametrize(
-    ("kind", "sites", "has_workload", "expected"),
+    ("kind", "sites", "is_all_seen", "expected"),
     [
         ("regression", [], False, "BLOCK"),
         ("regression", [], True, "REVIEW"),
@@ -132,8 +133,8 @@ def test_the_stored_baseline_still_serves(tool):
         ("rounding", ["a.py:1"], True, "nothing"),
     ],
 )
-def test_what_a_change_demands(kind, sites, has_workload, expected):
-    assert demand(change("op", kind, 0, sites=sites), has_workload) == expected
+def test_what_a_change_demands(kind, sites, is_all_seen, expected):
+    assert demand(change("op", kind, 0, sites=sites), is_all_seen) == expected
 
 
 def test_accepting_keeps_the_users_notes_and_any_text(tmp_path):
@@ -141,7 +142,7 @@ def test_accepting_keeps_the_users_notes_and_any_text(tmp_path):
     edited = (SAMPLES / "accepted-1.toml").read_text() + "# my note\n"
     path.write_bytes(edited.replace("\n", "\r\n").encode("utf-8-sig"))
     new = change("cat", "behaviour", 1, message='"""\\ \x7f\x1b \udc80 é\n[[accept]]')
-    accepted.add(path, [new])
+    accepted.add(path, [new], "2.5.1 to 2.9.1")
     entries = accepted.read(path)
     assert entries["clamp-behaviour-0a1b2c3d"].reason == "We never clamp at a bound."
     assert len(entries) == 2 and new.id in entries
@@ -151,7 +152,7 @@ def test_accepting_keeps_the_users_notes_and_any_text(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("format = 2", "format 2"),
+        ("format = 3", "format 3"),
         ("format = 1\n[[accept]]\nide = 'x'", "ide"),
         ("[[", "line 1|end"),
     ],

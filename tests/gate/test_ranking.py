@@ -27,8 +27,8 @@ def test_what_ordinary_programs_meet_comes_first():
     made = change("abs", "regression", 0, demands="BLOCK")
     changes = [
         replace(made, op="load"),
-        replace(made, op="tril", dtypes=["float32"]),
-        replace(made, op="acos", dtypes=["complex64"]),
+        replace(made, op="tril", ordinary_dtypes=["float32"]),
+        replace(made, op="acos", ordinary_dtypes=["complex64"]),
         replace(made, op="add", ordinary=False),
     ]
     assert sorted(changes[2:] + changes[1::-1], key=rank) == changes

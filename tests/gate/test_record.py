@@ -13,6 +13,7 @@ from click.testing import CliRunner
 from torchconform import recording, workload
 from torchconform.cli import main
 from torchconform.reports.errors import UserError
+from torchconform.scrubbing import scrubbed
 from torchconform.worker.recorder import pickles
 from torchconform.workload import Data, Instance, List, Opaque, Tensor
 
@@ -69,6 +70,16 @@ if __name__ == "__main__":
     stream.seek(0)
     print(torch.load(stream, weights_only=False))  # load
     print([hasattr(torch.fft, name + "fft") for name in ("r", "no")])  # hasattr
+    with torch.serialization.safe_globals([argparse.Namespace]):
+        stream.seek(0)
+        torch.load(stream)  # allowlisted
+    print(list(torch.compile(net).state_dict()), torch.amp.GradScaler("cpu").is_enabled())
+    os.system(f"{sys.executable} -c 'import program; program.Squares()[0]'")
+    from torch._utils import _flatten_dense_tensors
+    torch.save({"SECRET-key": 4111.5, "lr": "SECRET", "all": dict(os.environ)}, io.BytesIO())
+    list(DataLoader([{"text": "SECRET", "salary": 4111.5}] * 2))
+    torch.utils.data.random_split(["scans/SECRET.dcm"] * 4, [3, 1])
+    torch.tensor(4111111111111111).add(4111111111111111).float().mul(4111.5)
     net(torch.ones(7))  # fails
 """
 
@@ -123,7 +134,8 @@ def test_arguments_are_as_the_program_gave_them(recorded):
 def test_no_contents_are_kept(recorded):
     [call] = recorded.calls("data", "tensor")
     assert call.args == [Data([1, 2], ["float", "int"])]
-    assert "31337" not in (recorded.folder / "workload.json").read_text()
+    text = (recorded.folder / "workload.json").read_text()
+    assert [secret for secret in ("31337", "SECRET", "4111", "PATH") if secret in text] == []
 
 
 def test_what_torch_calls_for_the_program_is_internal(recorded):
@@ -162,14 +174,15 @@ def test_like_calls_are_merged_and_counted(recorded):
 
 @pytest.mark.parametrize(
     ("label", "name", "count"),
-    [("thread", "erf", 1), ("fork", "cumsum", 4), ("spawn", "cumprod", 4)],
+    [("thread", "erf", 1), ("fork", "cumsum", 4 + 1), ("spawn", "cumprod", 4)],
 )
-def test_threads_and_workers_are_followed(recorded, label, name, count):
+def test_threads_workers_and_subprocesses_are_followed(recorded, label, name, count):
     assert [call.count for call in recorded.calls(label, f"Tensor.{name}")] == [count]
 
 
 def test_load_notes_the_classes_in_the_file(recorded):
     assert recorded.calls("load", "load")[0].args == [workload.File(["argparse.Namespace"])]
+    assert recorded.calls("allowlisted", "load")[0].args == [workload.File([])]
 
 
 def test_names_are_noted(recorded):
@@ -179,6 +192,9 @@ def test_names_are_noted(recorded):
         ("torch.fft.rfft", True, site("hasattr")),
         ("torch.fft.nofft", False, site("hasattr")),
     }
+    by_name = {lookup.name: lookup for lookup in recorded.workload.lookups}
+    assert "torch._utils._flatten_dense_tensors" in by_name
+    assert by_name["torch.amp.GradScaler"].calls == [(1, [])]
     assert any("torch.fft.rfft" in sentence for sentence in recorded.workload.unseen)
 
 
@@ -218,14 +234,16 @@ def test_classes_are_listed_in_every_kind_of_file(zipped, protocol):
     [
         (["-o", "w.json"], "give a SCRIPT"),
         (["-o", "w.json", "absent.py"], "no such file"),
-        (["-o", "idle.py", "idle.py"], "the program itself"),
+        (["-o", "idle.py", "idle.py"], "is no workload"),
+        (["-o", "other.py", "idle.py"], "is no workload"),
         (["-o", "idle.py/w.json", "idle.py"], "cannot write"),
         (["-o", "w.json", "idle.py"], "had not imported torch"),
     ],
 )
 def test_bad_input_is_named(tmp_path, monkeypatch, arguments, message):
     monkeypatch.chdir(tmp_path)
-    Path("idle.py").write_text("pass\n")
+    for name in ("idle.py", "other.py"):
+        Path(name).write_text("pass\n")
     result = CliRunner().invoke(main, ["record", *arguments])
     assert result.exit_code == 2
     assert message in result.output
@@ -244,3 +262,13 @@ def test_a_name_outside_torch_is_refused(tmp_path):
     path.write_text(SAMPLE.read_text().replace('"torch.load"', '"os.system"'))
     with pytest.raises(UserError, match="damaged"):
         workload.read(path)
+
+
+@pytest.mark.parametrize(
+    ("exact", "rows", "kept"),
+    [((3, 700), 50_257, (1, 1023)), ((0, 50_000), 50_257, (0, 50_256)), ((-100, 2), 3, (-100, 2))],
+)
+def test_a_range_is_widened_and_its_indices_stay_valid(exact, rows, kept):
+    indices, table = Tensor("int64", [2], [1], range=exact), Tensor("float32", [rows, 2], [2, 1])
+    call = workload.Call(name="torch.embedding", args=[indices, table])
+    assert scrubbed(call).args[0].range == kept

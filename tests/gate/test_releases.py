@@ -123,3 +123,11 @@ def test_a_release_gets_the_other_sides_packages_and_its_own_torchvision(wheels,
     assert [each.name for each in environments.differences(before, after)] == ["torchvision"]
     subprocess.run([after.python, "-c", "import private"], check=True)
     assert environments.probe(before.python).packages["torch"] == "2.8.0"
+
+
+def test_an_install_error_shows_no_secret_of_a_url(tmp_path):
+    def fill(_):
+        raise OSError("no `https://me:SECRET@index.example/simple?token=SECRET&a=b` here")
+
+    with pytest.raises(UserError, match=r"no `https://index.example/simple` here"):
+        releases.build_once(releases.parse("2.9.0"), tmp_path / "new", fill)

@@ -62,6 +62,9 @@ JOIN = call("torch.cat", w.List([tensor(2), tensor(3)]))
 CHANGES = {
     "gradient": (call(f"{F}.hardtanh", tensor(9, 9, requires_grad=True), 0.25, 0.75), "behaviour"),
     "late element": (call("torch.erfc", tensor(5000)), "behaviour"),
+    "unsteady": (call("torch.frac", tensor(2)), "regression"),
+    "last row": (call(f"{F}.softplus", tensor(128, 1024, dtype="bfloat16")), "behaviour"),
+    "keyword": (call(f"{F}.celu", tensor(2), kwargs={"alpha": 2.0}), "regression"),
     "strides": (call("torch.kron", tensor(2, 2), tensor(2, 3)), "behaviour"),
     "input": (call("torch.trunc", tensor(4)), "behaviour"),
     "stream": (call("torch.poisson", tensor(4)), "random"),
@@ -164,19 +167,59 @@ def test_one_cause_has_one_id_whatever_the_lines_and_sizes(sound, changed):
 
 def test_a_name_that_is_only_looked_up_can_vanish(sound, changed):
     lookups = [w.Lookup(name=f"{F}.{name}", sites=["user.py:2"]) for name in ("tanhshrink", "nil")]
-    [change] = replay(sound, changed, lookups=lookups).changes
+    [change] = replay(sound, changed, call("torch.ones", 1), lookups=lookups).changes
     assert (change.op, change.kind, change.sites) == (lookups[0].name, "regression", ["user.py:2"])
 
 
 def test_a_call_that_fails_only_in_replay_is_not_replayable(sound):
-    use = replay(sound, sound, call("torch.dot", tensor(2), tensor(3))).workload
+    comparison = replay(sound, sound, call("torch.dot", tensor(2), tensor(3)))
+    use, [unseen] = comparison.workload, comparison.changes
+    assert "let the gate run the program" in unseen.message
     assert "worked when recorded" in use.not_replayable[0].reason
     assert use.modelled + use.compared == 0
 
 
-def test_values_that_stop_repeating_are_not_called_unchanged(sound, changed):
-    [skipped] = replay(sound, changed, call("torch.frac", tensor(2))).workload.not_replayable
-    assert "do not repeat" in skipped.reason
+def test_a_workload_without_a_call_is_incomplete(sound):
+    assert replay(sound, sound).incomplete == ["the workload has no torch call"]
+
+
+@pytest.mark.parametrize(
+    ("calls", "words"),
+    [
+        ([call("torch.neg", tensor(2**21))], "replayed smaller: torch.neg"),
+        ([call("torch.ones", n, count=1 + n // 7) for n in range(8)], "only some of their numbers"),
+    ],
+)
+def test_a_call_that_was_not_tried_as_it_is_made_is_to_review(sound, calls, words):
+    [unseen] = replay(sound, sound, *calls).changes
+    assert (unseen.kind, unseen.sites, words in unseen.message) == (
+        "behaviour",
+        ["user.py:1"],
+        True,
+    )
+
+
+def test_a_schedule_with_a_function_is_replayed(sound):
+    optimiser = w.Instance("torch.optim.SGD", [w.List([tensor(3, requires_grad=True)]), 0.1])
+    arguments = optimiser, w.Opaque("builtins.function")
+    made = call("torch.optim.lr_scheduler.LambdaLR", *arguments, form="constructor")
+    assert replay(sound, sound, made).workload.compared == 1
+
+
+def test_a_name_that_a_library_takes_can_vanish(sound, changed):
+    lookup = w.Lookup(name=f"{F}.tanhshrink", sites=["user.py:2"], library="lib/a.py:3")
+    [change] = replay(sound, changed, call("torch.ones", 1), lookups=[lookup]).changes
+    assert (change.kind, change.library, change.potential) == ("regression", "lib/a.py:3", True)
+
+
+def test_a_default_is_no_change_if_the_source_passes_the_argument(sound, changed):
+    lookup = w.Lookup(name=f"{F}.normalize", sites=["user.py:2"], calls=[(1, ["eps"])])
+    assert replay(sound, changed, call("torch.ones", 1), lookups=[lookup]).changes == []
+
+
+def test_the_size_and_symptom_of_a_change_are_told(sound, changed):
+    [change] = replay(sound, changed, call("torch.erfc", tensor(3))).changes
+    assert (change.symptom, 0.003 < change.size < 0.1) == ("finite values", True)
 
 
 def test_a_crash_of_the_old_build_leaves_the_gate_incomplete(sound, changed):

@@ -2,8 +2,10 @@
 
 import io
 import json
+import os
 import struct
 from contextlib import suppress
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -11,6 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from torchconform import remote
+from torchconform.check import Bench
 from torchconform.declared import operations
 from torchconform.judge import observation
 from torchconform.judge.observation import observe
@@ -205,3 +208,38 @@ def test_damaged_replies_are_a_finding_unless_nothing_that_is_judged_differs(sab
     for strides in ([2**62], [2**59], [-1], [2**70]):
         replies[1]["tensors"]["y1"]["strides"] = strides
         assert ruling(replies)[0].outcome == "failed"
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "torch.cuda.is_available = lambda: warnings.warn('CUDA initialization: unknown error')",
+        "torch.cuda.is_available = lambda: True\ntorch.cuda.device_count = lambda: 1\n"
+        "def busy(_): raise RuntimeError('CUDA error: out of memory')\ntorch.cuda.set_device = busy",
+    ],
+)
+def test_a_broken_gpu_is_not_taken_for_a_missing_one(sabotage, monkeypatch, fault):
+    worker = sabotage(fault)
+    worker.ask("scripts.run", 15, source="")
+    monkeypatch.setattr(worker, "_device", "cuda")
+    with pytest.raises(remote.TaskFailed, match="CUDA"):
+        worker._select()
+
+
+def test_one_stall_fails_no_build(tool, sabotage, monkeypatch, tmp_path):
+    monkeypatch.setattr(Bench, "patience", 1.5)
+    flag = str(tmp_path / "stalled")
+    sabotage(
+        f"stall = lambda: os.path.exists({flag!r}) or (os.mkdir({flag!r}), time.sleep(60))\n"
+        "before(torch, 'cat', stall)"
+    )
+    done = tool(*RUN)
+    assert (done.status, os.path.exists(flag)) == (0, True)
+    assert not os.path.isabs(done.results["build"]["executable"])
+
+
+def test_a_baseline_replaces_no_other_kind_of_file(tool):
+    Path("mine.json").write_text('{"format": 1}')
+    done = tool("baseline", "-o", "mine.json")
+    assert (done.status, "is no baseline" in done.output) == (2, True)
+    assert Path("mine.json").read_text() == '{"format": 1}'

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from torchconform.gate.program.events import Events
-from torchconform.gate.section import change, files_of
+from torchconform.gate.section import change
 from torchconform.reports.results import Change
 from torchconform.reports.text import in_bytes
 
@@ -64,7 +64,8 @@ def _slower(pairs: Pairs, op: str, lines: list[str]) -> Change:
     return change(
         op or "program",
         "slower",
-        ("program", op, files_of(sites)),
+        ("program", op),
+        size=after / max(before, _LEAST_SECONDS),
         sites=sites,
         message=f"{subject} takes {times} CPU time",
         old=f"{before:.2f} s",
@@ -81,7 +82,8 @@ def _larger(pairs: Pairs) -> Change:
     return change(
         "program",
         "memory",
-        ("program", files_of(sites)),
+        ("program",),
+        size=after / max(before, _LEAST_BYTES),
         sites=sites,
         message=f"the program needs {in_bytes(after - before)} more memory at its peak",
         old=f"{in_bytes(before)} beyond its imports",

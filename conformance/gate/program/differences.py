@@ -1,13 +1,12 @@
 """Turns what lockstep found into one change for each cause, in a torch user's words."""
 
-import math
 import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from torchconform.gate.program.events import Difference, Events
-from torchconform.gate.section import change, files_of
+from torchconform.gate.section import change
 from torchconform.reports.results import Change, ChangeKind
 from torchconform.reports.text import one_line
 
@@ -105,13 +104,16 @@ def _change(group: list[Difference], is_seeded: bool, steps: int) -> Change:
     if kind == "random" and not is_seeded:
         message += ", but the program sets no seed"
     dtypes = sorted({each.dtype for each in group if each.dtype})
-    order = round(math.log10(worst.size)) if worst.size and kind != "random" else 0
-    symptoms = sorted({(each.aspect, each.symptom, each.part) for each in group})
+    symptoms = sorted({f"{each.symptom} {each.part} {each.new[:40]}".strip() for each in group})
+    is_sized = kind != "random" and bool(worst.size)
     is_outcome = worst.aspect == "outcome"
     return change(
         first.op,
         kind,
-        ("program", symptoms, dtypes, order, files_of(sites)),
+        ("program", kind if kind == "random" else first.aspect),
+        symptom="" if kind == "random" else ", ".join(symptoms),
+        size=max(each.size for each in group) if is_sized else 0.0,
+        share=max(each.share for each in group) if is_sized else None,
         sites=sites,
         library=first.library,
         step=first.step + 1 if first.step < steps and first.aspect != "print" else None,

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
@@ -47,9 +48,7 @@ def why_not_run(old: Run) -> str | None:
     if old.status and old.failures:
         first = old.failures[0]
         where = "".join(f" at {site}" for site in first.sites[:1])
-        return (
-            f"the program fails on the old build{where}: {_COLOUR.sub('', first.text)[:_MOST_TEXT]}"
-        )
+        return f"the program fails on the old build{where}: {_shown(first)}"
     return None
 
 
@@ -59,7 +58,7 @@ def regressions(old: Run, new: Run, when: str = "") -> list[Change]:
     causes: dict[object, list[Failure]] = defaultdict(list)
     for failure in new.failures:
         if _identity(failure) not in known and (failure.test or not old.status):
-            causes[failure.type, classify.wording(failure.message)].append(failure)
+            causes[failure.type, _wording(failure.message)].append(failure)
     return [_regression(cause, group, when) for cause, group in causes.items()]
 
 
@@ -77,6 +76,15 @@ def hang(old: Run, new: Run, when: str = "") -> Change:
     )
 
 
+def _shown(failure: Failure) -> str:
+    return _COLOUR.sub("", failure.text).replace(f"{Path.home()}/", "~/")[:_MOST_TEXT]
+
+
+def _wording(message: str) -> str:
+    """Less the numbers and paths that it quotes."""
+    return re.sub(r"\S*/\S*|[^a-z]", "", message.lower())[:200]
+
+
 def _identity(failure: Failure) -> object:
     return failure.test or (failure.type, *failure.sites[:1])
 
@@ -91,7 +99,7 @@ def _regression(cause: object, group: list[Failure], when: str) -> Change:
             if len(tests) == 1
             else f"{counted(len(tests), 'test')} now fail"
         )
-    text = _COLOUR.sub("", first.text)[:_MOST_TEXT]
+    text = _shown(first)
     return change(
         "program",
         "regression",

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from copy import deepcopy
@@ -72,8 +73,13 @@ class Reach:
                     matters = each.ordinary
                 elif name == ReplayedWorkload.name:
                     matters = each.kind == "regression"
+                    each.message = re.sub(r": .* becomes .*", ": not the same", each.message)
                 else:
-                    in_use = [call for call in calls[name] if set(_dtypes(call)) & set(each.dtypes)]
+                    in_use = [
+                        call
+                        for call in calls[name]
+                        if set(_dtypes(call)) & set(each.ordinary_dtypes)
+                    ]
                     matters = each.kind == "regression" and each.ordinary and bool(in_use)
                     each.sites = list(
                         dict.fromkeys(s for c in in_use or calls[name] for s in c.sites)

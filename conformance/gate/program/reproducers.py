@@ -3,11 +3,11 @@
 import base64
 import os
 import sys
-from pathlib import Path
 
 from torchconform.gate.probing import script
 from torchconform.gate.program.plain import ON_OLD_FILES
 from torchconform.gate.program.program import WITHHELD, Program
+from torchconform.interpreters import spelled
 from torchconform.reports.results import Change
 
 _COMMAND = """\
@@ -111,15 +111,10 @@ def of_program(change: Change, program: Program, old: str, options: list[str]) -
         test = f"{start!r} not in said" if change.kind == "warning" else "done.returncode == 0"
         shared = [os.path.relpath(program.folder / path, program.folder) for path in program.share]
         return _script(change, _RUN.format(command=command, shared=shared, test=test))
-    pythons = [_from_home(path) for path in (sys.executable, old)]
+    pythons = [spelled(path) for path in (sys.executable, old)]
     body = _GATE.format(command=command, pythons=pythons, options=options, id=change.id)
     return _script(change, body)
 
 
 def _script(change: Change, body: str) -> str:
     return script(change.message, change.old or "as before", change.new or "as said above", body)
-
-
-def _from_home(path: str) -> str:
-    is_own = Path(path).is_relative_to(Path.home())
-    return f"~/{Path(path).relative_to(Path.home())}" if is_own else path

@@ -18,12 +18,21 @@ from torch import Tensor, is_grad_enabled, is_inference_mode_enabled
 from torch._C import DisableTorchFunction, _get_tracing_state, _is_any_autocast_enabled
 
 from torchconform.worker.recorder import values
-from torchconform.worker.recorder.frames import PROGRAM, STAND_IN, Owners, invoke_as, spell_sites
+from torchconform.worker.recorder.frames import (
+    LIBRARY,
+    PROGRAM,
+    STAND_IN,
+    Owners,
+    invoke_as,
+    spell_library_line,
+    spell_sites,
+)
 from torchconform.worker.recorder.journal import BACKWARD, BEGUN, CAPACITY, ENDED, VARIANTS, Journal
-from torchconform.worker.recorder.names import is_private, without_defaults
+from torchconform.worker.recorder.names import without_defaults
 
 INTERNAL_VARIANTS = 2  # an optimiser alone makes a dozen calls for each parameter
 _MISSING = object()
+_UNWATCHED = ("torch._C", "torch._dynamo", "torch._inductor", "torch._VF")  # they are too busy
 
 
 class Call(NamedTuple):
@@ -86,7 +95,7 @@ class Recorder:
             self.unseen("Calls made while torch.jit.trace was tracing were not recorded.")
             return None
         line = self.owners.nearest_line(frame)
-        if line is None and call.internal:
+        if line is None and call.internal and not self.owners.library_line(frame):
             return None
         context = call[:3], line, exception, _grad_mode(), autocast_dtype()
         arguments = (*call.args, *call.kwargs.values())
@@ -143,7 +152,7 @@ class Recorder:
 
     def watch(self, module: ModuleType) -> None:
         """From now on, note the names that the program takes from this module of torch."""
-        if type(module) is ModuleType and not is_private(module.__name__):
+        if type(module) is ModuleType and not module.__name__.startswith(_UNWATCHED):
             module.__class__ = self._watched_module
 
     def _module_class(self) -> type[ModuleType]:
@@ -152,7 +161,7 @@ class Recorder:
         class module(ModuleType):  # named as in Python's own messages
             def __getattribute__(this, name: str) -> Any:
                 frame = get_frame(1)
-                if owners[frame.f_code.co_filename] != PROGRAM:
+                if owners[frame.f_code.co_filename] not in (PROGRAM, LIBRARY):
                     return look_up(this, name)
                 value = _MISSING
                 try:
@@ -166,11 +175,23 @@ class Recorder:
 
         return module
 
+    def _write_once(self, lookup: dict[str, Any]) -> None:
+        """A library takes the same name in hundreds of lines."""
+        if lookup["name"] not in self._written:
+            self._written.add(lookup["name"])
+            self.journal.write(lookup=lookup)
+
     def _note_lookup(self, module: str, name: str, value: Any, frame: FrameType) -> None:
         line = frame.f_code.co_filename, frame.f_lineno
         if (module, name, line) in self._written or frame.f_code.co_name == STAND_IN:
             return
         self._written.add((module, name, line))
+        if self.owners[line[0]] == LIBRARY:
+            # What it asks for with `hasattr` it can do without.
+            if name in frame.f_code.co_names and (library := spell_library_line(*line)):
+                sites = spell_sites(self.owners.nearest_line(frame), self.roots)
+                self._write_once({"name": f"{module}.{name}", "sites": sites, "library": library})
+            return
         # C code has no frame of its own, so its lookups of private names seem to be the program's.
         spelled = name in frame.f_code.co_names or name in frame.f_code.co_consts
         if name.isidentifier() and (spelled or not name.startswith("_")):

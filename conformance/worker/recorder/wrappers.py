@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import inspect
 import sys
 from types import GeneratorType
@@ -145,7 +146,13 @@ def _keep_eager(recorder: Recorder) -> None:
     @functools.wraps(original)
     def compile(*args: Any, **kwargs: Any) -> Any:
         recorder.unseen("torch.compile was switched off: its functions were recorded as eager.")
-        return original(*args, **{**kwargs, "disable": True})
+        if not args and kwargs.get("model") is None:  # as a decorator with options
+            return compile
+        eager = original(*args, **{**kwargs, "disable": True})
+        if not isinstance(eager, nn.Module):
+            return eager
+        # As a compiled module it has `_orig_mod`, also in the keys of its `state_dict`.
+        return importlib.import_module("torch._dynamo").OptimizedModule(eager, lambda call: call)
 
     torch.compile = compile
 
@@ -160,9 +167,19 @@ def _with_parameters_listed(args: Any, kwargs: dict[str, Any]) -> tuple[Any, dic
     return tuple(map(listed, args)), {name: listed(value) for name, value in kwargs.items()}
 
 
+def _allowlisted() -> set[str]:
+    """The classes that the program has told `torch.load` to trust."""
+    trusted: Any = getattr(torch.serialization, "get_safe_globals", list)()
+    return {
+        each[1] if isinstance(each, tuple) else f"{each.__module__}.{each.__name__}"
+        for each in trusted
+    }
+
+
 def _without_file(name: str, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     def stand_in(file: Any) -> values.Encoded:
         classes = pickles.classes_in(file) if name == "torch.load" else None
+        classes = classes and [each for each in classes if each not in _allowlisted()]
         return values.Encoded({"is": "file", "classes": classes}, str(classes), str(classes))
 
     return (
