@@ -79,9 +79,9 @@ class _Scrubber:
         return f"key{k}", self.value(item, True)
 
     def _number(self, number: int | float) -> int | float:
-        size = abs(number)
         if isinstance(number, float):
-            return number if size < 100 or size > 1e30 else float(f"{number:.1e}")
+            return float(f"{number:.1e}") if 100 <= abs(number) <= 1e30 else number
+        size = abs(number)
         is_size = size in self.sizes or (size and any(n and n % size == 0 for n in self.counts))
         if size < _ORDINARY or is_size or size.bit_count() == 1 or (size + 1).bit_count() == 1:
             return number

@@ -145,8 +145,8 @@ class Results:
             found = Difference(
                 "behaviour", aspect, str(before[k]), str(after[k]), probe, "", margin
             )
-            finite = [np.isfinite([*each.head, *each.sums]) for each in (old, new)]
-            symptom = "finite values" if np.array_equal(*finite) else "NaN or infinity"
+            was, now = (np.isfinite([*each.head, *each.sums]) for each in (old, new))
+            symptom = "finite values" if np.array_equal(was, now) else "NaN or infinity"
             return replace(found, symptom=symptom, size=_size(old, new))
         return None
 

@@ -103,7 +103,7 @@ def test_a_hang_blocks_on_its_line(gate, monkeypatch):
     [
         ("print(new)", [["program.py:2"]]),
         ("new and print('only here')", [["program.py:2"]]),
-        ("print(os.getpid(), new); print(time.time(), os.getcwd(), sys.version)", []),
+        ("print(os.getpid(), f'2.{+new}.1+cpu'); print(time.time(), os.getcwd(), sys.version)", []),
     ],
 )
 def test_a_line_that_old_repeats_must_print_the_same(gate, source, sites):

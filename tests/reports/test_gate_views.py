@@ -115,7 +115,7 @@ def test_an_incomplete_gate_does_not_read_as_unchanged(unchanged, view, cases, w
 
 def test_short_views_stay_short_and_the_page_has_everything(gate, screen, page):
     assert len(screen(many(gate)).splitlines()) <= 45
-    assert "and 25 more, at train.py:" in screen(many(gate))
+    assert "and 24 more, at train.py:" in screen(many(gate))
     assert len(markdown.render(many(gate, padding="*" * 10_000))) < 65_536
     report = page(many(gate))
     anchors = [anchor for anchor in report.ids if anchor.startswith("change-")]

@@ -215,7 +215,7 @@ def test_damaged_replies_are_a_finding_unless_nothing_that_is_judged_differs(sab
     [
         "torch.cuda.is_available = lambda: warnings.warn('CUDA initialization: unknown error')",
         "torch.cuda.is_available = lambda: True\ntorch.cuda.device_count = lambda: 1\n"
-        "def busy(_): raise RuntimeError('CUDA error: out of memory')\ntorch.cuda.set_device = busy",
+        "def busy(_): raise RuntimeError('CUDA out of memory')\ntorch.cuda.set_device = busy",
     ],
 )
 def test_a_broken_gpu_is_not_taken_for_a_missing_one(sabotage, monkeypatch, fault):

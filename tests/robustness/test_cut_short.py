@@ -20,6 +20,7 @@ SMALL = ["--op=cat", "--op=stack", "--profile=quick", "--scale=0.1"]
 RUN = ["run", *SMALL, "-n0"]
 GATE = ["gate", *SMALL, "--old", sys.executable, "--new", sys.executable]
 BASELINE = ["baseline", *SMALL, "-o", "old.json"]
+EARLIER = (Path(__file__).parents[1] / "samples" / "baseline-1.json").read_text()
 OUT = Path("torchconform-out")
 SAMPLES = Path(__file__).parent.parent / "samples"
 
@@ -69,10 +70,10 @@ def test_an_interrupted_training_is_incomplete(tool, sabotage, earlier):
 
 
 def test_an_interrupted_baseline_leaves_the_earlier_one(tool, sabotage):
-    Path("old.json").write_text("earlier")
+    Path("old.json").write_text(EARLIER)
     sabotage(signal_in("torch.stack", "SIGINT"))
     done = tool(*BASELINE)
-    assert (done.status, Path("old.json").read_text()) == (2, "earlier")
+    assert (done.status, Path("old.json").read_text()) == (2, EARLIER)
     assert "no baseline was written: the run was interrupted" in done.output
 
 
@@ -184,10 +185,10 @@ def test_with_no_room_anywhere_the_results_are_still_shown(tool, fill_disk, tmp_
 
 
 def test_on_a_full_disk_a_baseline_is_saved_elsewhere(tool, sabotage, fill_disk):
-    Path("old.json").write_text("earlier")
+    Path("old.json").write_text(EARLIER)
     fill_disk(Path.cwd())
     done = tool(*BASELINE)
-    assert (done.status, Path("old.json").read_text()) == (2, "earlier")
+    assert (done.status, Path("old.json").read_text()) == (2, EARLIER)
     [refuge] = re.findall("it is saved in (.*) instead", done.output)
     assert list(json.loads(Path(refuge, "old.json").read_text())["sections"]) == ["cat", "stack"]
 

@@ -28,7 +28,6 @@ folders = site.getsitepackages() + [site.getusersitepackages()] * bool(site.ENAB
 print(json.dumps({
     "executable": sys.executable,
     "prefix": sys.prefix,
-    "release": sys.version.split()[0],
     "torch": home,
     "folders": [folder for folder in folders if os.path.isdir(folder)],
     "packages": {each.metadata["Name"]: each.version for each in found if each.metadata["Name"]},
@@ -39,7 +38,6 @@ print(json.dumps({
 class Environment(msgspec.Struct):
     executable: str
     prefix: str
-    release: str  # of Python
     torch: str  # its folder
     folders: list[str]  # that hold its packages
     packages: dict[str, str]

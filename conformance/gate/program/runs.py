@@ -85,8 +85,6 @@ class Started:
         self.copy = folder.copy(after.copy if after else folder.original, self.place / "root")
         self.logs, self._before = self.place / "logs", copies.listing(self.copy)
         self.logs.mkdir()
-        versions = [f"{build.packages[x]}" for x in ("torch", "numpy") if x in build.packages]
-        incidental = [str(self.copy), build.prefix, build.release, *versions]
         settings = {
             "role": role,
             "logs": str(self.logs),
@@ -98,7 +96,6 @@ class Started:
             "bytecode": str(bytecode_folder()),
             "copy": str(self.copy),
             "left": after.left[:200] if after and role == "plain" else [],
-            "incidental": incidental,
         }
         variables = self._variables(build) | more.pop("variables", {})
         command = [folder.moved(word, self.copy) for word in runner.program.command]

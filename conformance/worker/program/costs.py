@@ -9,7 +9,6 @@ from __future__ import annotations
 import _thread
 import gc
 import os
-import resource
 import sys
 import time
 from collections import defaultdict
@@ -75,7 +74,8 @@ class Sampler:
 
     def _used(self) -> tuple[float, float]:
         """CPU seconds, and the peak of memory in bytes. The sampling itself does not count."""
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        with open("/proc/self/status", "rb") as status:  # `getrusage` starts from the parent's peak
+            peak = int(status.read().partition(b"VmHWM:")[2].split()[0]) * 1024
         return time.process_time() - time.thread_time() - self._collecting, peak
 
 

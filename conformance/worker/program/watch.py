@@ -36,7 +36,8 @@ from torchconform.worker.recorder.processes import Process, at_end
 
 _MOST_PRINTS = 50_000  # of a process
 _FRAME = re.compile(r'File "([^"\n]+)", line (\d+)')
-_TIME = re.compile(r"\d\d?:\d\d(:\d\d)?|[\d.]+ ?(m?s|sec|seconds|it/s)\b")
+# A version, a time of day, a duration.
+_INCIDENTAL = r"\b\d+\.\d+\.\d+[\w.+]*|\d\d?:\d\d(:\d\d)?|[\d.]{1,20} ?(m?s|sec|seconds|it/s)\b"
 
 current: Watch | None = None
 
@@ -157,13 +158,13 @@ class Watch:
         if sys.stdout is None:
             return
         write = sys.stdout.write
-        incidental = re.compile("|".join(map(re.escape, self.settings["incidental"])))
+        own = (self.settings["copy"], sys.prefix, sys.version)
+        incidental = re.compile("|".join([*map(re.escape, own), _INCIDENTAL]))
 
         def write_and_log(text: str) -> int:
             count = write(text)
             if text.strip() and len(self._prints) < _MOST_PRINTS:
-                plain = _TIME.sub("", incidental.sub("", text))
-                digest = zlib.crc32(plain.encode(errors="replace"))
+                digest = zlib.crc32(incidental.sub("", text).encode(errors="replace"))
                 self._prints.append((self.site(sys._getframe(1)), digest))
             return count
 
