@@ -34,6 +34,7 @@ def substance(out):
     results = json.loads((out / "results.json").read_text())
     for each in results["coverage"]:
         del each["seconds"]
+    del results["build"]["executable"]  # each machine spells it from its own folder
     scripts = {path.name: path.read_text() for path in (out / "repro").iterdir()}
     return {key: results[key] for key in results if key not in ("started", "seconds")}, scripts
 
