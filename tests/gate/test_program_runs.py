@@ -124,7 +124,8 @@ def test_a_missing_package_is_an_error_of_the_set_up(gate, condition):
 
 def test_a_line_that_got_slower_or_larger_is_named(gate):
     found = gate(
-        "time.sleep(0.2); sum(range(10**6))\n"
+        # A process's peak starts from its parent's, which for pytest may be high.
+        "sys.argv[1:] or sys.exit(os.system('python program.py child; true')); time.sleep(0.1)\n"
         "all(range(1, 1 + 3 * 10**7 * new))\n"
         "kept = b'x' * (15 * 10**7 * new); time.sleep(0.1)"
     )

@@ -100,3 +100,7 @@ class Call:
         self.streams: list[bytes] = []  # the generators' states before the call
         self.edges: dict[Any, int] = {}  # where in the graph each input is
         self.first_node = self.last_node = 0  # autograd's numbers for the nodes that it made
+
+    def let_go(self) -> None:
+        """Of its tensors, which a hook on its graph would keep alive."""
+        self.args, self.kwargs, self.inputs, self.edges = (), {}, [], {}

@@ -262,12 +262,7 @@ class Follower(Side):
             size = sum(x.nbytes for x in call.inputs if not x.is_leaf and tensors.memory_of(x))
             if size <= _MOST_HELD or call.key in self._comparer.doubted:
                 held = mapped((call.args, call.kwargs), _detached)
-        call.args, call.kwargs, call.inputs, call.edges = (
-            (),
-            {},
-            [],
-            {},
-        )  # or they would all live on
+        call.let_go()
         blamed = None if differs else subject._replace(aspect="gradient")
         ours.hook(functools.partial(self._take_gradient, call, blamed, held))
 

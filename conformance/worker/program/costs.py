@@ -9,6 +9,7 @@ from __future__ import annotations
 import _thread
 import gc
 import os
+import resource
 import sys
 import time
 from collections import defaultdict
@@ -28,7 +29,7 @@ _SETTING_UP = ("<frozen importlib._bootstrap>", os.path.join("_dynamo", "convert
 class Sampler:
     def __init__(self, watch: Watch) -> None:
         self._watch = watch
-        self._collecting = self._since = self._seconds = 0.0
+        self._collecting = self._since = 0.0
         gc.callbacks.append(self._time_collection)
         self._begin()
         os.register_at_fork(after_in_child=self._begin)
@@ -41,22 +42,15 @@ class Sampler:
         _thread.start_new_thread(self._sample, (_thread.get_ident(),))
 
     def _sample(self, main: int) -> None:
-        self._seconds, peak = self._cpu_time(), _peak()
+        """It reads no file, during which the program would run on to another line."""
+        seconds, peak = self._used()
         while self._running:
             time.sleep(_SECONDS)
-            site = self._charge_time(main)
-            before, peak = peak, _peak()
-            if site is not None:
-                self._costs[site][1] += peak - before
-            self._charge_time(main)  # reading the peak let the program run on
-
-    def _charge_time(self, main: int) -> str | None:
-        stacks = {thread: _stack(frame) for thread, frame in sys._current_frames().items()}
-        before, self._seconds = self._seconds, self._cpu_time()
-        site = self._site(stacks, main)
-        if site is not None:
-            self._costs[site][0] += self._seconds - before
-        return site
+            stacks = {thread: _stack(frame) for thread, frame in sys._current_frames().items()}
+            before, (seconds, peak) = (seconds, peak), self._used()
+            if (site := self._site(stacks, main)) is not None:
+                self._costs[site][0] += seconds - before[0]
+                self._costs[site][1] += peak - before[1]
 
     def _site(self, stacks: dict[int, list[tuple[str, int]]], main: int) -> str | None:
         if any(file.endswith(_SETTING_UP) for stack in stacks.values() for file, _ in stack):
@@ -79,19 +73,13 @@ class Sampler:
         else:
             self._collecting += time.thread_time() - self._since
 
-    def _cpu_time(self) -> float:
-        """The sampling itself does not count."""
-        return time.process_time() - time.thread_time() - self._collecting
-
-
-def _peak() -> int:
-    """In bytes. That of `getrusage` would start from the parent's."""
-    with open("/proc/self/status", "rb") as status:
-        return int(status.read().partition(b"VmHWM:")[2].split()[0]) * 1024
+    def _used(self) -> tuple[float, float]:
+        """CPU seconds, and the peak of memory in bytes. The sampling itself does not count."""
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        return time.process_time() - time.thread_time() - self._collecting, peak
 
 
 def _stack(frame: FrameType | None) -> list[tuple[str, int]]:
-    """Taken at once: whatever waits for a file lets the program run on."""
     lines = []
     while frame:
         lines.append((frame.f_code.co_filename, frame.f_lineno))
