@@ -66,7 +66,7 @@ class Upgrade(Summary):
         self.rounding = sorted(gate.rounding, key=lambda each: -(each.ulps or 0))
 
     def _is_yours(self, change: Change) -> bool:
-        return bool(change.sites)
+        return bool(change.sites) or change.op == "workload"  # the calls that went unseen
 
     def _is_listed(self, change: Change) -> bool:
         return change.kind in _LISTED

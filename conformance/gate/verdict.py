@@ -120,12 +120,12 @@ def conclude(selection: Selection, evidence: Evidence) -> Results:
 
 
 def _not_tested(selection: Selection, evidence: Evidence, program: ProgramRun | None) -> list[str]:
+    notes = [why for each in evidence.comparisons.values() if each for why in each.not_tested]
     if program:
-        return [why for each in evidence.comparisons.values() if each for why in each.not_tested]
+        return notes
     left = ["the other shards: `torchconform report` merges them"] if selection.shard else []
     if evidence.workload is None:
         left.append("your own program: name it after `--`")
-    left += (why for each in evidence.comparisons.values() if each for why in each.not_tested)
     if selection.device == "meta":
         left.append("values, since meta holds none")
     if selection.mode != "eager":
@@ -136,7 +136,7 @@ def _not_tested(selection: Selection, evidence: Evidence, program: ProgramRun | 
         left.append(f"CUDA was not run: these results are for {selection.device} alone")
     if evidence.unmeasured:
         left.append(f"what is newer than the baseline: {', '.join(sorted(evidence.unmeasured))}")
-    return left
+    return left + notes
 
 
 def open_changes(results: Results) -> list[Change]:

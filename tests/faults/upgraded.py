@@ -35,6 +35,12 @@ def no_kernel(*args, **kwargs):
     return result
 
 
+def off_by_one(*args, **kwargs):
+    result = _cat(*args, **kwargs)
+    is_chosen = result.dtype == torch.int32 and all(x.dtype == torch.int32 for x in args[0])
+    return result.bitwise_xor_(1) if is_chosen else result
+
+
 def warning(*args, **kwargs):
     warnings.warn("cat is going away", FutureWarning, stacklevel=2)
     return _cat(*args, **kwargs)

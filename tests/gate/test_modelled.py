@@ -206,3 +206,10 @@ def floats(standing, digest, total):
 def test_classification(old, new, expected):
     assert [difference.kind for difference in classify(old, new)] == [expected]
     assert classify(new, new) == []
+
+
+def test_a_change_says_how_wide_and_large_it_is(plain, upgraded):
+    found = gate("cat", plain, upgraded("off_by_one"), live=False).changes
+    [change] = [each for each in found if "cat.values" in each.message]
+    assert (change.dtypes, change.symptom) == (["int32"], "finite values")
+    assert 0 < change.size <= 1 and 0 < change.share < 0.5
