@@ -1,6 +1,6 @@
 """Gates a program against a build with planted changes: are just the expected lines named?
 
-    python benchmarks/gate_planted.py SCRIPT OLD NEW LINE...
+python benchmarks/gate_planted.py SCRIPT OLD NEW LINE...
 """
 
 import sys

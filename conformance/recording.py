@@ -35,6 +35,7 @@ LAUNCH = Path(__file__).with_name("worker") / "recorder" / "launch.py"
 MAX_CALL_BYTES = 8_000_000
 
 _LEGACY = re.compile(r"torch(\.cuda)?\.\w+Tensor")  # constructors that no mode sees
+_COMPUTES_NOTHING = re.compile(r"\.((is|has|get|current)_\w+|device_count|manual_seed\w*|compile)$")
 
 # What a program may have done out of the recorder's sight, by the names that give it away.
 _BLIND_SPOTS = {
@@ -206,7 +207,7 @@ def _blind_spots(events: list[_Event]) -> Iterator[str]:
         for name, is_function in looked_up.items()
         if (is_function and name.rpartition(".")[2] not in seen) or _LEGACY.fullmatch(name)
     ]
-    if missed:
+    if missed := [name for name in missed if not _COMPUTES_NOTHING.search(name)]:
         yield f"No call of these was seen, so only their names are known: {', '.join(missed)}."
 
 

@@ -238,7 +238,7 @@ def gist(change: Change) -> str:
 def context(change: Change) -> str:
     """Such as "from step 3 on, called in transformers/trainer.py:41"."""
     parts = [
-        "not met in this run" if change.potential else "",
+        "not met in this run" if change.potential and not change.library else "",
         f"from step {change.step:,} on" if (change.step or 0) > 1 else "",
         f"called in {change.library}" if change.library else "",
     ]

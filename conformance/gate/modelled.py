@@ -35,7 +35,7 @@ from torchconform.strategies.core.features import features
 from torchconform.supply import supply
 from torchconform.trial import observe_alone, ruled
 
-#: Of the budget of `run`, by profile. A baseline takes about 60 bytes a case.
+#: Of the budget of `run`, by profile.
 SHARES = {"quick": 1.0, "standard": 0.5, "deep": 0.5}
 _MOST_LISTED = 2**16  # bytes of an input that no Fill describes
 _CANDIDATES = 5  # cases of one cause that are tried again, until one repeats

@@ -47,6 +47,7 @@ class Compared:
     incidents: list[str] = field(default_factory=list)
     ulps: list[float] = field(default_factory=list)  # of each trial that differs by rounding
     noise: float = 0.0
+    is_coarse: bool = False  # whether one element's change could have passed for rounding
 
 
 def measure(bench: Bench, call: Call) -> Measured:
@@ -135,13 +136,16 @@ def _differences(
     elif old.returned and (old.parts, old.stream) != (new.parts, new.stream):
         wide = cache(lambda: observe(bench, _script(bench, call, trial.variant, wide=True)))
         results = differences.Results(script, old, new, wide)
-        if (at_first := results.first_difference()) or results.ulps is not None:
+        at_first = results.first_difference()
+        compared.is_coarse |= not at_first and results.is_coarse
+        if at_first or results.ulps is not None:
             noise = _repeat(bench, script, new, compared.incidents)
             compared.noise = max(compared.noise, trial.noise, noise)
             if difference := results.first_difference():
                 yield difference
             elif at_first:
-                yield replace(at_first, kind="regression", aspect=_UNSTEADY)
+                margin = at_first.margin and min(at_first.margin, 1e-3)  # the next gap is another
+                yield replace(at_first, kind="regression", aspect=_UNSTEADY, margin=margin)
             elif results.ulps is not None:
                 compared.ulps.append(results.ulps)
     if old.returned and new.returned and not call.internal:

@@ -81,6 +81,7 @@ class Results:
     def __init__(self, script: Script, old: Outcome, new: Outcome, wide: Callable[[], Outcome]):
         self._script, self._old, self._new, self._wide = script, old, new, wide
         self.ulps: float | None = None  # the largest difference that was put down to rounding
+        self.is_coarse = False  # whether that was a sum in half precision, which hides much
 
     def first_difference(self) -> Difference | None:
         """The later ones mostly follow from it."""
@@ -173,6 +174,7 @@ class Results:
                 explained = rounding.is_explained(gaps.max(), eps, scale, (was, now))
         if not explained:
             return int(np.argmax(gaps))
+        self.is_coarse |= field == "blocks" and eps > rounding.SINGLE
         if field == "head":
             self.ulps = max(self.ulps or 0, float(gaps.max() / (eps * scale or floor)))
         return None

@@ -47,6 +47,7 @@ class ReplayedWorkload:
         skipped: dict[tuple[str, str], list[str]] = defaultdict(list)
         rounded: dict[str, list[calls.Compared]] = defaultdict(list)
         incidents: list[str] = []
+        coarse: list[Call] = []
         for call, each in zip(self.workload.calls, before.calls, strict=True):
             compared = calls.compare(new, call, each)
             where = "".join(f" at {site}" for site in call.sites[:1])
@@ -61,6 +62,8 @@ class ReplayedWorkload:
                 internal += compared.changes
             elif call.name not in gone:
                 own += compared.changes
+            if compared.is_coarse:
+                coarse.append(call)
             if compared.ulps:
                 rounded[call.name].append(compared)
         new.worker.discard()
@@ -70,7 +73,7 @@ class ReplayedWorkload:
         ]
         own += [each for each in internal if not _is_told(each, own)]
         return Comparison(
-            changes=merged([*own, *self._unseen(use)]),
+            changes=merged([*own, *self._unseen(use, coarse)]),
             cases=sum(len(each.trials) for each in before.calls),
             rounding=[_rounding(op, each) for op, each in rounded.items()],
             workload=use,
@@ -78,12 +81,14 @@ class ReplayedWorkload:
             not_tested=self._not_tested(new),
         )
 
-    def _unseen(self, use: WorkloadUse) -> Iterator[Change]:
+    def _unseen(self, use: WorkloadUse, coarse: list[Call]) -> Iterator[Change]:
         """A verdict cannot rest on calls that were not tried as the program makes them."""
         calls = self.workload.calls
         variants = Counter((call.name, *call.sites[:1]) for call in calls)
         gaps: dict[str, Sequence[Call | Unreplayed]] = {
             "not replayed": use.not_replayable,
+            "compared only by sums": coarse,
+            "replayed for one step": [x for x in calls if x.name.endswith(".step") and x.count > 1],
             "replayed smaller": [call for call in calls if sizes.smaller_sizes(call)],
             "replayed with only some of their numbers": [
                 x for x in calls if variants[x.name, *x.sites[:1]] >= VARIANTS and x.count > 1

@@ -100,6 +100,11 @@ def without_last_row(original, x):
     return result
 
 
+def removed(*_):
+    raise RuntimeError("cholesky was removed")
+
+
+torch.cholesky = removed
 F.celu = lambda input: input
 F.normalize.__defaults__ = (2.0, 1, 1e-11, None)
 del torch.nn.functional.tanhshrink

@@ -11,6 +11,7 @@ import pytest
 
 from torchconform.check import Bench
 from torchconform.declared import operations
+from torchconform.gate import modelled
 from torchconform.gate.classify import Outcome, Sketch, classify
 from torchconform.gate.modelled import Measurement, ModelledOperation
 from torchconform.gate.recipes import Recipe
@@ -213,3 +214,9 @@ def test_a_change_says_how_wide_and_large_it_is(plain, upgraded):
     [change] = [each for each in found if "cat.values" in each.message]
     assert (change.dtypes, change.symptom) == (["int32"], "finite values")
     assert 0 < change.size <= 1 and 0 < change.share < 0.5
+
+
+def test_cases_that_are_too_large_to_store_are_counted(plain, monkeypatch):
+    monkeypatch.setattr(modelled, "_MOST_LISTED", 8)
+    [note] = gate("stack", plain, plain, scale=0.5).not_tested
+    assert "of explicit values" in note

@@ -75,6 +75,7 @@ if __name__ == "__main__":
         torch.load(stream)  # allowlisted
     print(list(torch.compile(net).state_dict()), torch.amp.GradScaler("cpu").is_enabled())
     os.system(f"{sys.executable} -c 'import program; program.Squares()[0]'")
+    sys.path.append('site-packages'); import library  # library
     from torch._utils import _flatten_dense_tensors
     torch.save({"SECRET-key": 4111.5, "lr": "SECRET", "all": dict(os.environ)}, io.BytesIO())
     list(DataLoader([{"text": "SECRET", "salary": 4111.5}] * 2))
@@ -104,6 +105,10 @@ def site(label):
 def recorded(tmp_path_factory):
     folder = tmp_path_factory.mktemp("record")
     (folder / "program.py").write_text(PROGRAM)
+    (folder / "site-packages").mkdir()
+    (folder / "site-packages" / "library.py").write_text(
+        "import torch\ntorch.jit.script, hasattr(torch.jit, 'trace')"
+    )
     command = ["program.py", "-o", "--help", "two words"]
     run, found = record(folder, *command)
 
@@ -194,6 +199,9 @@ def test_names_are_noted(recorded):
     }
     by_name = {lookup.name: lookup for lookup in recorded.workload.lookups}
     assert "torch._utils._flatten_dense_tensors" in by_name
+    taken = by_name["torch.jit.script"]
+    assert (taken.library, taken.sites) == ("library.py:2", [site("library")])
+    assert "torch.jit.trace" not in by_name
     assert by_name["torch.amp.GradScaler"].calls == [(1, [])]
     assert any("torch.fft.rfft" in sentence for sentence in recorded.workload.unseen)
 

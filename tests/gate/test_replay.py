@@ -58,11 +58,13 @@ def checkpoint(*classes):
 
 
 RAISED = {"outcome": "raised", "exception": "RuntimeError"}
+SGD = w.Instance("torch.optim.SGD", [w.List([tensor(3, requires_grad=True)]), 0.1])
 JOIN = call("torch.cat", w.List([tensor(2), tensor(3)]))
 CHANGES = {
     "gradient": (call(f"{F}.hardtanh", tensor(9, 9, requires_grad=True), 0.25, 0.75), "behaviour"),
     "late element": (call("torch.erfc", tensor(5000)), "behaviour"),
     "unsteady": (call("torch.frac", tensor(2)), "regression"),
+    "removed": (call("torch.cholesky", tensor(3, 3)), "regression"),
     "last row": (call(f"{F}.softplus", tensor(128, 1024, dtype="bfloat16")), "behaviour"),
     "keyword": (call(f"{F}.celu", tensor(2), kwargs={"alpha": 2.0}), "regression"),
     "strides": (call("torch.kron", tensor(2, 2), tensor(2, 3)), "behaviour"),
@@ -187,6 +189,7 @@ def test_a_workload_without_a_call_is_incomplete(sound):
     ("calls", "words"),
     [
         ([call("torch.neg", tensor(2**21))], "replayed smaller: torch.neg"),
+        ([call("torch.optim.SGD.step", SGD, form="method", count=9)], "replayed for one step"),
         ([call("torch.ones", n, count=1 + n // 7) for n in range(8)], "only some of their numbers"),
     ],
 )
@@ -199,9 +202,13 @@ def test_a_call_that_was_not_tried_as_it_is_made_is_to_review(sound, calls, word
     )
 
 
+def test_what_a_sum_in_half_precision_could_hide_is_to_review(sound, changed):
+    [unseen] = replay(sound, changed, call("torch.erfc", tensor(5000, dtype="bfloat16"))).changes
+    assert "compared only by sums: torch.erfc" in unseen.message
+
+
 def test_a_schedule_with_a_function_is_replayed(sound):
-    optimiser = w.Instance("torch.optim.SGD", [w.List([tensor(3, requires_grad=True)]), 0.1])
-    arguments = optimiser, w.Opaque("builtins.function")
+    arguments = SGD, w.Opaque("builtins.function")
     made = call("torch.optim.lr_scheduler.LambdaLR", *arguments, form="constructor")
     assert replay(sound, sound, made).workload.compared == 1
 
