@@ -67,6 +67,8 @@ class Reach:
     def changes(self, sections: dict[str, Comparison], seen: list[Change]) -> Iterator[Change]:
         """Those of the runs, which are `seen`, overrule these, and take their reproducers."""
         calls = self.calls_by_operation()
+        # A call that was seen to work on new does, whatever its replay says.
+        ran_through = not any((x.op, x.kind) == ("program", "regression") for x in seen)
         for name, comparison in sections.items():
             for each in map(deepcopy, comparison.changes):
                 if name == ProgramSource.name:
@@ -87,9 +89,7 @@ class Reach:
                 if twins := [real for real in seen if _is_same(real, each)]:
                     if name not in calls:
                         _lend(each, twins)
-                elif (
-                    each.at_boundary or name != ReplayedWorkload.name
-                ):  # or else it was seen to work
+                elif each.at_boundary or name != ReplayedWorkload.name or not ran_through:
                     each.potential, each.demands = True, "REVIEW" if matters else "nothing"
                     each.sites = each.sites if matters else []
                     yield each

@@ -24,7 +24,7 @@ from torchconform.worker.lockstep.leader import Leader
 from torchconform.worker.lockstep.matching import BY_LIBRARY, BY_PROGRAM, BY_TORCH
 from torchconform.worker.lockstep.side import Side, autocast_eps
 from torchconform.worker.lockstep.tape import Ended
-from torchconform.worker.lockstep.tensors import found_in, name_of
+from torchconform.worker.lockstep.tensors import Notes, found_in, name_of
 from torchconform.worker.lockstep.workload import WorkloadNotes
 from torchconform.worker.program.watch import Watch
 from torchconform.worker.recorder import modes
@@ -76,6 +76,7 @@ class Mode(TorchFunctionMode):  # type: ignore[misc]
         leads = watch.settings["role"] == "leader"
         self.side: Side = Leader(watch) if leads else Follower(watch)
         self._notes = WorkloadNotes(watch) if leads else None
+        self._data_of = Notes()  # a write to `x.data` leaves the version of `x` as it is
         self._places: dict[Hashable, tuple[Place, Hashable]] = {}
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -180,6 +181,7 @@ class Mode(TorchFunctionMode):  # type: ignore[misc]
         result = func(*args, **kwargs)
         inputs = found_in(args, [])
         made = found_in(args[:1], []) if function.is_in_place else []
+        made += [whole for x in made if (whole := self._data_of.get(x)) is not None]
         made += (x for x in found_in((result,), []) if not any(x is y for y in inputs[:4]))
         if made and not function.is_uninitialised:
             origin = Origin(self._entry(frame), *self._place(frame)[0], autocast_eps())
@@ -195,6 +197,8 @@ class Mode(TorchFunctionMode):  # type: ignore[misc]
         if function.op not in _ALIASES or _is_transformed():
             return result
         if function.form == "get":
+            if function.op == "data":
+                self._data_of.set(result, args[0])
             return self._alias(result, args[0])
         self.side.forget(args[0])
         self._alias(args[0], args[1])
