@@ -101,7 +101,7 @@ def bisect(
     present = {
         place
         for place, build in enumerate(builds)
-        if not release_in(build) or (present_python(build) and not model)
+        if present_python(build) and not (model and release_in(build))
     }
 
     def observe(place: int) -> Behaviour:

@@ -14,7 +14,6 @@ from torchconform.gate.probing import Failure, attempt, pack, script, unpack
 from torchconform.gate.section import Comparison, change
 from torchconform.reports.results import Change, ChangeKind, Rounding
 from torchconform.reports.text import counted, first_few
-from torchconform.worker import rounding
 
 _SHOWN = 6
 # The seed is fixed, so that a change has one id whatever the gate's own seed.
@@ -33,7 +32,7 @@ old = {old}
 found = drawn[{start}:{stop}].tolist()
 print(found, after)
 assert (len(drawn), after) == ({size}, {after})
-assert all(abs(a - b) <= {allowed} for a, b in zip(found, old))
+assert all(abs(a - b) <= {allowed} * max(abs(b), {scale}) for a, b in zip(found, old))
 """
 
 
@@ -47,13 +46,14 @@ class Stream(msgspec.Struct, tag=True):
         return np.frombuffer(self.cells, "f8" if self.epsilon else "i8")
 
     @property
-    def unit(self) -> float:
-        """Of rounding."""
-        return self.epsilon * float(np.abs(self.values).max(initial=0))
+    def scale(self) -> float:
+        """A draw near zero is a difference of typical numbers, and rounds as they do."""
+        return float(np.abs(self.values).mean()) if self.epsilon else 0
 
     @property
-    def allowed_ulps(self) -> float:
-        return rounding.plain(self.epsilon)
+    def allowed_ulps(self) -> int:
+        """Half precision is computed in single and rounded once. Another stream is far outside."""
+        return 2 if self.epsilon > 1e-4 else 64
 
     def ulps_from(self, new: "Stream") -> NDArray[Any]:
         if (len(self.cells), self.epsilon) != (len(new.cells), new.epsilon):
@@ -61,7 +61,8 @@ class Stream(msgspec.Struct, tag=True):
         if not self.epsilon:
             return np.where(self.values == new.values, 0, np.inf)
         with np.errstate(all="ignore"):
-            ulps = np.nan_to_num(np.abs(self.values - new.values) / self.unit, nan=np.inf)
+            unit = self.epsilon * np.maximum(np.abs(self.values), self.scale)
+            ulps = np.nan_to_num(np.abs(self.values - new.values) / unit, nan=np.inf)
         return np.where(self.values == new.values, 0, ulps)
 
 
@@ -172,7 +173,8 @@ def _change(op: str, group: list[_Difference], total: int, device: str) -> Chang
             stop=stop,
             size=len(first.old.values),
             after=first.old.after,
-            allowed=first.old.allowed_ulps * first.old.unit,
+            allowed=first.old.allowed_ulps * first.old.epsilon,
+            scale=first.old.scale,
         )
     else:
         body += f"print(drawn[:{_SHOWN}].tolist())\n"

@@ -41,12 +41,16 @@ class Evidence(msgspec.Struct, kw_only=True):
         """One that has lost a section or a change would make the whole pass."""
         evidence = msgspec.convert(shard.share, Evidence)
         again = conclude(shard.selection, evidence)
-        found = [
-            ({x.id for x in each.changes}, each.gate and each.gate.cases) for each in (again, shard)
-        ]
-        if found[0] != found[1] or not evidence.comparisons:
+        if (_found(again), again.gate) != (_found(shard), shard.gate) or not evidence.comparisons:
             raise ValueError("its share does not give its results")
         return evidence
+
+
+def _found(results: Results) -> list[Change]:
+    """Without their order and what they demand, which each release decides anew."""
+    undecided = {"demands": "nothing", "accepted": False, "reason": "", "grew": ""}
+    changes = sorted(results.changes, key=lambda change: change.id)
+    return [msgspec.structs.replace(change, **undecided) for change in changes]
 
 
 def joined(selection: Selection, shares: Sequence[Evidence], trouble: list[str]) -> Results:

@@ -1,7 +1,6 @@
 """Keeps the bytecode of an environment that has none, as uv leaves it, in the tool's cache.
 
-Nothing may be written to the environment, and without bytecode torch takes five times as long to
-import.
+Nothing may be written to the environment, and without bytecode torch is slow to import.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""The gate's one notion of rounding, for two builds that were given the same inputs.
+"""What lockstep and replay take for rounding, between two builds that got the same inputs.
 
 A unit is the precision `eps` times the size of a result's largest element: beside a sum that
 cancels, any error is vast. The judge imports this too, so it needs no torch.
