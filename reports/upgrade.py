@@ -10,7 +10,7 @@ from torchconform.reports.summary import Summary
 from torchconform.reports.text import counted, first_few
 
 KINDS: tuple[ChangeKind, ...] = get_args(ChangeKind)
-_URGENCY = ("BLOCK", "REVIEW", "nothing")
+URGENCY = ("BLOCK", "REVIEW", "nothing")
 _NOUNS: dict[ChangeKind, tuple[str, str | None]] = {
     "regression": ("regression", None),
     "behaviour": ("change of behaviour", "changes of behaviour"),
@@ -141,7 +141,7 @@ class Upgrade(Summary):
         for change in self.yours:
             for site in change.sites or ["the program"]:
                 reached[site].append(change)
-        urgency = {site: _URGENCY.index(changes[0].demands) for site, changes in reached.items()}
+        urgency = {site: URGENCY.index(changes[0].demands) for site, changes in reached.items()}
         order = sorted(reached, key=lambda site: (urgency[site], _file_order(site)))
         return {site: reached[site] for site in order}
 
@@ -276,7 +276,7 @@ def _beside_noise(rounding: Rounding) -> str:
 
 
 def _importance(change: Change) -> tuple[int, bool, int]:
-    return _URGENCY.index(change.demands), change.potential, KINDS.index(change.kind)
+    return URGENCY.index(change.demands), change.potential, KINDS.index(change.kind)
 
 
 def _file_order(site: str) -> tuple[str, int, str]:

@@ -5,9 +5,9 @@ import numpy as np
 from torchconform.gate.classify import Outcome
 from torchconform.reference.core.case import Case
 from torchconform.reports.results import Change
+from torchconform.reports.upgrade import URGENCY
 from torchconform.strategies.core.features import features
 
-_URGENCY = ("BLOCK", "REVIEW", "nothing")
 _UNUSUAL = {
     *("size:0-dim", "size:empty", "value:wide", "value:not-finite", "form:second-derivative"),
     *("layout:stepped", "layout:expanded", "layout:overlapping", "layout:reversed"),
@@ -34,6 +34,6 @@ def is_ordinary(case: Case, old: Outcome) -> bool:
 def rank(change: Change) -> tuple[object, ...]:
     use = _EVERYDAY.index(change.op) if change.op in _EVERYDAY else len(_EVERYDAY)
     dtypes = (_USUAL_DTYPES.index(x) if x in _USUAL_DTYPES else 9 for x in change.ordinary_dtypes)
-    urgency = _URGENCY.index(change.demands)
+    urgency = URGENCY.index(change.demands)
     reach = not change.ordinary, use, min(dtypes, default=0), -change.cases
     return not change.sites, urgency, *reach, change.id

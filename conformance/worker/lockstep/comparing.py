@@ -15,7 +15,7 @@ from torchconform.worker.lockstep.calls import Call, Origin
 from torchconform.worker.lockstep.findings import Findings
 from torchconform.worker.lockstep.lanes import Lane
 from torchconform.worker.lockstep.tape import Source
-from torchconform.worker.lockstep.tensors import Outline, dense, name_of
+from torchconform.worker.lockstep.tensors import Outline, dense, name_of, precision_of
 
 # Their elements are drawn independently, so a wrong distribution shows in a single result.
 _INDEPENDENT = re.compile(r"rand(n|int)?(_like)?|(init\.)?\w*(normal|uniform|bernoulli)_?|dropout")
@@ -61,7 +61,7 @@ class Comparer:
 
     def is_beyond_rounding(self, lane: Lane, subject: Subject, old: Tensor, new: Tensor) -> bool:
         origin, gap = subject.origin, judging.measure(old, new)
-        eps = max(origin.eps, _own_eps(old))
+        eps = max(origin.eps, precision_of(old.dtype))
         units = gap.units(eps)
         key = subject.call.key, subject.aspect, old.shape
         if units <= (max(rounding.plain(eps), self._explained.get(key, 0)) if eps else 0):
@@ -109,8 +109,3 @@ class Comparer:
             "share": judging.share_beyond(old, new, allowed),
             "values": self._findings.keep_values(subject.call, subject.rerun, old),
         }
-
-
-def _own_eps(tensor: Tensor) -> float:
-    is_float = tensor.is_floating_point() or tensor.is_complex()
-    return torch.finfo(tensor.dtype).eps if is_float else 0.0

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import torch
@@ -12,7 +11,7 @@ from torch._C import _is_any_autocast_enabled
 from torchconform.worker.lockstep import generators, gradients
 from torchconform.worker.lockstep.calls import Call, Origin, State
 from torchconform.worker.lockstep.lanes import Lane
-from torchconform.worker.lockstep.tensors import Notes, version_of
+from torchconform.worker.lockstep.tensors import Notes, precision_of, version_of
 from torchconform.worker.program.watch import Watch
 from torchconform.worker.recorder.calls import autocast_dtype
 
@@ -95,19 +94,16 @@ class Side:
 
 def eps_of(call: Call, tensors: list[Tensor]) -> float:
     """Of the narrowest float that took part."""
-    eps = max([autocast_eps(), *(_eps(tensor.dtype) for tensor in tensors)])
+    eps = max([autocast_eps(), *(precision_of(tensor.dtype) for tensor in tensors)])
     if tensors and tensors[0].is_cuda and _may_use_tf32(call):
         return max(eps, _TF32)
     return eps
 
 
 def autocast_eps() -> float:
-    return _eps(getattr(torch, str(autocast_dtype()))) if _is_any_autocast_enabled() else 0.0
-
-
-@functools.cache
-def _eps(dtype: torch.dtype) -> float:
-    return torch.finfo(dtype).eps if dtype.is_floating_point or dtype.is_complex else 0.0
+    return (
+        precision_of(getattr(torch, str(autocast_dtype()))) if _is_any_autocast_enabled() else 0.0
+    )
 
 
 def _may_use_tf32(call: Call) -> bool:

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from torchconform.worker.recorder.values import dtype_name
+
 _PLAIN = (Tensor, torch.nn.Parameter)
 _MAX_DEPTH = 8
 _MOST_DENSE = 2**24  # elements of a sparse tensor
@@ -78,8 +80,11 @@ def outline(tensor: Tensor, with_values: bool) -> tuple[Any, ...]:
 
 
 @functools.cache
-def name_of(dtype: torch.dtype) -> str:
-    return str(dtype).removeprefix("torch.")
+def precision_of(dtype: torch.dtype) -> float:
+    return torch.finfo(dtype).eps if dtype.is_floating_point or dtype.is_complex else 0.0
+
+
+name_of = functools.cache(dtype_name)
 
 
 def is_dense(tensor: Tensor) -> bool:
