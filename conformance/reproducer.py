@@ -18,9 +18,11 @@ from torchconform.reference.core.source import literal, step_lines, with_imports
 from torchconform.reports.results import Selection
 from torchconform.setups import USUAL
 from torchconform.trial import Failure
+from torchconform.worker.precision import SHORTCUTS
 
 _MOST_LISTED = 300  # cells; a longer storage is packed
 _PACKED = re.compile(r"bytearray\(zlib\.decompress\(base64\.b64decode\('[^']*'\)\)\)")
+_TORCH_IMPORTS = re.compile(r"^import torch\n((import|from) .*\n)*", re.MULTILINE)
 _HANG_SECONDS = 20
 _IMPORTS = {
     r"\bbase64\.": "import base64",
@@ -87,9 +89,15 @@ def script(about: Sequence[str], body: str, selection: Selection) -> str:
 
 
 def with_backend(source: str, selection: Selection) -> str:
-    """A device that is not torch's own comes from one of the preloaded modules."""
-    if selection.device.partition(":")[0] in ("cpu", "cuda", "meta"):
+    """Sets the device up as the worker did. One that is not torch's own comes from a preload."""
+    kind = selection.device.partition(":")[0]
+    if kind in ("cpu", "meta"):
         return source
+    if kind == "cuda":
+        switches = "".join(f"torch.backends.{path} = False\n" for path in SHORTCUTS)
+        if switches in source:
+            return source
+        return _TORCH_IMPORTS.sub(rf"\g<0>\n{switches}", source, count=1)
     lines = (f"import {module}\n" for module in selection.preload)
     missing = "".join(line for line in lines if f"\n{line}" not in source)
     return source.replace("\nimport torch\n", f"\nimport torch\n{missing}", 1)

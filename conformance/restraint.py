@@ -11,6 +11,7 @@ from torchconform.judge.observation import Observation, observe_in_turn
 from torchconform.reference.core.case import Case
 from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
 from torchconform.reference.core.program import Program
+from torchconform.strategies.core.features import features
 
 AT_ONCE = 48  # cases in one request: waking the other process costs more than a small case
 COMPILED_AT_ONCE = 400
@@ -18,14 +19,16 @@ COMPILED_AT_ONCE = 400
 HASTY_SECONDS = 0.5  # once a hang has been seen
 CORRUPTING_SECONDS = 2.0  # with a case that is known to damage memory
 ACCELERATOR_SECONDS = 10.0
-MOST_POISONINGS = 2  # for each rule: every one costs a fresh start of the device
+MOST_POISONINGS = 2  # for each rule or cause: every one costs a fresh start of the device
 
 
 class Restraint:
     def __init__(self, bench: Bench) -> None:
         self.bench = bench
-        self.poisonings: Counter[str | None] = Counter()
+        self.poisonings: Counter[str | None] = Counter()  # by `_cause`
         self.hangs = 0  # and valid calls that poisoned the device, which cost as much
+        self._faults: list[frozenset[str]] = []  # the features of each such call
+        self._suspects: list[frozenset[str]] = []  # what two of them have in common
         self._corrupting = [d for d in divergences() if d.corrupts and d.applies_to(bench)]
 
     def corrupts(self, case: Case) -> bool:
@@ -71,22 +74,40 @@ class Restraint:
         def noted(case: Case, seen: Observation) -> tuple[Case, Observation]:
             if corrupting:  # a hang is the known bug's, and says nothing of other cases
                 self.bench.worker.discard()
-            elif seen.poisoned and (refusal := self._refusal(case)):
-                self.poisonings[refusal] += 1
-            elif seen.poisoned or (seen.death and seen.death.kind == "hang"):
+            if seen.poisoned:
+                self._note_poisoning(case)
+            elif seen.death and seen.death.kind == "hang" and not corrupting:
                 self.hangs += 1
             return case, seen
 
-        if self.poisonings:
-            cases = [c for c in cases if self.poisonings[self._refusal(c)] < MOST_POISONINGS]
+        if self.poisonings or self._suspects:
+            cases = [case for case in cases if not self._is_spared(case)]
         seconds = HASTY_SECONDS if self.hangs else self.bench.patience
         seconds = CORRUPTING_SECONDS if corrupting else seconds
         seconds = max(seconds, ACCELERATOR_SECONDS) if self.bench.is_accelerator else seconds
         observed = observe_in_turn(self.bench.worker, cases, seconds) if cases else ()
         return map(noted, cases, observed)
 
-    def _refusal(self, case: Case) -> str | None:
-        """Why torch may refuse the case, if it may."""
+    def _note_poisoning(self, case: Case) -> None:
+        if cause := self._cause(case):
+            self.poisonings[cause] += 1
+            return
+        self.hangs += 1
+        own = features(case)
+        if shared := max((own & earlier for earlier in self._faults), key=len, default=None):
+            self._suspects.append(shared)
+        self._faults.append(own)
+
+    def _is_spared(self, case: Case) -> bool:
+        if cause := self._cause(case):
+            return self.poisonings[cause] >= MOST_POISONINGS
+        return any(suspect <= features(case) for suspect in self._suspects)
+
+    def _cause(self, case: Case) -> str | None:
+        """Why the case may cost the device: a known bug, or a reason for torch to refuse it."""
+        for known in self._corrupting:
+            if known.corrupts_in(case):
+                return known.id
         program = Program(Terms(self.bench.device_type))
         try:
             for step in case.steps:
@@ -97,4 +118,4 @@ class Restraint:
 
 
 def spared_note(op: str, count: int) -> str:
-    return f"{op}: {count} more invalid calls of a kind that trips a device-side assert"
+    return f"{op}: {count} more calls like two that cost the device, by an assert or a fault"

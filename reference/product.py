@@ -124,8 +124,7 @@ def _scale(number: Number, dtype: DType) -> Number:
 
 
 def _sums_in(dtype: DType) -> DType:
-    """By default, CUDA may add up parts of a half-precision product in half precision."""
-    return dtype if terms().device == "cuda" else accumulator(dtype)
+    return dtype if terms().sums_in_half else accumulator(dtype)
 
 
 def product_slack(

@@ -19,10 +19,12 @@ from torchconform.presence import survey
 from torchconform.reference.core.parse import parse
 from torchconform.remote import Worker
 from torchconform.reports.results import Selection
+from torchconform.reproducer import script
 from torchconform.restraint import MOST_POISONINGS
 from torchconform.trial import attempt
 from torchconform.verdict import conclude
 from torchconform.worker import device as worker_device
+from torchconform.worker.precision import SHORTCUTS
 
 BACKEND = Path(__file__).parent.parent / "examples" / "backend"
 TOY = Selection(device="toy", preload=["my_backend"], profile="quick", scale=0.5)
@@ -111,7 +113,7 @@ def test_a_reproducer_of_the_smoke_test_brings_the_backend(toy):
 def test_a_poisoned_device_is_a_refusal_that_is_tried_only_a_few_times(toy):
     results = run(toy(errors="poisoning"), "gather", "embedding")
     assert results.verdict == "PASS"
-    assert any("device-side assert" in line for line in results.not_tested)
+    assert any("cost the device" in line for line in results.not_tested)
     rule = next(rule for rule in results.rules if rule.id == "embedding.rejects-out-of-range")
     assert (rule.status, rule.cases) == ("passed", MOST_POISONINGS)
 
@@ -195,6 +197,14 @@ def test_each_divergence_of_meta_matches_its_own_reproducer(meta):
     [
         ("CUDA error: device-side assert triggered", "passed"),
         ("CUDA error: an illegal memory access was encountered", "failed"),
+        ("CUDA error: hardware stack error", "failed"),
+        ("CUDA error: invalid program counter", "failed"),
+        ("CUDA error: operation not supported on global/shared address space", "failed"),
+        ("CUDA error: CUBLAS_STATUS_EXECUTION_FAILED when calling `cublasSgemm`", "failed"),
+        (
+            "CUDA error: device-side assert triggered, after CUBLAS_STATUS_EXECUTION_FAILED",
+            "passed",
+        ),
         ("Could not run 'aten::gather' with arguments from the 'CUDA' backend", "unsupported"),
     ],
 )
@@ -204,8 +214,27 @@ def test_only_a_deliberate_error_counts_as_a_refusal(text, outcome):
     assert judge(parse("counting(2).gather(0, tensor([2]))"), seen, "cuda").outcome == outcome
 
 
-def test_the_switches_for_precision_on_cuda_exist_and_are_off(meta):
-    source = "from torchconform.worker.device import _fix_cuda_precision as outcome"
+def test_an_error_names_the_fault_that_only_the_wait_reports(monkeypatch):
+    def wait():
+        raise RuntimeError("CUDA error: misaligned address\nSearch for it in the docs")
+
+    monkeypatch.setattr(worker_device, "synchronize", wait)
+    described = worker_device.describe_error(RuntimeError("cuDNN failed"))
+    assert described["text"] == "CUDA error: misaligned address, after cuDNN failed"
+    assert described["poisoned"]
+
+
+def test_a_reproducer_for_cuda_switches_off_what_the_worker_does():
+    body = "print(torch.backends.cudnn.allow_tf32, F.relu)"
+    source = script(["a finding"], body, Selection(device="cuda:1"))
+    assert all(f"\ntorch.backends.{path} = False\n" in source for path in SHORTCUTS)
+    assert subprocess.check_output([sys.executable, "-c", source]).startswith(b"False")
+
+
+@pytest.mark.parametrize("before", ["", "torch.backends.fp32_precision = 'tf32'"])
+def test_the_switches_for_precision_on_cuda_exist_and_are_off(meta, before):
+    source = "from torchconform.worker.device import torch, _fix_cuda_precision as outcome\n"
+    source += before
     settings = meta.worker.ask("scripts.outcome", 60, source=source)
     assert settings["cudnn.allow_tf32"] == settings["cuda.matmul.allow_tf32"] == "False"
     assert "True" not in settings.values()

@@ -24,11 +24,14 @@ _NO_DATA = re.compile(r"meta tensor|data.(in)?dependent", re.IGNORECASE)
 #: CUDA's words for what kills a process on the CPU. A device-side assert is not among them.
 _FAULT = re.compile(
     r"illegal memory access|misaligned address|illegal instruction|unspecified launch failure"
+    r"|hardware stack error|invalid program counter|not supported on global/shared address space"
+    r"|CU(BLAS|DNN)_STATUS_EXECUTION_FAILED"
 )
 
 
 def is_fault(error: Error) -> bool:
-    return bool(_FAULT.search(error.text))
+    """After an assert, a library's next launch fails too."""
+    return bool(_FAULT.search(error.text)) and "device-side assert" not in error.text
 
 
 def cannot_run(error: Error, device: str) -> bool:

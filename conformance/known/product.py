@@ -16,10 +16,10 @@ from torchconform.reference.core.semantics import BY_SPELLING
 from torchconform.reference.core.tensor import Tensor, new
 
 
-def _modelled(call: SimpleNamespace, device: str, **replaced: Tensor) -> Tensor:
+def _modelled(call: SimpleNamespace, terms: Terms, **replaced: Tensor) -> Tensor:
     model = BY_SPELLING[call.spelling].function
     arguments = {name: getattr(call, name) for name in inspect.signature(model).parameters}
-    with under(Terms(device)), np.errstate(all="ignore"):
+    with under(terms), np.errstate(all="ignore"):
         result: Tensor = model(**arguments | replaced)
     return result
 
@@ -42,10 +42,10 @@ def _terms(call: SimpleNamespace) -> int:
 
 
 def _accumulates_in_half(call: SimpleNamespace, mismatch: Mismatch) -> bool:
-    """Whether the result keeps to the looser bound that CUDA is allowed."""
+    """Whether the result keeps to the looser bound of sums in half precision."""
     if call.input.dtype not in (dtypes.float16, dtypes.bfloat16) or mismatch.elements is None:
         return False
-    return not _still_wrong(mismatch.elements, _modelled(call, "cuda"))
+    return not _still_wrong(mismatch.elements, _modelled(call, Terms(sums_in_half=True)))
 
 
 def _loses_last_infinity(call: SimpleNamespace, mismatch: Mismatch) -> bool:
@@ -70,7 +70,7 @@ def _flushes_subnormals(call: SimpleNamespace, mismatch: Mismatch) -> bool:
         for name, factor in vars(call).items()
         if isinstance(factor, Tensor) and name not in unflushed
     }
-    result = _modelled(call, "cpu", **factors)
+    result = _modelled(call, Terms(), **factors)
     lost = (_terms(call) * abs(getattr(call, "alpha", 1)) + 1) * dtype.tiny
     slack = lost if result.slack is None else result.slack + lost
     return not _still_wrong(mismatch.elements, new(result.values, dtype, slack))

@@ -8,9 +8,12 @@ import platform
 import re
 import sys
 import warnings
+from operator import attrgetter
 from typing import Any
 
 import torch
+
+from torchconform.worker.precision import SHORTCUTS
 
 _OPTIONAL_DTYPES = ("float16", "bfloat16", "float64", "complex64", "complex128", "int16", "int8")
 
@@ -104,20 +107,14 @@ def _holds(dtype: str) -> bool:
 
 
 def _fix_cuda_precision() -> dict[str, str]:
-    """Switch off the shortcuts that trade the documented precision for speed."""
-    matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
-    switches = {
-        "cuda.matmul.allow_tf32": matmul,
-        "cuda.matmul.allow_fp16_reduced_precision_reduction": matmul,
-        "cuda.matmul.allow_bf16_reduced_precision_reduction": matmul,
-        "cudnn.allow_tf32": cudnn,
-        "cudnn.benchmark": cudnn,
-    }
-    settings = {"cuda": str(torch.version.cuda)}
-    for path, owner in switches.items():
-        name = path.rpartition(".")[2]
-        setattr(owner, name, False)
-        settings[path] = str(getattr(owner, name))
+    for owner in (torch.backends, torch.backends.cudnn):
+        if hasattr(owner, "fp32_precision"):  # it overrules the switches, which then raise if read
+            owner.fp32_precision = "none"
+    settings = {"cuda": str(torch.version.cuda), "cudnn": str(torch.backends.cudnn.version())}
+    for path in SHORTCUTS:
+        module, _, name = path.rpartition(".")
+        setattr(attrgetter(module)(torch.backends), name, False)
+        settings[path] = str(attrgetter(path)(torch.backends))
     return settings
 
 
@@ -129,11 +126,12 @@ def synchronize() -> None:
 
 def describe_error(error: BaseException) -> dict[str, Any]:
     """`poisoned` says that the device can't go on, as after a device-side assert."""
+    text, poisoned = str(error)[:2000], False
     try:
         synchronize()
-        poisoned = False
-    except Exception:
-        poisoned = True
-    text = str(error)[:2000].encode("utf-8", "backslashreplace").decode()
+    except Exception as cause:  # a library's error, such as cuBLAS's, does not say what happened
+        poisoned, reason = True, str(cause).partition("\n")[0][:200]
+        text = text if reason in text else f"{reason}, after {text}"
+    text = text.encode("utf-8", "backslashreplace").decode()
     name, *bases = (each.__name__ for each in type(error).__mro__)
     return {"type": name, "bases": bases, "text": text, "poisoned": poisoned}
