@@ -17,16 +17,17 @@ import time
 from pathlib import Path
 from statistics import median
 
-from torchconform import catalogue, search
-from torchconform.check import Bench
-from torchconform.interpreters import find_python
-from torchconform.remote import Died, TaskFailed, Worker
+from torchconform.builds.interpreters import find_python
+from torchconform.builds.remote import Died, TaskFailed, Worker
+from torchconform.checks import catalogue
 from torchconform.reports.results import Selection
+from torchconform.search import eager
+from torchconform.spec.bench import Bench
 
 FAULTS = Path(__file__).with_name("faults")
 
 
-class TimedSearch(search.Search):
+class TimedSearch(eager.Search):
     first: float | None = None  # when the first failure that is not known was seen
 
     def _count(self, case, trial):

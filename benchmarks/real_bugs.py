@@ -11,12 +11,12 @@ import argparse
 from collections import defaultdict
 from pathlib import Path
 
-from torchconform import catalogue
-from torchconform.check import Bench
-from torchconform.declared import divergences
-from torchconform.interpreters import find_python
-from torchconform.remote import Died, TaskFailed, Worker
+from torchconform.builds.interpreters import find_python
+from torchconform.builds.remote import Died, TaskFailed, Worker
+from torchconform.checks import catalogue
+from torchconform.registry import divergences
 from torchconform.reports.results import Finding, Selection
+from torchconform.spec.bench import Bench
 
 
 def bugs_by_release(wanted: list[str]) -> dict[str, list[str]]:

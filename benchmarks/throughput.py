@@ -12,13 +12,13 @@ import subprocess
 import sys
 import time
 
-from torchconform.check import Bench
-from torchconform.declared import operations
-from torchconform.interpreters import find_python
-from torchconform.remote import Worker
+from torchconform.builds.interpreters import find_python
+from torchconform.builds.remote import Worker
+from torchconform.registry import operations
 from torchconform.reports.results import Selection
-from torchconform.search import Search, fingerprint
-from torchconform.supply import supply
+from torchconform.search.cases import supply
+from torchconform.search.eager import Search, fingerprint
+from torchconform.spec.bench import Bench
 
 OPS = [
     "cat",

@@ -15,12 +15,12 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from torchconform import workload
-from torchconform.check import Bench
-from torchconform.interpreters import find_python
-from torchconform.remote import Worker
-from torchconform.replay.section import ReplayedWorkload
+from torchconform.builds.interpreters import find_python
+from torchconform.builds.remote import Worker
+from torchconform.gate import workload
+from torchconform.gate.replay.section import ReplayedWorkload
 from torchconform.reports.results import Change, Selection
+from torchconform.spec.bench import Bench
 
 TOOL = Path(sys.executable).with_name("torchconform")
 PREAMBLE = ("import ", "torch.manual_seed(")

@@ -3,7 +3,7 @@
 import os
 import signal
 
-from torchconform import interrupts
+from torchconform.base import interrupts
 
 
 def _leave(*_: object) -> None:
@@ -14,9 +14,9 @@ def _leave(*_: object) -> None:
 def main() -> None:
     try:
         with interrupts.handled_by(_leave):
-            from torchconform import cli
+            from torchconform.cli.main import main as command
 
-            cli.main(prog_name="torchconform")
+            command(prog_name="torchconform")
     finally:
         for number in interrupts.SIGNALS:  # a late one would replace the exit status
             signal.signal(number, signal.SIG_IGN)

@@ -3,11 +3,12 @@
 import msgspec
 import pytest
 
-from torchconform.catalogue import OperationCheck
-from torchconform.check import Bench, Check, Report
-from torchconform.expected import explaining
-from torchconform.remote import tells_of_a_kill
-from torchconform.reports.errors import UserError
+from torchconform.base.errors import UserError
+from torchconform.builds.remote import tells_of_a_kill
+from torchconform.checks.catalogue import OperationCheck
+from torchconform.custom.divergences import explaining
+from torchconform.spec.bench import Bench
+from torchconform.spec.check import Check, Report
 
 
 def test_rules(

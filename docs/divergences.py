@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from torchconform.declared import divergences, families
-from torchconform.divergence import Divergence
 from torchconform.reference.core.case import Case, leaves
 from torchconform.reference.core.outcomes import Refused, Unspecified
 from torchconform.reference.core.parse import parse
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.source import literal
 from torchconform.reference.core.tensor import Tensor
-from torchconform.reproducer import case_lines
+from torchconform.registry import divergences, families
+from torchconform.scripts.cases import case_lines
+from torchconform.spec.divergence import Divergence
 
 PAGE = Path(__file__).with_suffix(".md")
 _INTRODUCTION = """\

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
-from torchconform import catalogue
-from torchconform.check import Check, Rule
+from torchconform.checks import catalogue
+from torchconform.spec.check import Check
+from torchconform.spec.rule import Rule
 
 PAGE = Path(__file__).with_suffix(".md")
 _INTRODUCTION = """\

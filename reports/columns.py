@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from torchconform.base.text import anchor, first_few, one_line
 from torchconform.reports.program import summarise
 from torchconform.reports.results import Change, Results
 from torchconform.reports.summary import JUDGED, STATUS_LABELS
-from torchconform.reports.text import anchor, first_few, one_line
 from torchconform.reports.upgrade import build_facts, tone
 
 # What may go into a label, most telling first.

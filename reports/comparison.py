@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from torchconform.base.text import counted, first_few
 from torchconform.reports.columns import Cell, Column, facts_of, labels
 from torchconform.reports.results import Results
-from torchconform.reports.text import counted, first_few
 
 #: How a row reads from left to right, in the order shown.
 TRENDS = {

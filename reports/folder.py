@@ -8,12 +8,12 @@ from itertools import count
 from pathlib import Path
 from urllib.parse import quote
 
+from torchconform.base.errors import UserError
+from torchconform.base.files import drafted, encode_json, read_json, write_atomically, writing
+from torchconform.base.text import printable
 from torchconform.reports import html, junit, markdown
 from torchconform.reports.comparison import Comparison
-from torchconform.reports.errors import UserError
-from torchconform.reports.files import drafted, encode_json, read_json, write_atomically, writing
 from torchconform.reports.results import FORMAT, Change, Finding, Results
-from torchconform.reports.text import printable
 
 RESULTS = "results.json"
 LAST_COMPLETE = "results.last-complete.json"

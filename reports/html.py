@@ -10,7 +10,8 @@ from hashlib import sha256
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from jinja2.ext import Extension
 
-from torchconform.reports import markdown, matrix, summary, text, training, upgrade
+from torchconform.base import text
+from torchconform.reports import markdown, matrix, summary, training, upgrade
 from torchconform.reports.comparison import TRENDS, Comparison
 from torchconform.reports.program import summarise
 from torchconform.reports.results import Finding, Results, RuleResult

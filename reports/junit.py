@@ -2,10 +2,10 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from torchconform.base.text import counted, one_line, printable
 from torchconform.reports.program import summarise
 from torchconform.reports.results import Change, Finding, Results, RuleResult
 from torchconform.reports.summary import DID_NOT_REPEAT, STATUS_LABELS
-from torchconform.reports.text import counted, one_line, printable
 from torchconform.reports.upgrade import at
 
 

@@ -2,10 +2,10 @@
 
 import re
 
+from torchconform.base.text import counted, first_few, one_line, printable
 from torchconform.reports.program import summarise
 from torchconform.reports.results import Change, Finding, Results
 from torchconform.reports.summary import DID_NOT_REPEAT, Summary
-from torchconform.reports.text import counted, first_few, one_line, printable
 from torchconform.reports.upgrade import YOURS, Upgrade, at, by_message, context
 
 # With these the summary stays under the 65,536 characters of a GitHub comment.

@@ -2,9 +2,9 @@
 
 import shlex
 
+from torchconform.base.text import counted, first_few, in_bytes
 from torchconform.reports.results import Change, Gate, ProgramRun, Results, Side
 from torchconform.reports.summary import Summary
-from torchconform.reports.text import counted, first_few, in_bytes
 from torchconform.reports.upgrade import Upgrade, at, by_kind, in_ulps
 
 _OF_RESULTS = ("regression", "behaviour", "random", "fix")

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from msgspec.structs import astuple
 
+from torchconform.base.text import counted
 from torchconform.reports.results import Finding, Results, Selection, Status, Tally
-from torchconform.reports.text import counted
 
 STATUS_LABELS: dict[Status, str] = {
     "failed": "failed",

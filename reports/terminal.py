@@ -7,12 +7,12 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
+from torchconform.base.text import counted, first_few, one_line, printable
 from torchconform.reports.comparison import Comparison, Row
 from torchconform.reports.folder import REPORT
 from torchconform.reports.program import summarise
 from torchconform.reports.results import Change, Finding, Results
 from torchconform.reports.summary import DID_NOT_REPEAT, Summary
-from torchconform.reports.text import counted, first_few, one_line, printable
 from torchconform.reports.upgrade import YOURS, Fact, Upgrade, at, by_message, context, gist
 
 MAX_FINDINGS = 3

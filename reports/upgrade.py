@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import get_args
 
+from torchconform.base.text import counted, first_few
 from torchconform.reports.results import Build, Change, ChangeKind, Gate, Results, Rounding
 from torchconform.reports.summary import Summary
-from torchconform.reports.text import counted, first_few
 
 KINDS: tuple[ChangeKind, ...] = get_args(ChangeKind)
 URGENCY = ("BLOCK", "REVIEW", "nothing")

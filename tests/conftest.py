@@ -1,8 +1,8 @@
 import pytest
 
-from torchconform.declared import operations
 from torchconform.reference.core.parse import parse
 from torchconform.reference.core.program import Program
+from torchconform.registry import operations
 
 
 @pytest.fixture(scope="session")

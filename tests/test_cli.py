@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from torchconform.cli import main
+from torchconform.cli.main import main
 
 ROOT = Path(__file__).parent.parent
 TOOL = [sys.executable, "-P", "-m", "torchconform"]  # -P: the path of an installed command

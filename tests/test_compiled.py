@@ -5,18 +5,18 @@ from pathlib import Path
 
 import pytest
 
-from torchconform import catalogue
-from torchconform.check import Bench
-from torchconform.compiled.foresight import foresee
-from torchconform.compiled.plan import Plan
-from torchconform.declared import divergences, operations
+from torchconform.base.errors import UserError
+from torchconform.builds.remote import TaskFailed, Worker
+from torchconform.checks import catalogue
 from torchconform.gate.modelled import ModelledOperation
+from torchconform.judge.compiled.plan import Plan
+from torchconform.judge.compiled.prediction import foresee
 from torchconform.reference.core.parse import parse
-from torchconform.remote import TaskFailed, Worker
-from torchconform.reports.errors import UserError
+from torchconform.registry import divergences, operations
 from torchconform.reports.results import Selection
-from torchconform.restraint import Restraint
-from torchconform.trial import attempt, ruled
+from torchconform.search.batching import Restraint
+from torchconform.search.trial import attempt, ruled
+from torchconform.spec.bench import Bench
 
 ASKED = Selection(mode="aot_eager", profile="quick")
 

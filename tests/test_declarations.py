@@ -4,15 +4,15 @@ import sys
 
 import pytest
 
-from torchconform.check import Bench
-from torchconform.declared import divergences, operations
-from torchconform.presence import survey
+from torchconform.builds.remote import Worker
 from torchconform.reference.core.parse import parse
 from torchconform.reference.core.semantics import BY_SPELLING
 from torchconform.reference.core.source import step_lines
-from torchconform.remote import Worker
+from torchconform.registry import divergences, operations
 from torchconform.reports.results import Selection
-from torchconform.trial import attempt
+from torchconform.search.hardware import survey
+from torchconform.search.trial import attempt
+from torchconform.spec.bench import Bench
 
 
 @pytest.fixture(scope="module")

@@ -10,19 +10,20 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from torchconform import catalogue, search
-from torchconform.check import Bench
-from torchconform.declared import divergences, operations
+from torchconform.builds.remote import Worker
+from torchconform.checks import catalogue
 from torchconform.judge.observation import Error, Observation, Snapshot
 from torchconform.judge.ruling import judge
-from torchconform.presence import survey
 from torchconform.reference.core.parse import parse
-from torchconform.remote import Worker
+from torchconform.registry import divergences, operations
 from torchconform.reports.results import Selection
-from torchconform.reproducer import script
-from torchconform.restraint import MOST_POISONINGS
-from torchconform.trial import attempt
-from torchconform.verdict import conclude
+from torchconform.scripts.writer import script
+from torchconform.search import eager
+from torchconform.search.batching import MOST_POISONINGS
+from torchconform.search.hardware import survey
+from torchconform.search.trial import attempt
+from torchconform.spec.bench import Bench
+from torchconform.suite.verdict import conclude
 from torchconform.worker import device as worker_device
 from torchconform.worker.precision import SHORTCUTS
 
@@ -39,7 +40,7 @@ needs_python_backends = pytest.mark.skipif(
 def toy(monkeypatch):
     """Starts the example backend with some of its switches set."""
     monkeypatch.setenv("PYTHONPATH", str(BACKEND))
-    monkeypatch.setattr(search, "SHRINK_SECONDS", 0.1)
+    monkeypatch.setattr(eager, "SHRINK_SECONDS", 0.1)
     workers = []
 
     def start(**switches):
@@ -135,7 +136,7 @@ def test_a_missing_dtype_is_unsupported_and_never_passed(toy):
 def test_a_divergence_that_a_device_does_not_share_excuses_nothing_there(toy, monkeypatch):
     bench, shared = toy(), known("cat-empty-ignores-dim")
     fixed = replace(known("roll-empty-ignores-dim"), reproducer="counting(2).roll(1)")
-    monkeypatch.setattr("torchconform.presence.divergences", lambda: [shared, fixed])
+    monkeypatch.setattr("torchconform.search.hardware.divergences", lambda: [shared, fixed])
     bench.absent = None
     survey(bench)
     assert (shared.applies_to(bench), fixed.applies_to(bench)) == (True, False)
@@ -147,7 +148,7 @@ def test_a_divergence_of_some_cpus_applies_only_where_it_shows(monkeypatch):
     elsewhere = replace(absent, id="elsewhere", cpus="AVX-512")
     erratic = replace(elsewhere, id="erratic", erratic=True)
     listed = [shown, absent, elsewhere, erratic]
-    monkeypatch.setattr("torchconform.presence.divergences", lambda: listed)
+    monkeypatch.setattr("torchconform.search.hardware.divergences", lambda: listed)
     operations()
     with Worker(sys.executable) as worker:
         survey(bench := Bench(worker, Selection()))

@@ -10,8 +10,8 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from torchconform import configuration
-from torchconform.cli import main
+from torchconform.cli.main import main
+from torchconform.suite import configuration
 
 ROOT = Path(__file__).parent.parent
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
@@ -20,7 +20,7 @@ WITH_A_NEW_FAMILY = """
 import importlib, sys
 for part in ("reference", "strategies", "rules"):
     importlib.import_module(f"torchconform.{part}").__path__.append(part)
-from torchconform.cli import main
+from torchconform.cli.main import main
 main()
 """
 

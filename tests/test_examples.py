@@ -3,10 +3,10 @@ from dataclasses import replace
 import pytest
 from click.testing import CliRunner
 
-from torchconform import catalogue
-from torchconform.cli import main
-from torchconform.examples.misconceptions import MISCONCEPTIONS
-from torchconform.examples.worked import EXAMPLES, REFUSED
+from torchconform.checks import catalogue
+from torchconform.checks.examples.misconceptions import MISCONCEPTIONS
+from torchconform.checks.examples.worked import EXAMPLES, REFUSED
+from torchconform.cli.main import main
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.op)

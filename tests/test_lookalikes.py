@@ -4,13 +4,13 @@ import sys
 
 import pytest
 
-from torchconform.check import Bench
-from torchconform.declared import operations
+from torchconform.builds.remote import Worker
 from torchconform.judge.observation import observe
 from torchconform.reference.core.parse import parse
-from torchconform.remote import Worker
+from torchconform.registry import operations
 from torchconform.reports.results import Selection
-from torchconform.trial import ruled
+from torchconform.search.trial import ruled
+from torchconform.spec.bench import Bench
 
 JOIN = "torch.cat([tensor([2**30 + 2**22 + 1]), tensor([{}], dtype=torch.bfloat16)])"
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-MAIN = [sys.executable, "-c", "from torchconform.cli import main; main()"]
+MAIN = [sys.executable, "-c", "from torchconform.cli.main import main; main()"]
 RUN = ["run", "--profile=quick", "--preload=broken"]
 RUN += ["--op=cat", "--op=stack", "--op=split", "--op=examples"]  # the last meets cat's fault too
 FAULTY = {"PYTHONPATH": str(Path(__file__).with_name("faults")), "BROKEN": "alias"}

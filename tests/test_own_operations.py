@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 EXAMPLE = Path(__file__).parent.parent / "examples" / "own_operation"
-COMMAND = [sys.executable, "-c", "from torchconform.cli import main; main()"]
+COMMAND = [sys.executable, "-c", "from torchconform.cli.main import main; main()"]
 HEADER = "import numpy as np\nfrom torchconform import declare, summed\n"
 
 KINDS = """
@@ -149,7 +149,7 @@ def test_explain_and_each_mistake_in_one_line(folder):
     program = f"""if True:
         import json
         from click.testing import CliRunner
-        from torchconform.cli import main
+        from torchconform.cli.main import main
         commands = [["explain", "--declare", "my_ops.py", "softsign"]]
         commands += [["run", "--declare", "lost.py"]]
         commands += [["run", "--declare", f"m{{k}}.py"] for k in range({len(MISTAKES)})]

@@ -64,7 +64,7 @@ def test_the_example_passes_and_leaves_hypothesis_as_it_was(tmp_path):
         from torchconform.strategies import calls, tensors
         assert "torch" not in sys.modules
         status = pytest.main(["-q", "--hypothesis-seed=0"])
-        assert "torchconform.batches" not in sys.modules
+        assert "torchconform.search.generation" not in sys.modules
         sys.exit(status)
     """
     command = [sys.executable, "-c", program]

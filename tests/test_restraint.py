@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from torchconform.check import Bench
-from torchconform.declared import divergences, operations
+from torchconform.builds.remote import Worker
 from torchconform.reference.core.parse import parse
-from torchconform.remote import Worker
+from torchconform.registry import divergences, operations
 from torchconform.reports.results import Selection
-from torchconform.restraint import AT_ONCE, Restraint
+from torchconform.search.batching import AT_ONCE, Restraint
+from torchconform.spec.bench import Bench
 
 PID = "from os import getpid as outcome"
 

@@ -7,10 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from torchconform import catalogue, search
-from torchconform.check import PROFILES, Bench
-from torchconform.remote import Worker
+from torchconform.builds.remote import Worker
+from torchconform.checks import catalogue
 from torchconform.reports.results import Selection
+from torchconform.search import eager
+from torchconform.spec.bench import Bench
+from torchconform.spec.profiles import PROFILES
 
 FAULTS = str(Path(__file__).with_name("faults"))
 
@@ -20,7 +22,7 @@ def findings(monkeypatch):
     def run(fault, profile="standard"):
         monkeypatch.setenv("PYTHONPATH", FAULTS)
         monkeypatch.setenv("BROKEN", fault)
-        monkeypatch.setattr(search, "SHRINK_SECONDS", 1.0)
+        monkeypatch.setattr(eager, "SHRINK_SECONDS", 1.0)
         with Worker(sys.executable, preload=["broken"]) as worker:
             selection = Selection(profile=profile, scale=300 / PROFILES[profile].cases)
             report = catalogue.checks()["cat"].run(Bench(worker, selection))
@@ -74,7 +76,7 @@ def test_a_crash_does_not_hide_the_next_bug(findings):
 
 def test_a_hang_is_a_finding(findings, monkeypatch):
     monkeypatch.setattr(Bench, "patience", 2.0)
-    monkeypatch.setattr(search, "MOST_HANGS", 3)
+    monkeypatch.setattr(eager, "MOST_HANGS", 3)
     assert {finding.kind for finding in findings("hang")} == {"hang"}
 
 

@@ -6,13 +6,14 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from torchconform import configuration, expected
-from torchconform.cli import main
-from torchconform.declared import operations
-from torchconform.options import OPTIONS
+from torchconform.cli.main import main
+from torchconform.custom import divergences
+from torchconform.registry import operations
 from torchconform.reports.results import Selection
+from torchconform.search.cases import supply
 from torchconform.strategies.core.features import features
-from torchconform.supply import supply
+from torchconform.suite import configuration
+from torchconform.suite.options import OPTIONS
 
 SAMPLE = (Path(__file__).with_name("samples") / "settings-1.toml").read_text()
 
@@ -93,4 +94,4 @@ def test_a_broken_file_of_another_tool_is_left_alone(project):
 def test_each_feature_of_a_case_can_be_named():
     cases = (each.case for op in ("add", "cat") for each in supply(operations()[op], Selection()))
     met = {feature for case in cases for feature in features(case)}
-    assert {each for each in met if not each.startswith("dtype:")} <= set(expected.FEATURES)
+    assert {each for each in met if not each.startswith("dtype:")} <= set(divergences.FEATURES)

@@ -1,4 +1,4 @@
-from torchconform.setups import thorough_setups
+from torchconform.builds.dispatch import thorough_setups
 
 
 def environments(capability, limit_onednn):

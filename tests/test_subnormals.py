@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from torchconform.declared import divergences
 from torchconform.judge.mismatch import Mismatch
 from torchconform.judge.values import check_values
 from torchconform.reference.core.parse import parse
 from torchconform.reference.core.program import Program
-from torchconform.trial import _together
+from torchconform.registry import divergences
+from torchconform.search.trial import _together
 
 DOT = "tensor({}, dtype=torch.bfloat16).dot(tensor({}, dtype=torch.bfloat16))"
 GELU = "F.gelu(tensor({}, dtype=torch.bfloat16))"

@@ -14,9 +14,7 @@ from hypothesis.errors import InvalidArgument
 
 from torchconform.api.drawing import Asked, ValidDraw, checked_device, checked_dtype, listed
 from torchconform.api.pasting import call_source, evaluated
-from torchconform.declared import divergences, operations
 from torchconform.judge.mismatch import Mismatch
-from torchconform.operation import Operation
 from torchconform.reference.core import case as cases
 from torchconform.reference.core.case import Case, Item, leaves
 from torchconform.reference.core.dtypes import DType
@@ -24,6 +22,8 @@ from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.semantics import BY_SPELLING, is_in_place, spelling_of
 from torchconform.reference.core.tensor import Tensor
+from torchconform.registry import divergences, operations
+from torchconform.spec.operation import Operation
 from torchconform.strategies.core.choices import Choices, Drawn, Structure
 from torchconform.strategies.core.forms import can_spell
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from hypothesis import strategies as st
 from hypothesis.errors import InvalidArgument
 
-from torchconform.api.arguments import dtype_named
+from torchconform.custom.arguments import dtype_named
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Input
 from torchconform.reference.core.dtypes import DType

@@ -10,7 +10,7 @@ from typing import Any
 from torchconform.reference.core.case import Call, Case, Constant, Input, leaves, mapped, step
 from torchconform.reference.core.semantics import BY_SPELLING
 from torchconform.reference.core.source import literal
-from torchconform.reproducer import case_lines
+from torchconform.scripts.cases import case_lines
 
 _NAMES = {
     "inf": "torch.inf",

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import msgspec
 
+from torchconform.base.errors import UserError
+from torchconform.base.files import check_format, parse_toml, read_text, write_atomically
+from torchconform.base.text import first_few, one_line, unknown
 from torchconform.gate.section import files_of
-from torchconform.reports.errors import UserError
-from torchconform.reports.files import check_format, parse_toml, read_text, write_atomically
 from torchconform.reports.results import Build, Change
-from torchconform.reports.text import first_few, one_line, unknown
 
 FORMAT = 2
 DEFAULT_PATH = "torchconform-accepted.toml"

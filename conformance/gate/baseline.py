@@ -9,10 +9,10 @@ from pathlib import Path
 
 import msgspec
 
-from torchconform.reports.errors import UserError
-from torchconform.reports.files import MAX_BYTES, encode_json, read_json
+from torchconform.base.errors import UserError
+from torchconform.base.files import MAX_BYTES, encode_json, read_json
+from torchconform.base.text import one_line
 from torchconform.reports.results import Build, Selection
-from torchconform.reports.text import one_line
 
 FORMAT = 1
 MAX_SECTION_BYTES = 64 * 2**20  # unpacked

@@ -11,29 +11,29 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from torchconform.check import Bench
-from torchconform.declared import divergences
+from torchconform.base.errors import UserError
+from torchconform.base.text import counted
+from torchconform.gate.case_report import Exhibit
 from torchconform.gate.classify import Difference, Outcome, classify, wording
-from torchconform.gate.exhibit import Exhibit
 from torchconform.gate.ranking import is_ordinary
 from torchconform.gate.recipes import MAX_TOTAL_ELEMENTS, Recipe
 from torchconform.gate.records import Record, digest, record, ulps_apart, whole_digest
 from torchconform.gate.section import Comparison
 from torchconform.judge.observation import Observation, observe
-from torchconform.operation import Operation
 from torchconform.reference.core.case import Case
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.parse import parse
 from torchconform.reference.core.semantics import BY_SPELLING
 from torchconform.reference.core.source import step_lines
-from torchconform.reports.errors import UserError
+from torchconform.registry import divergences
 from torchconform.reports.results import Rounding, RuleResult, Status
-from torchconform.reports.text import counted
-from torchconform.restraint import Restraint, spared_note
-from torchconform.search import MOST_HANGS
+from torchconform.search.batching import Restraint, spared_note
+from torchconform.search.cases import supply
+from torchconform.search.eager import MOST_HANGS
+from torchconform.search.trial import observe_alone, ruled
+from torchconform.spec.bench import Bench
+from torchconform.spec.operation import Operation
 from torchconform.strategies.core.features import features
-from torchconform.supply import supply
-from torchconform.trial import observe_alone, ruled
 
 #: Of the budget of `run`, by profile.
 SHARES = {"quick": 1.0, "standard": 0.5, "deep": 0.5}

@@ -4,12 +4,12 @@ import inspect
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from torchconform.check import Bench
+from torchconform.base.errors import UserError
+from torchconform.base.text import counted, first_few
 from torchconform.gate.probing import Failure, attempt, pack, script, unpack
 from torchconform.gate.section import Comparison, change
-from torchconform.reports.errors import UserError
 from torchconform.reports.results import Change, ChangeKind
-from torchconform.reports.text import counted, first_few
+from torchconform.spec.bench import Bench
 from torchconform.worker import names
 
 _DOCUMENTED = """

@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from torchconform.check import Bench
-from torchconform.remote import Died, TaskFailed
-from torchconform.reports.errors import UserError
-from torchconform.reports.text import one_line
+from torchconform.base.errors import UserError
+from torchconform.base.text import one_line
+from torchconform.builds.remote import Died, TaskFailed
+from torchconform.spec.bench import Bench
 
 T = TypeVar("T")
 

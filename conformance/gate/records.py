@@ -8,16 +8,16 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from torchconform.check import Bench
 from torchconform.gate.classify import Ending, Outcome, Sketch
 from torchconform.judge.observation import Observation, Seen, Snapshot
 from torchconform.judge.state import as_seen
-from torchconform.operation import Operation
 from torchconform.reference.core.accuracy import finite_size, ulps
 from torchconform.reference.core.case import Case
 from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.tensor import Tensor
-from torchconform.trial import Trial, ruled
+from torchconform.search.trial import Trial, ruled
+from torchconform.spec.bench import Bench
+from torchconform.spec.operation import Operation
 
 _ROUNDINGS = 4  # that a sketch allows each side, of the size of all values on the way
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import msgspec
 
-from torchconform.check import Bench
+from torchconform.base.text import first_few
 from torchconform.gate.probing import Failure, attempt, pack, script, unpack
 from torchconform.gate.section import Comparison, change
 from torchconform.reports.results import Change
-from torchconform.reports.text import first_few
+from torchconform.spec.bench import Bench
 from torchconform.worker.saved import contents
 
 _SAVE = """\

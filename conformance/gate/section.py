@@ -10,7 +10,6 @@ from typing import Any, Protocol
 
 import msgspec
 
-from torchconform.check import Bench
 from torchconform.reports.results import (
     Change,
     ChangeKind,
@@ -19,6 +18,7 @@ from torchconform.reports.results import (
     RuleResult,
     WorkloadUse,
 )
+from torchconform.spec.bench import Bench
 
 
 class Comparison(msgspec.Struct, kw_only=True):

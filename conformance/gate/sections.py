@@ -1,16 +1,16 @@
 """Which sections a gate has."""
 
-from torchconform import catalogue
-from torchconform.declared import operations
+from torchconform.base.errors import UserError
+from torchconform.checks import catalogue
 from torchconform.gate.modelled import ModelledOperation
 from torchconform.gate.names import PublicNames
+from torchconform.gate.replay.section import ReplayedWorkload
 from torchconform.gate.saved import SavedFiles
 from torchconform.gate.section import Section
 from torchconform.gate.streams import RandomStreams
-from torchconform.replay.section import ReplayedWorkload
-from torchconform.reports.errors import UserError
+from torchconform.gate.workload import Workload
+from torchconform.registry import operations
 from torchconform.reports.results import Selection
-from torchconform.workload import Workload
 
 
 def sections(selection: Selection, workload: Workload | None) -> dict[str, Section]:

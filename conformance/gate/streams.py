@@ -8,12 +8,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from torchconform.check import Bench
+from torchconform.base.text import counted, first_few
 from torchconform.gate.draws import DRAWS
 from torchconform.gate.probing import Failure, attempt, pack, script, unpack
 from torchconform.gate.section import Comparison, change
 from torchconform.reports.results import Change, ChangeKind, Rounding
-from torchconform.reports.text import counted, first_few
+from torchconform.spec.bench import Bench
 
 _SHOWN = 6
 # The seed is fixed, so that a change has one id whatever the gate's own seed.

@@ -8,10 +8,10 @@ from typing import Literal
 
 import msgspec
 
+from torchconform.base.errors import UserError
 from torchconform.gate import accepted, ranking
 from torchconform.gate.accepted import Acceptance
 from torchconform.gate.section import Comparison, merged
-from torchconform.reports.errors import UserError
 from torchconform.reports.results import (
     Build,
     Change,

@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
+from torchconform.builds.remote import Died, TaskFailed, Worker, tells_of_a_kill
 from torchconform.reference.core.case import Case
 from torchconform.reference.core.source import step_lines
-from torchconform.remote import Died, TaskFailed, Worker, tells_of_a_kill
 
 
 class Seen(msgspec.Struct):

@@ -5,15 +5,15 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from torchconform.divergence import Condition, Divergence, numpy_scalars
 from torchconform.judge.mismatch import Mismatch
-from torchconform.lookalikes import as_if
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import accumulator
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.elementwise import promoted
 from torchconform.reference.core.promotion import result_type
 from torchconform.reference.core.tensor import Tensor
+from torchconform.spec.divergence import Condition, Divergence, numpy_scalars
+from torchconform.spec.misreading import as_if
 
 _OPS = ("add", "sub", "mul", "div", "floor_divide", "pow", "remainder", "fmod")
 _ROUNDING_OPS = ("div", "floor_divide", "remainder", "fmod")

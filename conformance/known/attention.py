@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from torchconform.divergence import Divergence
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import accumulator
 from torchconform.reference.core.tensor import Tensor
+from torchconform.spec.divergence import Divergence
 
 _OP = "scaled_dot_product_attention"
 _NEWER_RANKS = (3, 4)  # that the fused kernel takes from 2.16

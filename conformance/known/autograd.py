@@ -2,8 +2,8 @@
 
 from types import SimpleNamespace
 
-from torchconform.divergence import Divergence
 from torchconform.judge.mismatch import Mismatch
+from torchconform.spec.divergence import Divergence
 
 
 def _keeps_a_gradient(call: SimpleNamespace, mismatch: Mismatch) -> bool:

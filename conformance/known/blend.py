@@ -4,12 +4,12 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from torchconform.divergence import Divergence, numpy_scalars
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.promotion import result_type, scalar_dtype
 from torchconform.reference.core.semantics import is_in_place
 from torchconform.reference.core.tensor import Tensor
+from torchconform.spec.divergence import Divergence, numpy_scalars
 
 
 def _scaled_integers_do_not_fit(call: SimpleNamespace, _: Mismatch) -> bool:

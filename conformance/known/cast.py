@@ -5,12 +5,12 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from torchconform.divergence import Condition, Divergence
 from torchconform.judge.mismatch import Mismatch
-from torchconform.lookalikes import as_if, cells_of
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.tensor import Tensor
+from torchconform.spec.divergence import Condition, Divergence
+from torchconform.spec.misreading import as_if, cells_of
 
 _CASTS = (
     "to.values type.values type_as.values copy_.values fill_.values tensor.values "

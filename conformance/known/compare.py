@@ -1,6 +1,6 @@
 """Known divergences in comparisons."""
 
-from torchconform.divergence import Divergence
+from torchconform.spec.divergence import Divergence
 
 DIVERGENCES = [
     Divergence(

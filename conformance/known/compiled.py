@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from torchconform.compiled.foresight import writes
-from torchconform.compiled.plan import Plan
-from torchconform.divergence import Divergence
+from torchconform.judge.compiled.plan import Plan
+from torchconform.judge.compiled.prediction import writes
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Call, Case, leaves
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.semantics import BY_SPELLING
 from torchconform.reference.core.tensor import Tensor
+from torchconform.spec.divergence import Divergence
 
 _ISSUES = "https://github.com/pytorch/pytorch/issues"
 _BOTH = "aot_eager inductor"

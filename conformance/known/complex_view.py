@@ -2,7 +2,7 @@
 
 import re
 
-from torchconform.divergence import Divergence
+from torchconform.spec.divergence import Divergence
 
 _MISALIGNED = re.compile(
     "Tensor must have a (storage_offset divisible by 2|stride divisible by 2|last dimension with)"

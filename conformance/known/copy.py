@@ -4,10 +4,10 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from torchconform.divergence import Divergence, numpy_scalars
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.tensor import Tensor
+from torchconform.spec.divergence import Divergence, numpy_scalars
 
 
 def _loses_negative_bit(call: SimpleNamespace, mismatch: Mismatch) -> bool:

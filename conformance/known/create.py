@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from torchconform.divergence import Divergence, numpy_scalars
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import leaves
 from torchconform.reference.core.tensor import Tensor
 from torchconform.reference.create import tensor
+from torchconform.spec.divergence import Divergence, numpy_scalars
 
 _NOT_AN_INTEGER = re.compile("interpreted as an integer|converted to an index")
 _HALF = (dtypes.float16, dtypes.bfloat16)

@@ -1,6 +1,6 @@
 """Known divergences in cutting a tensor into views."""
 
-from torchconform.divergence import Divergence
+from torchconform.spec.divergence import Divergence
 
 DIVERGENCES = [
     Divergence(

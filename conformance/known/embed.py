@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from torchconform.divergence import Divergence
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core.tensor import Tensor
+from torchconform.spec.divergence import Divergence
 from torchconform.strategies.core.layouts import span
 
 

@@ -4,13 +4,13 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from torchconform.divergence import Divergence, numpy_scalars
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.slots import tally
 from torchconform.reference.core.tensor import Tensor
 from torchconform.reference.gather import scatter_reduce, slots_of
+from torchconform.spec.divergence import Divergence, numpy_scalars
 
 # The backward pass of each of gather and scatter_add is the other, and scatter's is a gather.
 _GRADIENTS = (

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from torchconform.divergence import Divergence
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import leaves
 from torchconform.reference.core.tensor import Tensor
+from torchconform.spec.divergence import Divergence
 
 # An index that torch misreads may be refused, accepted or applied to other elements.
 _MISREAD = (

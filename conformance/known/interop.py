@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from torchconform.divergence import Divergence
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core.tensor import Tensor
+from torchconform.spec.divergence import Divergence
 
 
 def _is_0_dim_array(data: Any) -> bool:

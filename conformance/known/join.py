@@ -2,9 +2,9 @@
 
 from types import SimpleNamespace
 
-from torchconform.divergence import Divergence
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core.shapes import dense_strides
+from torchconform.spec.divergence import Divergence
 
 
 def _joins_along_odd_unit_stride(call: SimpleNamespace, _: Mismatch) -> bool:

@@ -1,7 +1,7 @@
 """Known divergences in the layers of a network that work on vectors."""
 
-from torchconform.divergence import Divergence
 from torchconform.reference.core import dtypes
+from torchconform.spec.divergence import Divergence
 
 DIVERGENCES = [
     Divergence(

@@ -4,10 +4,10 @@ import math
 from types import SimpleNamespace
 from typing import Any
 
-from torchconform.divergence import Divergence
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.elementwise import broadcast, promoted
 from torchconform.reference.core.promotion import result_type
+from torchconform.spec.divergence import Divergence
 
 
 def _bounds(call: SimpleNamespace) -> list[Any]:

@@ -4,10 +4,10 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from torchconform.divergence import Divergence
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core.elementwise import broadcast
 from torchconform.reference.core.promotion import result_type
+from torchconform.spec.divergence import Divergence
 
 
 def _promoted_to_zero(call: SimpleNamespace, mismatch: Mismatch) -> bool:

@@ -3,9 +3,9 @@
 from math import prod
 from types import SimpleNamespace
 
-from torchconform.divergence import Divergence
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
+from torchconform.spec.divergence import Divergence
 
 
 def _half_sum_overflowed(call: SimpleNamespace, mismatch: Mismatch) -> bool:

@@ -2,11 +2,11 @@
 
 from types import SimpleNamespace
 
-from torchconform.divergence import Divergence
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.elementwise import Operand
 from torchconform.reference.core.promotion import result_type
 from torchconform.reference.core.tensor import Tensor
+from torchconform.spec.divergence import Divergence
 
 
 def _branches(call: SimpleNamespace) -> list[Operand]:

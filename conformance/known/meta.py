@@ -2,10 +2,10 @@
 
 from types import SimpleNamespace
 
-from torchconform.divergence import Condition, Divergence
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Input, leaves
+from torchconform.spec.divergence import Condition, Divergence
 
 
 def _on_meta(

@@ -3,11 +3,11 @@
 from math import prod
 from types import SimpleNamespace
 
-from torchconform.divergence import Divergence
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.convolution import pair
 from torchconform.reference.core import dtypes
 from torchconform.reference.network import windows
+from torchconform.spec.divergence import Divergence
 
 
 def _differentiates_padding(call: SimpleNamespace, _: Mismatch) -> bool:

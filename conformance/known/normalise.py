@@ -5,11 +5,11 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from torchconform.divergence import Divergence
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Input
 from torchconform.reference.core.shapes import channels_last_order, dense_strides, same_strides
 from torchconform.reference.core.tensor import Tensor
+from torchconform.spec.divergence import Divergence
 
 
 def _channels_last_strides(tensor: Tensor | Input) -> tuple[int, ...]:

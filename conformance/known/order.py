@@ -1,6 +1,6 @@
 """Known divergences in extremes and sorting."""
 
-from torchconform.divergence import Divergence
+from torchconform.spec.divergence import Divergence
 from torchconform.strategies.core.draw import LARGE
 
 DIVERGENCES = [

@@ -6,7 +6,6 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from torchconform.divergence import Divergence
 from torchconform.judge.mismatch import Elements, Mismatch
 from torchconform.judge.values import check_values
 from torchconform.reference.core import dtypes
@@ -14,6 +13,7 @@ from torchconform.reference.core.case import leaves
 from torchconform.reference.core.outcomes import Terms, under
 from torchconform.reference.core.semantics import BY_SPELLING
 from torchconform.reference.core.tensor import Tensor, new
+from torchconform.spec.divergence import Divergence
 
 
 def _modelled(call: SimpleNamespace, terms: Terms, **replaced: Tensor) -> Tensor:

@@ -4,12 +4,12 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from torchconform.divergence import Condition, Divergence, numpy_scalars
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.elementwise import Operand, broadcast
 from torchconform.reference.core.promotion import result_type
+from torchconform.spec.divergence import Condition, Divergence, numpy_scalars
 
 _VALUES = (
     "clamp.values maximum.values minimum.values where.values "

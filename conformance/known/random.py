@@ -2,10 +2,10 @@
 
 from types import SimpleNamespace
 
-from torchconform.divergence import Condition, Divergence
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core.tensor import Tensor
 from torchconform.reference.random import randint_arguments
+from torchconform.spec.divergence import Condition, Divergence
 
 
 def _wraps_unevenly(bits: int) -> Condition:

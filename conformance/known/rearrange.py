@@ -2,9 +2,9 @@
 
 from types import SimpleNamespace
 
-from torchconform.divergence import Divergence
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import leaves
+from torchconform.spec.divergence import Divergence
 
 
 def _sizes_and_counts(call: SimpleNamespace) -> list[tuple[int, int]]:

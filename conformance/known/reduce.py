@@ -4,7 +4,6 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from torchconform.divergence import Divergence
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import finite_size, sum_error
@@ -12,6 +11,7 @@ from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.shapes import wrap_dims
 from torchconform.reference.reduce import lanes_of
 from torchconform.reference.scan import running
+from torchconform.spec.divergence import Divergence
 from torchconform.strategies.core.draw import LARGE
 
 _HALF = (dtypes.float16, dtypes.bfloat16)

@@ -4,11 +4,11 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from torchconform.divergence import Divergence
 from torchconform.judge.mismatch import Mismatch
 from torchconform.known.arithmetic import lowest_by_minus_one, only_where
 from torchconform.reference.core.accuracy import accumulator
 from torchconform.reference.core.tensor import Tensor
+from torchconform.spec.divergence import Divergence
 
 _OVERFLOWS = only_where(lambda a, b, dtype: np.abs(a / b) > accumulator(dtype).max / 2)
 

@@ -1,7 +1,7 @@
 """Known divergences in running sums, products and extremes."""
 
-from torchconform.divergence import Divergence
 from torchconform.reference.core import dtypes
+from torchconform.spec.divergence import Divergence
 
 DIVERGENCES = [
     Divergence(

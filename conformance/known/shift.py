@@ -2,10 +2,10 @@
 
 from types import SimpleNamespace
 
-from torchconform.divergence import Divergence
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core.shapes import sizes_of
 from torchconform.reference.core.tensor import Tensor
+from torchconform.spec.divergence import Divergence
 
 
 def _has_vast_count(call: SimpleNamespace, _: Mismatch) -> bool:

@@ -2,9 +2,9 @@
 
 from types import SimpleNamespace
 
-from torchconform.divergence import Divergence
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.reduce import lanes_of
+from torchconform.spec.divergence import Divergence
 
 
 def _nan_without_spread(call: SimpleNamespace, mismatch: Mismatch) -> bool:

@@ -1,6 +1,6 @@
 """Where torch mishandles a call whose tensors are on two devices."""
 
-from torchconform.divergence import Divergence
+from torchconform.spec.divergence import Divergence
 
 DIVERGENCES = [
     Divergence(

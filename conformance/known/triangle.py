@@ -4,10 +4,10 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from torchconform.divergence import Divergence
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Case, leaves
+from torchconform.spec.divergence import Divergence
 
 
 def _both(*aspects: str) -> str:

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from torchconform.divergence import Condition, Divergence
 from torchconform.judge.mismatch import Mismatch
+from torchconform.spec.divergence import Condition, Divergence
 
 
 def _nan_where_exp_overflows(on_real_axis: bool) -> Condition:

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from torchconform.divergence import Divergence, numpy_scalars
 from torchconform.judge.mismatch import Mismatch
+from torchconform.spec.divergence import Divergence, numpy_scalars
 
 
 def _spreads_nan(call: SimpleNamespace, mismatch: Mismatch) -> bool:

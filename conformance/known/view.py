@@ -2,9 +2,9 @@
 
 from types import SimpleNamespace
 
-from torchconform.divergence import Divergence
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core.shapes import sizes_of
+from torchconform.spec.divergence import Divergence
 
 
 def _negative_size_in_empty_result(call: SimpleNamespace, _: Mismatch) -> bool:

@@ -2,9 +2,9 @@
 
 from types import SimpleNamespace
 
-from torchconform.divergence import Divergence
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core.case import leaves
+from torchconform.spec.divergence import Divergence
 
 
 def _stride_overflows(call: SimpleNamespace, _: Mismatch) -> bool:

@@ -1,6 +1,6 @@
 """Rules for arithmetic on two operands."""
 
-from torchconform.operation import Operation
+from torchconform.spec.operation import Operation
 from torchconform.strategies import arithmetic
 from torchconform.strategies.core.forms import Strategy
 

@@ -1,8 +1,8 @@
 """Rules for attention."""
 
-from torchconform.operation import Operation
 from torchconform.reference.core import dtypes
 from torchconform.rules.network import NON_FLOAT
+from torchconform.spec.operation import Operation
 from torchconform.strategies import attention
 
 _ATTEND = "F.scaled_dot_product_attention"

@@ -1,7 +1,7 @@
 """Rules for autograd's flags and the backward pass."""
 
-from torchconform.operation import Operation
 from torchconform.reference.core import dtypes
+from torchconform.spec.operation import Operation
 from torchconform.strategies import autograd
 
 _LEAF = "counting(1, requires_grad=True)"

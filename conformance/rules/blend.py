@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from torchconform.operation import Operation
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.dtypes import DType
 from torchconform.rules.arithmetic import PROMOTED
+from torchconform.spec.operation import Operation
 from torchconform.strategies import blend
 from torchconform.strategies.core.forms import Strategy
 

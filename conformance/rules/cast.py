@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from torchconform.operation import Operation
 from torchconform.reference.cast import SHORTHANDS
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.dtypes import DType
 from torchconform.rules.copy import CAST, COPY_STRIDES, FORMAT_RANK
+from torchconform.spec.operation import Operation
 from torchconform.strategies import cast
 from torchconform.strategies.core.forms import Strategy
 

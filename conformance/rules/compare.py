@@ -1,7 +1,7 @@
 """Rules for comparisons."""
 
-from torchconform.operation import Operation
 from torchconform.reference.core import dtypes
+from torchconform.spec.operation import Operation
 from torchconform.strategies import compare
 
 _BOOL = "The result is bool."

@@ -1,7 +1,7 @@
 """Rules for views of complex numbers."""
 
-from torchconform.operation import VIEWS, Operation, Sharing
 from torchconform.reference.core import dtypes
+from torchconform.spec.operation import VIEWS, Operation, Sharing
 from torchconform.strategies import complex_view
 
 _NUMBERS = "tensor([1 + 2j, 3 - 4j])"

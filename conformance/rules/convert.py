@@ -1,6 +1,6 @@
 """Rules for conversions between tensors, Python numbers and ndarrays."""
 
-from torchconform.operation import Operation
+from torchconform.spec.operation import Operation
 from torchconform.strategies import convert
 
 _SAME_LAYOUT = "Where memory is shared, so are the strides and the first element's address."

@@ -1,7 +1,7 @@
 """Rules for weighted sums and averages over the sliding windows of an image."""
 
-from torchconform.operation import Operation
 from torchconform.reference.core import dtypes
+from torchconform.spec.operation import Operation
 from torchconform.strategies import convolution
 
 _CONVOLVING = "F.conv2d(counting(1, 2, 3, 3), counting(2, 2, 2, 2), {})"

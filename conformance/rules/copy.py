@@ -1,6 +1,6 @@
 """Rules for copies and writes."""
 
-from torchconform.operation import Operation
+from torchconform.spec.operation import Operation
 from torchconform.strategies import copy
 
 COPY_STRIDES = (

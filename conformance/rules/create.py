@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from torchconform.operation import Operation, Sharing
 from torchconform.reference.core import dtypes
 from torchconform.rules.copy import CAST, FORMAT_RANK
+from torchconform.spec.operation import Operation, Sharing
 from torchconform.strategies import create
 from torchconform.strategies.core.forms import Strategy
 

@@ -1,6 +1,6 @@
 """Rules for cutting a tensor into views."""
 
-from torchconform.operation import VIEWS, Operation
+from torchconform.spec.operation import VIEWS, Operation
 from torchconform.strategies import cut
 
 _IN_ORDER = "The pieces follow one another along dim, and together hold every element."

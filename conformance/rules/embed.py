@@ -1,6 +1,6 @@
 """Rules for copying a part of a tensor, and for replacing one."""
 
-from torchconform.operation import Operation
+from torchconform.spec.operation import Operation
 from torchconform.strategies import embed
 
 _MISMATCH = "A src whose shape is not that of the part is refused."

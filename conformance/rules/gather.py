@@ -1,6 +1,6 @@
 """Rules for reading and writing along one dim by an index tensor."""
 
-from torchconform.operation import Operation
+from torchconform.spec.operation import Operation
 from torchconform.strategies import gather
 
 INDEX_DTYPE = "An index whose dtype is neither int64 nor int32 is refused."

@@ -1,6 +1,6 @@
 """Rules for reading and writing through `x[index]`."""
 
-from torchconform.operation import Operation
+from torchconform.spec.operation import Operation
 from torchconform.strategies import index
 
 _DOCS = "tensor_view.html"

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from torchconform.operation import Operation
+from torchconform.spec.operation import Operation
 from torchconform.strategies import inspect
 
 _query = partial(Operation, sharing=None, effort=0.3)

@@ -1,8 +1,8 @@
 """Rules for tensors from other objects."""
 
-from torchconform.operation import Operation
 from torchconform.rules.copy import CAST
 from torchconform.rules.create import INTEGER_GRAD, RAGGED
+from torchconform.spec.operation import Operation
 from torchconform.strategies import interop
 
 _BACKWARD = "array([1.0, 2.0], strides=(-1,), offset=1)"

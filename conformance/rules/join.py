@@ -1,6 +1,6 @@
 """Rules for joining tensors."""
 
-from torchconform.operation import Operation
+from torchconform.spec.operation import Operation
 from torchconform.strategies import join
 
 _PROMOTED = "The result has the inputs' promoted dtype."

@@ -1,7 +1,7 @@
 """Rules for the layers of a network that work on vectors."""
 
-from torchconform.operation import Operation
 from torchconform.reference.core import dtypes
+from torchconform.spec.operation import Operation
 from torchconform.strategies import layer
 
 OPERATIONS = [

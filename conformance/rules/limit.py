@@ -1,7 +1,7 @@
 """Rules for limiting values."""
 
-from torchconform.operation import Operation
 from torchconform.reference.core import dtypes
+from torchconform.spec.operation import Operation
 from torchconform.strategies import limit
 
 _COMPLEX = "Complex numbers have no order, and are refused."

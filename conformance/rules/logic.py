@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from torchconform.operation import Operation
 from torchconform.rules.arithmetic import binary
+from torchconform.spec.operation import Operation
 from torchconform.strategies import logic
 from torchconform.strategies.core.forms import Strategy
 

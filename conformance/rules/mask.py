@@ -1,6 +1,6 @@
 """Rules for masks."""
 
-from torchconform.operation import Operation
+from torchconform.spec.operation import Operation
 from torchconform.strategies import mask
 
 _MASK_DTYPE = "A mask that is not bool (or, in older releases, uint8) is refused."

@@ -1,7 +1,7 @@
 """Rules for the layers of a small network."""
 
-from torchconform.operation import Operation
 from torchconform.reference.core import dtypes
+from torchconform.spec.operation import Operation
 from torchconform.strategies import network
 
 NON_FLOAT = "An input that is not of a real floating-point dtype is refused."

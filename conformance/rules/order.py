@@ -1,8 +1,8 @@
 """Rules for extremes and sorting."""
 
-from torchconform.operation import Operation
 from torchconform.reference.core import dtypes
 from torchconform.rules.reduce import REDUCED, dim_refusals
+from torchconform.spec.operation import Operation
 from torchconform.strategies import order
 
 _NO_ELEMENTS = "A search among no elements is refused."

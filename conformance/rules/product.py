@@ -1,6 +1,6 @@
 """Rules for products of vectors and matrices."""
 
-from torchconform.operation import Operation
+from torchconform.spec.operation import Operation
 from torchconform.strategies import product
 from torchconform.strategies.core.forms import Strategy
 

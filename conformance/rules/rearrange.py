@@ -1,6 +1,6 @@
 """Rules for padding, tiling and grids."""
 
-from torchconform.operation import VIEWS, Operation
+from torchconform.spec.operation import VIEWS, Operation
 from torchconform.strategies import rearrange
 
 TOO_LARGE = "A result too large for any address space is refused, also if its size wraps in int64."

@@ -1,7 +1,7 @@
 """Rules for sums, products, means, norms and tests of truth."""
 
-from torchconform.operation import Operation
 from torchconform.reference.core import dtypes
+from torchconform.spec.operation import Operation
 from torchconform.strategies import reduce
 
 REDUCED = "The reduced dims, by default all, are dropped; with keepdim they get size 1."

@@ -1,8 +1,8 @@
 """Rules for rounding and for remainders."""
 
-from torchconform.operation import Operation
 from torchconform.reference.core import dtypes
 from torchconform.rules.arithmetic import binary, whole_refusals
+from torchconform.spec.operation import Operation
 from torchconform.strategies import rounding
 
 _NOT_WHOLE = "tensor([[5.5, -7.25, 1.0], [-3.0, 0.5, 10.0]]), tensor([2.0, 0.75, -3.0])"

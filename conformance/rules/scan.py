@@ -1,9 +1,9 @@
 """Rules for running sums, products and extremes."""
 
-from torchconform.operation import Operation
 from torchconform.reference.core import dtypes
 from torchconform.rules.order import WITH_INDICES
 from torchconform.rules.reduce import TOTAL_DTYPE
+from torchconform.spec.operation import Operation
 from torchconform.strategies import scan
 from torchconform.strategies.core.forms import Strategy
 

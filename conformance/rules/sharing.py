@@ -1,6 +1,6 @@
 """Rules for memory that is shared through several steps."""
 
-from torchconform.operation import Operation
+from torchconform.spec.operation import Operation
 from torchconform.strategies import sharing
 
 OPERATIONS = [

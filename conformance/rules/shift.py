@@ -1,7 +1,7 @@
 """Rules for reversing, rotating and repeating."""
 
-from torchconform.operation import Operation
 from torchconform.rules.rearrange import TOO_LARGE
+from torchconform.spec.operation import Operation
 from torchconform.strategies import shift
 
 OPERATIONS = [

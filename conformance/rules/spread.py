@@ -1,8 +1,8 @@
 """Rules for variance and standard deviation."""
 
-from torchconform.operation import Operation
 from torchconform.reference.core import dtypes
 from torchconform.rules.reduce import REDUCED, dim_refusals
+from torchconform.spec.operation import Operation
 from torchconform.strategies import spread
 
 

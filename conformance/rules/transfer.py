@@ -1,6 +1,6 @@
 """Rules for pinned memory and transfers."""
 
-from torchconform.operation import Operation
+from torchconform.spec.operation import Operation
 from torchconform.strategies import transfer
 
 _PINNED = "counting(2, 3, place='cpu').pin_memory()"

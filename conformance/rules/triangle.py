@@ -1,6 +1,6 @@
 """Rules for diagonals and triangles."""
 
-from torchconform.operation import Operation
+from torchconform.spec.operation import Operation
 from torchconform.strategies import triangle
 
 

@@ -1,6 +1,6 @@
 """Rules for functions of one operand."""
 
-from torchconform.operation import Operation
+from torchconform.spec.operation import Operation
 from torchconform.strategies import unary
 
 _FLOATING = "The result has the input's dtype; float32 for integers and bool."

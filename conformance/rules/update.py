@@ -1,8 +1,8 @@
 """Rules for writing whole slices, or single elements, by index vectors."""
 
-from torchconform.operation import Operation
 from torchconform.rules.gather import BEYOND_EITHER_END, INDEX_DTYPE, OUT_OF_RANGE, Refusals
 from torchconform.rules.mask import SOURCE_DTYPE, value_refusals
+from torchconform.spec.operation import Operation
 from torchconform.strategies import update
 
 

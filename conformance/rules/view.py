@@ -1,6 +1,6 @@
 """Rules for views."""
 
-from torchconform.operation import VIEWS, Operation
+from torchconform.spec.operation import VIEWS, Operation
 from torchconform.strategies import view
 
 _ROW_MAJOR = "The elements keep their row-major order."

@@ -1,6 +1,6 @@
 """Rules for views of a part of a tensor, and of its dims regrouped or moved."""
 
-from torchconform.operation import VIEWS, Operation
+from torchconform.spec.operation import VIEWS, Operation
 from torchconform.strategies import window
 
 _ROW_MAJOR = "The elements keep their row-major order."

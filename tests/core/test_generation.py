@@ -2,9 +2,9 @@
 
 import importlib
 
-from torchconform.batches import explore
-from torchconform.declared import operations
 from torchconform.reference.core.source import step_lines
+from torchconform.registry import operations
+from torchconform.search.generation import explore
 
 
 def fingerprint(case):

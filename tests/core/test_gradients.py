@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from torchconform.declared import operations
 from torchconform.judge.gradients import check_gradient, gradient_slack
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core.derivatives import objective
 from torchconform.reference.core.parse import parse
 from torchconform.reference.core.program import Program
+from torchconform.registry import operations
 
 
 def check(output, gradient, seed=(4.0,)):

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 from msgspec.structs import replace
 
-from torchconform.cli import main
+from torchconform.cli.main import main
 from torchconform.gate import accepted, verdict
 from torchconform.gate.section import Comparison, change
 from torchconform.reports import folder

@@ -4,12 +4,12 @@ import sys
 
 import pytest
 
-from torchconform.check import Bench
+from torchconform.base.errors import UserError
+from torchconform.builds.remote import TaskFailed, Worker
 from torchconform.gate import names, saved, streams
 from torchconform.gate.draws import DRAWS
-from torchconform.remote import TaskFailed, Worker
-from torchconform.reports.errors import UserError
 from torchconform.reports.results import Selection
+from torchconform.spec.bench import Bench
 
 UPGRADE = """
 import os, sys, torch

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from torchconform.base.errors import UserError
 from torchconform.gate import accepted
 from torchconform.gate.section import change
 from torchconform.gate.verdict import demand
-from torchconform.reports.errors import UserError
 
-TOOL = [sys.executable, "-c", "from torchconform.cli import main; main()"]
+TOOL = [sys.executable, "-c", "from torchconform.cli.main import main; main()"]
 SMALL = ["--op", "cat", "--profile", "quick", "--preload", "maybe_broken"]
 FAULTS = Path(__file__).parent.parent / "faults"
 SAMPLES = Path(__file__).parent.parent / "samples"

@@ -9,17 +9,17 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from torchconform.check import Bench
-from torchconform.declared import operations
+from torchconform.base.errors import UserError
+from torchconform.builds.remote import Worker
 from torchconform.gate import modelled
 from torchconform.gate.classify import Outcome, Sketch, classify
 from torchconform.gate.modelled import Measurement, ModelledOperation
 from torchconform.gate.recipes import Recipe
 from torchconform.reference.core.source import step_lines
-from torchconform.remote import Worker
-from torchconform.reports.errors import UserError
+from torchconform.registry import operations
 from torchconform.reports.results import Selection
-from torchconform.supply import supply
+from torchconform.search.cases import supply
+from torchconform.spec.bench import Bench
 
 FAULTS = str(Path(__file__).parents[1] / "faults")
 

@@ -8,11 +8,11 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
-from torchconform.cli import main
+from torchconform.base.errors import UserError
+from torchconform.cli.main import main
 from torchconform.gate.program import cleanup, copies, costs, environments, gating, sources
 from torchconform.gate.program.program import Program
 from torchconform.gate.program.runs import Runner
-from torchconform.reports.errors import UserError
 from torchconform.reports.results import Selection
 
 QUIET = SimpleNamespace(begin=lambda _: None, tick=lambda _: None)

@@ -10,12 +10,12 @@ import pytest
 import torch
 from click.testing import CliRunner
 
-from torchconform import recording, workload
-from torchconform.cli import main
-from torchconform.reports.errors import UserError
-from torchconform.scrubbing import scrubbed
+from torchconform.base.errors import UserError
+from torchconform.cli.main import main
+from torchconform.gate import recording, workload
+from torchconform.gate.scrubbing import scrubbed
+from torchconform.gate.workload import Data, Instance, List, Opaque, Tensor
 from torchconform.worker.recorder import pickles
-from torchconform.workload import Data, Instance, List, Opaque, Tensor
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "workload-1.json"
 
@@ -91,7 +91,7 @@ def python(folder, *arguments):
 
 
 def record(folder, *command):
-    tool = "from torchconform.recording import record; record()"
+    tool = "from torchconform.cli.record import record; record()"
     run = python(folder, "-c", tool, "-o", "workload.json", *command)
     return run, workload.read(folder / "workload.json")
 

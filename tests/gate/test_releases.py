@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from uv import find_uv_bin
 
-from torchconform import indexes, releases
+from torchconform.base.errors import UserError
+from torchconform.builds import indexes, releases
+from torchconform.builds.interpreters import find_python, present_python
 from torchconform.gate.program import environments
-from torchconform.interpreters import find_python, present_python
-from torchconform.reports.errors import UserError
 
 
 def wheel(folder, name, version, source="", requires=""):

@@ -7,16 +7,16 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from torchconform import workload as w
-from torchconform.check import Bench
+from torchconform.base.errors import UserError
+from torchconform.builds.remote import Worker
+from torchconform.gate import workload as w
+from torchconform.gate.replay import values
+from torchconform.gate.replay.script import Script
+from torchconform.gate.replay.section import ReplayedWorkload
+from torchconform.gate.replay.sizes import MOST_ELEMENTS
 from torchconform.reference.core.shapes import dense_strides
-from torchconform.remote import Worker
-from torchconform.replay import values
-from torchconform.replay.script import Script
-from torchconform.replay.section import ReplayedWorkload
-from torchconform.replay.sizes import MOST_ELEMENTS
-from torchconform.reports.errors import UserError
 from torchconform.reports.results import Selection
+from torchconform.spec.bench import Bench
 
 HERE = str(Path(__file__).parent)
 F = "torch.nn.functional"

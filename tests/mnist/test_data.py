@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from torchconform.mnist import download, idx
-from torchconform.mnist.data import open_data
-from torchconform.reports.errors import UserError
+from torchconform.base.errors import UserError
+from torchconform.checks.mnist import download, idx
+from torchconform.checks.mnist.data import open_data
 from torchconform.worker.mnist_data import FILES, encode_idx, load_splits, read_cells
 
 SEEDED = settings(derandomize=True, database=None, deadline=None)

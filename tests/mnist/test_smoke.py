@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from torchconform import catalogue
-from torchconform.check import Bench
-from torchconform.cli import main
-from torchconform.mnist import findings
-from torchconform.mnist.smoke import SmokeTest
-from torchconform.remote import Worker
+from torchconform.builds.remote import Worker
+from torchconform.checks import catalogue
+from torchconform.checks.mnist import findings
+from torchconform.checks.mnist.smoke import SmokeTest
+from torchconform.cli.main import main
 from torchconform.reports.results import Selection
+from torchconform.spec.bench import Bench
 from torchconform.worker.mnist_data import FILES
 
 HERE = Path(__file__).parent
@@ -31,7 +31,7 @@ def status_of(script, tmp_path, faulty):
 
 def test_a_sound_torch_passes_on_generated_digits(tmp_path, monkeypatch):
     monkeypatch.delenv("TORCHCONFORM_MNIST", raising=False)
-    command = [sys.executable, "-c", "from torchconform.cli import main; main()", "mnist"]
+    command = [sys.executable, "-c", "from torchconform.cli.main import main; main()", "mnist"]
     done = subprocess.run(
         [*command, "--epochs", "2", "--out", tmp_path], capture_output=True, text=True
     )

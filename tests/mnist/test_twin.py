@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from torchconform.mnist import twin
+from torchconform.checks.mnist import twin
 from torchconform.worker.mnist_recipe import RATE
 
 

@@ -4,8 +4,8 @@ import os
 import pytest
 from msgspec.structs import replace
 
+from torchconform.base.errors import UserError
 from torchconform.reports import folder
-from torchconform.reports.errors import UserError
 
 OUTPUTS = {"results.json", "report.html", "junit.xml", "summary.md"}
 

@@ -1,8 +1,8 @@
 import pytest
 from msgspec.structs import replace
 
+from torchconform.base.errors import UserError
 from torchconform.reports import folder, html, markdown
-from torchconform.reports.errors import UserError
 from torchconform.reports.program import summarise
 from torchconform.reports.results import Gate, WorkloadUse
 from torchconform.reports.upgrade import KINDS, against

@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from torchconform.declared import operations
+from torchconform.base.files import encode_json
 from torchconform.judge.mismatch import Mismatch
 from torchconform.judge.observation import Observation, Seen, Snapshot
 from torchconform.judge.ruling import judge
-from torchconform.pictures import picture
 from torchconform.reference.core.case import Case, Input, step
 from torchconform.reference.core.dtypes import float32
-from torchconform.reports.files import encode_json
+from torchconform.registry import operations
+from torchconform.search.pictures import picture
 
 SQUARE = Input.of([[1, 2], [3, 4]], float32)
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from torchconform.base.errors import UserError
+from torchconform.base.files import MAX_BYTES, encode_json
 from torchconform.reports import folder
-from torchconform.reports.errors import UserError
-from torchconform.reports.files import MAX_BYTES, encode_json
 from torchconform.reports.results import Results
 
 seeded = settings(

@@ -13,10 +13,11 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import strategies as st
 
-from torchconform import interrupts, plugin
-from torchconform.cli import main
-from torchconform.gate import pool
-from torchconform.remote import Worker
+from torchconform import plugin
+from torchconform.base import interrupts
+from torchconform.builds.remote import Worker
+from torchconform.cli.main import main
+from torchconform.suite import pool
 
 
 @pytest.fixture(scope="session")

@@ -15,16 +15,18 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from torchconform import catalogue, shards, workload
-from torchconform.check import Report
-from torchconform.declared import operations
-from torchconform.gate import accepted, baseline, modelled
-from torchconform.mnist import idx
-from torchconform.replay.script import NotReplayable, Script
-from torchconform.reports import files, folder
-from torchconform.reports.errors import UserError
+from torchconform.base import files
+from torchconform.base.errors import UserError
+from torchconform.checks import catalogue
+from torchconform.checks.mnist import idx
+from torchconform.gate import accepted, baseline, modelled, workload
+from torchconform.gate.replay.script import NotReplayable, Script
+from torchconform.registry import operations
+from torchconform.reports import folder
 from torchconform.reports.results import Results, Selection
-from torchconform.verdict import conclude
+from torchconform.spec.check import Report
+from torchconform.suite import shards
+from torchconform.suite.verdict import conclude
 
 seeded = settings(
     derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

@@ -12,16 +12,16 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from torchconform import remote
-from torchconform.check import Bench
-from torchconform.declared import operations
+from torchconform.base.errors import UserError
+from torchconform.builds import remote
+from torchconform.builds.remote import Died
 from torchconform.judge import observation
 from torchconform.judge.observation import observe
 from torchconform.judge.ruling import judge
 from torchconform.reference.core.parse import parse
 from torchconform.reference.core.source import step_lines
-from torchconform.remote import Died
-from torchconform.reports.errors import UserError
+from torchconform.registry import operations
+from torchconform.spec.bench import Bench
 from torchconform.worker import wire
 
 seeded = settings(

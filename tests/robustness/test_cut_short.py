@@ -11,10 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from torchconform import cli, interrupts, plugin
-from torchconform.gate import pool
+from torchconform import plugin
+from torchconform.base import interrupts
 from torchconform.reports import folder
 from torchconform.reports.results import Selection
+from torchconform.suite import pool
+from torchconform.suite.collector import Collector
 
 SMALL = ["--op=cat", "--op=stack", "--profile=quick", "--scale=0.1"]
 RUN = ["run", *SMALL, "-n0"]
@@ -196,14 +198,14 @@ def test_on_a_full_disk_a_baseline_is_saved_elsewhere(tool, sabotage, fill_disk)
 def test_the_ids_of_items_hold_no_path(tool, sabotage, monkeypatch):
     """Machines with the tool in different places must collect the same items."""
     ids = []
-    monkeypatch.setattr(plugin.Collector, "_expect", lambda _, found: ids.extend(found))
+    monkeypatch.setattr(Collector, "_expect", lambda _, found: ids.extend(found))
     monkeypatch.chdir(Path(plugin.__file__).parent.parent)
     tool(*RUN, "--out", tempfile.gettempdir())
     assert ids == ["::test_rules[cat]", "::test_rules[stack]"]
 
 
 def test_an_unexpected_error_is_one_line(tool, monkeypatch):
-    monkeypatch.setattr(cli, "run_suite", lambda *_: {}["two\nlines"])
+    monkeypatch.setattr("torchconform.cli.run.run_suite", lambda *_: {}["two\nlines"])
     done = tool(*RUN)
     [line] = done.output.splitlines()
     assert (done.status, "KeyError" in line, "TORCHCONFORM_DEBUG=1" in line) == (2, True, True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from torchconform import recording, workload
+from torchconform.gate import workload
 from torchconform.worker.recorder.journal import BEGUN, ENDED, Journal
 
 CALL = {"name": "torch.ones"}
@@ -24,7 +24,7 @@ def record(tool, monkeypatch):
                     journal.counts[slot + BEGUN] = journal.counts[slot + ENDED] = 1
             return status
 
-        monkeypatch.setattr(recording, "_run", program)
+        monkeypatch.setattr("torchconform.cli.record._run", program)
         return tool("record", "-o", "my calls é.json", __file__)
 
     return run

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from torchconform.base.errors import UserError
 from torchconform.reports import folder
-from torchconform.reports.errors import UserError
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 LAST = "results.last-complete.json"

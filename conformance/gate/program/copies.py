@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from torchconform.base.errors import UserError
+from torchconform.base.text import in_bytes, one_line
 from torchconform.gate.program.program import Program
-from torchconform.reports.errors import UserError
-from torchconform.reports.text import in_bytes, one_line
 
 MAX_BYTES = 2**30
 MAX_FILES = 50_000

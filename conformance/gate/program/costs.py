@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from torchconform.base.text import in_bytes
 from torchconform.gate.program.events import Events
 from torchconform.gate.section import change
 from torchconform.reports.results import Change
-from torchconform.reports.text import in_bytes
 
 FACTOR = 1.5
 # What is enough to matter.

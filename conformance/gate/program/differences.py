@@ -5,10 +5,10 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from torchconform.base.text import one_line
 from torchconform.gate.program.events import Difference, Events
 from torchconform.gate.section import change
 from torchconform.reports.results import Change, ChangeKind
-from torchconform.reports.text import one_line
 
 _LONG_STRETCH = 20  # of the program's own calls that only one build makes
 _MOST_UNMATCHED = 0.1  # of a lane's calls

@@ -9,12 +9,12 @@ import msgspec
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from torchconform import indexes, releases
-from torchconform.cache import cache_folder
-from torchconform.interpreters import find_python, release_in
-from torchconform.reports.errors import UserError
+from torchconform.base.cache import cache_folder
+from torchconform.base.errors import UserError
+from torchconform.base.text import one_line
+from torchconform.builds import indexes, releases
+from torchconform.builds.interpreters import find_python, release_in
 from torchconform.reports.results import Package
-from torchconform.reports.text import one_line
 
 #: Built against one release of torch, each with the first version that says which.
 _COMPANIONS = {"torchvision": "0.16", "torchaudio": "2.1"}

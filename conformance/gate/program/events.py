@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from torchconform.reports.errors import UserError
+from torchconform.base.errors import UserError
 from torchconform.worker.recorder.journal import INCOMPLETE
 
 

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from torchconform.base.text import counted, first_few, one_line
 from torchconform.gate.program import differences, reproducers
 from torchconform.gate.program.environments import Environment
 from torchconform.gate.program.events import Difference
@@ -10,7 +11,6 @@ from torchconform.gate.program.lockstep import Lockstep, Pair
 from torchconform.gate.program.runs import Run
 from torchconform.gate.section import Comparison
 from torchconform.reports.results import Change, Rounding
-from torchconform.reports.text import counted, first_few, one_line
 
 _BEYOND_NOISE = 100  # times old's difference from itself
 

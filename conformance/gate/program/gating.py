@@ -3,7 +3,8 @@
 import math
 from pathlib import Path
 
-from torchconform import recording
+from torchconform.base.progress import Stages
+from torchconform.gate import recording
 from torchconform.gate.program import costs, environments, plain
 from torchconform.gate.program.environments import Environment
 from torchconform.gate.program.following import Following
@@ -12,9 +13,8 @@ from torchconform.gate.program.reach import Reach
 from torchconform.gate.program.runs import Run, Runner
 from torchconform.gate.program.sources import Use, uses_in
 from torchconform.gate.section import Comparison, merged
-from torchconform.progress import Stages
+from torchconform.gate.workload import Workload
 from torchconform.reports.results import Change, ProgramRun, Side
-from torchconform.workload import Workload
 
 UNASKED_LIMIT = 3600.0  # seconds for a run of the old build
 LEAST_PATIENCE = 60.0  # seconds beyond ten times old's, after which new counts as hung

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from torchconform.base.progress import Stages
 from torchconform.gate.program.environments import Environment
 from torchconform.gate.program.runs import POLL_SECONDS, Run, Runner, Started
 from torchconform.gate.program.tape import Tape
-from torchconform.progress import Stages
 
 #: glibc then fills fresh memory with this byte, so that reading it does not repeat by luck.
 SOILED = {"MALLOC_PERTURB_": "165"}

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from torchconform.base.errors import UserError
+from torchconform.base.text import counted, first_few, one_line
 from torchconform.gate import classify
 from torchconform.gate.program.environments import Environment
 from torchconform.gate.program.events import Failure, Warned
 from torchconform.gate.program.runs import Run, fatal_sites
 from torchconform.gate.section import change, files_of
-from torchconform.reports.errors import UserError
 from torchconform.reports.results import Change
-from torchconform.reports.text import counted, first_few, one_line
 
 _MOST_TEXT = 20_000
 _MOST_SITES = 3

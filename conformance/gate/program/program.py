@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchconform.recording import name_program
+import click
+
+from torchconform.base.errors import UserError
 
 NOTICE = (
     "{} will run several times on each build, in copies of the working folder. What it does "
@@ -48,3 +50,14 @@ class Program:
             if self.real_values or is_source or _SETTING.fullmatch(value)
             else option + WITHHELD
         )
+
+
+def name_program(command: tuple[str, ...], folder: Path = Path()) -> str:
+    match command:
+        case ("-m", module, *_):
+            return f"-m {module}"
+        case () | ("-m",):
+            raise click.UsageError("give a SCRIPT or -m MODULE to run")
+    if not (folder / command[0]).is_file():
+        raise UserError(f"cannot run {command[0]}: there is no such file")
+    return click.format_filename(command[0], shorten=True)

@@ -10,16 +10,16 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from torchconform import catalogue
-from torchconform.declared import operations
+from torchconform.base.errors import UserError
+from torchconform.base.text import counted
+from torchconform.checks import catalogue
 from torchconform.gate.program.sources import ProgramSource
+from torchconform.gate.replay import sizes
+from torchconform.gate.replay.section import ReplayedWorkload
 from torchconform.gate.section import Comparison
-from torchconform.replay import sizes
-from torchconform.replay.section import ReplayedWorkload
-from torchconform.reports.errors import UserError
+from torchconform.gate.workload import Call, Tensor, Workload
+from torchconform.registry import operations
 from torchconform.reports.results import Change
-from torchconform.reports.text import counted
-from torchconform.workload import Call, Tensor, Workload
 
 MOST_REPLAYED = 200
 

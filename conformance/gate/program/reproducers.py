@@ -4,10 +4,10 @@ import base64
 import os
 import sys
 
+from torchconform.builds.interpreters import spelled
 from torchconform.gate.probing import script
 from torchconform.gate.program.plain import ON_OLD_FILES
 from torchconform.gate.program.program import WITHHELD, Program
-from torchconform.interpreters import spelled
 from torchconform.reports.results import Change
 
 _COMMAND = """\

@@ -13,13 +13,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from torchconform.cache import bytecode_folder
+from torchconform.base.cache import bytecode_folder
+from torchconform.builds.launcher import UNLESS_SET
 from torchconform.gate.program import cleanup, copies
 from torchconform.gate.program.environments import Environment
 from torchconform.gate.program.events import Events, Failure
 from torchconform.gate.program.program import Program
-from torchconform.launcher import UNLESS_SET
-from torchconform.recording import LAUNCH
+from torchconform.gate.recording import LAUNCH
 from torchconform.reports.results import Selection
 from torchconform.worker.recorder import processes
 

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from torchconform.check import Bench
+from torchconform.base.errors import UserError
 from torchconform.gate import names
 from torchconform.gate.probing import Failure, pack, unpack
 from torchconform.gate.section import Comparison, change, files_of
-from torchconform.reports.errors import UserError
 from torchconform.reports.results import Change
+from torchconform.spec.bench import Bench
 
 _CATCHES = {"ImportError", "ModuleNotFoundError", "AttributeError", "TypeError", "Exception"}
 _ASKS = ("hasattr", "getattr", "version", "type_checking")

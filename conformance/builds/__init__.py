@@ -1,0 +1,1 @@
+"""Finds, installs and starts a torch, and talks to its worker."""

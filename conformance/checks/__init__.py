@@ -1,0 +1,1 @@
+"""The catalogue of checks, and those that are no operation's."""

@@ -1,0 +1,90 @@
+"""What the suite knows of an operation, as text."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from textwrap import dedent, fill, indent
+
+import numpy as np
+
+from torchconform.checks import catalogue
+from torchconform.checks.examples.misconceptions import MISCONCEPTIONS
+from torchconform.checks.examples.worked import EXAMPLES, Each
+from torchconform.reference.core.accuracy import UNSPECIFIED
+from torchconform.reference.core.case import mapped
+from torchconform.reference.core.outcomes import Terms
+from torchconform.reference.core.parse import parse
+from torchconform.reference.core.program import Program
+from torchconform.reference.core.tensor import Tensor
+from torchconform.registry import divergences, operations
+from torchconform.spec.check import Check
+
+
+def overview() -> str:
+    families = defaultdict(list)
+    for check in catalogue.checks().values():
+        families[check.family].append(check.name)
+    lines = [
+        fill(" ".join(names), 100, initial_indent=f"{family:14}", subsequent_indent=" " * 14)
+        for family, names in families.items()
+    ]
+    rules = sum(len(check.rules) for check in catalogue.checks().values())
+    return "\n".join([*lines, "", f"{rules} rules. `torchconform explain NAME` shows one entry."])
+
+
+def entry(name: str) -> str:
+    return "\n\n".join(_entry(check) for check in catalogue.select([name]))
+
+
+def _entry(check: Check) -> str:
+    ids = {rule.id for rule in check.rules}
+    operation = operations().get(check.name)
+    sections = {
+        "Spellings": operation.spellings if operation else [],
+        "Rules": [_item(rule.id + _scope(rule.releases), rule.statement) for rule in check.rules],
+        "Examples (`counting` makes a tensor of 0, 1, 2, ...)": list(_examples(check.name)),
+        "Misconceptions": [
+            _item(f"Not so: {each.belief}", each.truth) + "\n" + indent(each.counterexample, "    ")
+            for each in MISCONCEPTIONS
+            if each.rule in ids
+        ],
+        "Known divergences": [
+            _item(each.id + _scope(each.releases), f"{each.summary} {each.upstream or ''}")
+            for each in divergences()
+            if ids.intersection(each.rules.split())
+        ],
+        "Documentation": list(dict.fromkeys(rule.docs for rule in check.rules)),
+    }
+    parts = (
+        f"{title}\n{indent(chr(10).join(items), '  ')}"
+        for title, items in sections.items()
+        if items
+    )
+    return "\n\n".join([f"{check.name} ({check.family})", *parts])
+
+
+def _scope(releases: str) -> str:
+    return f" (torch {releases})" if releases else ""
+
+
+def _item(heading: str, text: str) -> str:
+    return f"{heading}\n{indent(fill(text, 94, break_on_hyphens=False), '  ')}"
+
+
+def _examples(name: str) -> Iterator[str]:
+    if name in operations():
+        operation = operations()[name]
+        program = Program(Terms("cuda" if operation.devices else "cpu"))
+        text = dedent(operation.example).strip()
+        result = [program.run(step) for step in parse(text).steps][-1]
+        yield f"{text}\n  gives {mapped(result, _shown)}"
+    for example in (each for each in EXAMPLES if each.op == name):
+        several = example.answer.answers if isinstance(example.answer, Each) else [example.answer]
+        yield _item(example.text, f"gives {', '.join(map(str, several))}")
+
+
+def _shown(value: object) -> object:
+    if not isinstance(value, Tensor):
+        return value
+    if value.slack is not None and (value.slack == UNSPECIFIED).any():
+        return f"a tensor of shape {value.shape}"
+    return np.round(value.values, 4).tolist() if value.dtype.is_inexact else value.values.tolist()

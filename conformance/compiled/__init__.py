@@ -1,1 +1,0 @@
-"""Programs under torch.compile, judged by the same model."""

@@ -1,0 +1,1 @@
+"""What users declare: their own operations and known divergences."""

@@ -1,0 +1,82 @@
+"""The known divergences that users list in their settings."""
+
+from collections.abc import Sequence
+from typing import Any, get_args
+
+import msgspec
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from torchconform.base.text import unknown
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.case import Case
+from torchconform.reports.results import Expected, Mode
+from torchconform.spec.bench import Bench
+from torchconform.strategies.core.features import features
+
+KINDS = (
+    *("wrong-value", "wrong-shape", "wrong-dtype", "wrong-device", "wrong-strides", "wrong-grad"),
+    *("wrong-requires-grad", "wrong-version", "aliasing", "input-changed", "stray-write"),
+    *("accepts-invalid", "refuses-valid", "internal-assert", "crash", "hang"),
+)
+FEATURES = (
+    *(f"size:{name}" for name in ("0-dim", "empty", "long", "large")),
+    *(f"layout:{name}" for name in ("permuted", "stepped", "expanded", "overlapping", "offset")),
+    *(f"layout:{name}" for name in ("channels-last", "odd-unit-strides", "lazy-bit", "reversed")),
+    *(f"form:{name}" for name in ("out", "in-place", "requires-grad", "second-derivative")),
+    *("dtype:mixed", "value:wide", "value:not-finite"),
+)
+_LISTS = ("rule", "kind", "dtype", "feature", "device", "mode")
+
+
+def read(entries: Sequence[dict[str, Any]]) -> list[Expected]:
+    """Raises ValueError for a mistake, with the entry's name."""
+    found: dict[str, Expected] = {}
+    for number, entry in enumerate(entries, 1):
+        try:
+            one = _entry(entry)
+            if found.setdefault(one.id, one) is not one:
+                raise ValueError("another has the same id")
+        except ValueError as error:
+            raise ValueError(f"known divergence {entry.get('id', number)!r}: {error}") from None
+    return list(found.values())
+
+
+def _entry(given: dict[str, Any]) -> Expected:
+    for key in given.keys() - set(Expected.__struct_fields__):
+        raise ValueError(unknown("key", key, Expected.__struct_fields__))
+    lists = {key: [given[key]] for key in _LISTS if isinstance(given.get(key), str)}
+    entry = msgspec.convert(given | lists, Expected)
+    if not (entry.id.strip() and entry.reason.strip() and entry.rule and entry.kind):
+        raise ValueError("id, reason, rule and kind may not be empty")
+    allowed = {"kind": KINDS, "dtype": dtypes.BY_NAME, "feature": FEATURES, "mode": get_args(Mode)}
+    for key in _LISTS[1:]:
+        names = [name.strip().lower().removeprefix("torch.") for name in getattr(entry, key)]
+        for name in (name for name in names if key in allowed and name not in allowed[key]):
+            raise ValueError(unknown(key, name, allowed[key]))
+        setattr(entry, key, names)
+    entry.rule = [rule.strip() for rule in entry.rule]
+    try:
+        SpecifierSet(entry.releases)
+    except InvalidSpecifier:
+        raise ValueError(f"releases is {entry.releases!r}, and not like '>=2.9,<2.12'") from None
+    return entry
+
+
+def applies(entry: Expected, bench: Bench) -> bool:
+    device = bench.selection.device
+    on_device = not entry.device or bool({device, bench.device_type} & set(entry.device))
+    in_mode = not entry.mode or bench.selection.mode in entry.mode
+    return on_device and in_mode and bench.is_among(entry.releases)
+
+
+def explaining(
+    bench: Bench, rule: str, kind: str, message: str, case: Case | None = None
+) -> Expected | None:
+    """The first entry that describes this failure. With no case, conditions on one fail."""
+    for entry in bench.selection.known:
+        if rule in entry.rule and kind in entry.kind and entry.message in message:
+            met = {x.dtype.name for x in case.inputs} | features(case) if case else set()
+            has_dtype = not entry.dtype or bool(met & set(entry.dtype))
+            if has_dtype and met >= set(entry.feature) and applies(entry, bench):
+                return entry
+    return None

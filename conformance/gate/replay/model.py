@@ -1,0 +1,74 @@
+"""Asks the model whether a build is right about a replayed call."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from torchconform.gate.replay.outcome import Outcome
+from torchconform.gate.replay.script import Script
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.case import DEVICE, Call, Case, Constant, Input, leaves, mapped
+from torchconform.reference.core.semantics import BY_SPELLING
+from torchconform.registry import operations
+from torchconform.search.trial import attempt
+from torchconform.spec.bench import Bench
+
+_MOST_CELLS = 2**16  # the model is written to be read, not to be fast
+
+
+def conforms(bench: Bench, script: Script, old: Outcome) -> bool | None:
+    """None if the model has no say. `old` shapes the case, so both builds get the same one."""
+    operations()
+    spelling = _spelling(script)
+    if spelling is None or not _fits(script, old):
+        return None
+    try:
+        outcome = attempt(bench, _case(spelling, script, old), bench.patience).ruling.outcome
+    except (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError):
+        return None  # an argument that the model does not know
+    return {"passed": True, "failed": False}.get(outcome)
+
+
+def _spelling(script: Script) -> str | None:
+    name = script.call.name
+    last = name.rpartition(".")[2].strip("_")
+    if not name.startswith("torch.Tensor."):
+        candidates = [name.replace("torch.nn.functional.", "F.")]
+    elif script.call.form == "get":
+        candidates = [f"attribute.{last}"]
+    elif name.endswith("__"):
+        candidates = [f"operator.{last}", f"builtins.{last}"]
+    else:
+        candidates = [name.removeprefix("torch.")] * (script.call.form == "method")
+    return next((each for each in candidates if each in BY_SPELLING), None)
+
+
+def _fits(script: Script, old: Outcome) -> bool:
+    arguments = (script.args, script.kwargs)
+    if script.call.autocast or any(each != DEVICE for each in leaves(arguments, Constant)):
+        return False
+    cells = sum(tensor.numel() for tensor in script.inputs.values())
+    if old.returned:
+        cells += sum(math.prod(part.shape or ()) for part in old.parts.values())
+    elif old.error and (old.error.type == "hang" or "alloc" in old.error.text):
+        return False
+    else:  # its integers may be the sizes of a result
+        cells += math.prod(max(abs(n), 1) for n in leaves(arguments, int))
+    return cells <= _MOST_CELLS
+
+
+def _case(spelling: str, script: Script, old: Outcome) -> Case:
+    def operand(value: Any) -> Any:
+        is_copied = isinstance(value, Input) and value in script.copied
+        return Call("Tensor.clone", (value,)) if is_copied else value
+
+    args, kwargs = mapped((tuple(script.args), script.kwargs), operand)
+    step = Call(spelling, args, kwargs, no_grad=script.call.grad_mode != "enabled")
+    result = old.parts.get("y")
+    dtype = dtypes.BY_NAME.get((result.dtype or "").removeprefix("torch.")) if result else None
+    if result and dtype and any(name.endswith(".grad") for name in old.parts):
+        weights = np.arange(1, math.prod(result.shape or ()) + 1) % 7 / 4
+        seed = Input.of(weights.reshape(result.shape or ()), dtype)
+        step = Call("Tensor.backward", (step, seed))
+    return Case.of(step)

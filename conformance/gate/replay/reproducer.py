@@ -1,0 +1,132 @@
+"""Writes a replayed difference as a standalone script."""
+
+import ast
+import re
+import textwrap
+from functools import cache
+from importlib import resources
+
+from torchconform.base.text import one_line
+from torchconform.gate.replay.differences import Difference
+from torchconform.gate.replay.script import Script
+from torchconform.reference.core.case import Input
+from torchconform.reference.core.shapes import dense_strides
+from torchconform.reference.core.source import literal
+from torchconform.scripts.writer import waiting
+
+_MOST_LISTED = 16
+_IMPORTS = {
+    r"\bargparse\.": "import argparse",
+    r"\bfaulthandler\.": "import faulthandler",
+    r"\binspect\.": "import inspect",
+    r"\bio\.": "import io",
+    r"\bitertools\.": "import itertools",
+    r"\bpkgutil\.": "import pkgutil",
+    r"\bwarnings\.": "import warnings",
+    r"\b(inf|nan)\b": "from math import inf, nan",
+    r"\bAny\b": "from typing import Any",
+    r"\bnp\.": "import numpy as np",
+    r"": "import torch",
+}
+_OUTCOME = """\
+try:
+{code}
+    raised = None
+except Exception as error:
+    raised = error
+print("this build:", repr(raised) if raised else "works")
+"""
+_WARNING = """\
+torch.set_warn_always(True)
+with warnings.catch_warnings(record=True) as caught:
+    warnings.simplefilter("always")
+{code}
+print("this build:", [str(each.message) for each in caught] or "no warning")
+assert not any({words!r} in str(each.message) for each in caught)"""
+_PROBE = """\
+{code}
+seen = {probe}
+print("this build:", seen)
+assert {test}"""
+
+
+def call_text(script: Script) -> str:
+    """The inputs and the call, for a reader."""
+    return "\n".join(one[:400] for one in f"{_setup(script)}\n{script.step}".splitlines())
+
+
+def of_call(script: Script, difference: Difference, about: str) -> str:
+    code = script.step
+    if difference.probe == "stream":
+        code += "\nstream = next_draw()"
+    elif script.differentiates and (script.objects or "requires_grad" in _setup(script)):
+        code += "\nbackward(y)"
+    code = "\n".join([code, *waiting(script.device)])
+    setup = _setup(script)
+    if "hang" in difference.cause.split(" to "):
+        setup += "\nfaulthandler.dump_traceback_later(60, exit=True)"
+    if re.search(r"\bdevice\b", f"{setup}\n{code}"):
+        setup = f"device = torch.device({script.device!r})\n{setup}"
+    return standalone(setup, code, difference, about)
+
+
+def standalone(setup: str, code: str, difference: Difference, about: str) -> str:
+    """It exits 0 where the old build's behaviour is, or the new one's if that is a fix."""
+    body = f"{setup}\n{_check(code, difference)}".strip()
+    for name, source in reversed(_helpers().items()):
+        if re.search(rf"(?<![.\w]){name}\(", body):
+            body = f"{source}\n\n\n{body}"
+    notes = (about, f"old: {difference.old}", f"new: {difference.new}")
+    comments = [f"# {line}" for note in notes for line in textwrap.wrap(one_line(note, 600), 96)]
+    imports = [line for pattern, line in _IMPORTS.items() if re.search(pattern, body)]
+    return "\n".join([*comments, "", *imports, "", body, ""])
+
+
+def _check(code: str, difference: Difference) -> str:
+    is_fix, indented = difference.kind == "fix", textwrap.indent(code, "    ")
+    if difference.aspect == "warning":
+        words = difference.new.partition(": ")[2][:60]
+        return _WARNING.format(code=indented, words=words)
+    if not difference.probe:
+        ending = difference.cause.split(" to ")[is_fix]
+        test = f"{ending!r} in [each.__name__ for each in type(raised).__mro__]"
+        text = _OUTCOME.format(code=indented)
+        if ending in ("crash", "hang"):  # the other build's ending is the one to tell
+            return text
+        return f"{text}assert {'raised is None' if ending == 'result' else test}"
+    right = difference.new if is_fix else difference.old
+    if difference.margin is None or right in ("nan", "inf", "-inf"):
+        test = f"str(seen) == {right!r}"
+    else:
+        test = f"abs(seen - {ast.literal_eval(right)!r}) < {difference.margin!r}"
+    return _PROBE.format(code=code, probe=difference.probe, test=test)
+
+
+def _setup(script: Script) -> str:
+    inputs = (f"{name} = {_input(script, tensor)}" for name, tensor in script.inputs.items())
+    return "\n".join([*inputs, script.setup])
+
+
+def _input(script: Script, tensor: Input) -> str:
+    if tensor.size <= _MOST_LISTED:
+        cells = literal(tensor.cells.tolist())
+    else:
+        cells = f"[{script.patterns[tensor].formula()} for k in range({tensor.size})]"
+        if tensor.dtype.is_complex:
+            cells = f"(lambda r: [complex(r[k], r[k - 1] / 2) for k in range(len(r))])({cells})"
+    if tensor.place == "numpy":
+        return f"np.array({cells}, {tensor.dtype.name!r}).reshape({tensor.shape})"
+    moved = ", device=device" if tensor.place == "device" and script.device != "cpu" else ""
+    text = f"torch.tensor({cells}, dtype={tensor.dtype}{moved})"
+    if tensor.strides != dense_strides(tensor.shape):
+        text += f".as_strided({tensor.shape}, {tensor.strides})"
+    elif tensor.ndim != 1:
+        text += f".reshape({tensor.shape})"
+    return text + ".requires_grad_()" * tensor.requires_grad
+
+
+@cache
+def _helpers() -> dict[str, str]:
+    text = (resources.files("torchconform.worker") / "replay_helpers.py").read_text()
+    functions = (node for node in ast.parse(text).body if isinstance(node, ast.FunctionDef))
+    return {node.name: ast.get_source_segment(text, node) or "" for node in functions}

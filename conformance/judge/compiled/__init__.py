@@ -1,0 +1,1 @@
+"""Judges programs that run under torch.compile."""

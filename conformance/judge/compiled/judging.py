@@ -1,0 +1,142 @@
+"""Judges what a compiled program returned, and what it did to its arguments."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from torchconform.judge import ruling, state
+from torchconform.judge.compiled.plan import Plan
+from torchconform.judge.compiled.prediction import foresee, writes
+from torchconform.judge.mismatch import Mismatch
+from torchconform.judge.observation import Observation, Snapshot
+from torchconform.judge.ruling import Ruling, judge
+from torchconform.reference.core.accuracy import EITHER_ZERO
+from torchconform.reference.core.case import Call, Case
+from torchconform.reference.core.program import Program
+from torchconform.reference.core.semantics import BY_SPELLING
+from torchconform.reference.core.tensor import Tensor
+
+_LIMITATION = re.compile(
+    r"FellBack|not (yet |currently )?(support|handle|implement)|\bNYI\b"
+    r"|not possible to functionalize|this is banned",
+    re.IGNORECASE,
+)
+
+
+def judge_compiled(case: Case, seen: Observation, device: str) -> Ruling:
+    """A case that was not compiled can fail, but never pass."""
+    eager = judge(case, seen.eager or seen, device)
+    if seen.eager is None:
+        if eager.outcome == "passed":
+            return Ruling("unspecified" if Plan.of(case) else "unsupported", step=eager.step)
+        return replace(eager, judged=set())
+    plan, program = Plan.of(case), foresee(case, device)
+    assert plan and program
+    error = None if seen.death else seen.snapshots[-1].error
+    if error and _LIMITATION.search(f"{error.type}: {error.text}"):
+        return Ruling("unsupported", step=eager.step)
+    end = None
+    if error and program.terms.refusal_allowed:
+        return Ruling("unspecified", step=eager.step)
+    try:
+        with _blaming(plan.inside[-1]):
+            if seen.death:
+                raise Mismatch("accepts-valid", seen.death.kind, str(seen.death))
+            if error:
+                raise Mismatch("accepts-valid", "refuses-valid", str(error))
+        end = _End(plan, program, seen.snapshots[-1])
+        end.check()
+    except Mismatch as mismatch:
+        mismatch.step, mismatch.sides = eager.step, end.sides(mismatch) if end else None
+        judged = {(mismatch.op, mismatch.aspect)}
+        return replace(eager, outcome="failed", judged=judged, mismatch=mismatch)
+    return eager
+
+
+@contextmanager
+def _blaming(step: Call) -> Iterator[None]:
+    try:
+        yield
+    except Mismatch as mismatch:
+        mismatch.op = BY_SPELLING[step.function].op
+        raise
+
+
+class _End(state.State):
+    """The model and torch, side by side, after the whole program."""
+
+    def __init__(self, plan: Plan, program: Program, snapshot: Snapshot) -> None:
+        super().__init__(plan.case, program)
+        self.plan, self.snapshot, self.seen = plan, snapshot, snapshot.tensors
+        self.contents |= snapshot.changed
+        self._versions = dict.fromkeys(self.live, 0)
+        self._first_names = {tensor: name for name, tensor in reversed(self.live.items())}
+        self._checked: dict[str, Tensor] = {}
+        #: Whether it is open, for some tensor, whose memory it shares.
+        self._undecided = not all(tensor.sharing_promised for tensor in self.live.values())
+
+    def check(self) -> None:
+        plan, names = self.plan, self.case.names
+        writer = next(filter(writes, reversed(plan.inside)), None)
+        with _blaming(writer or plan.inside[-1]):
+            for name in list(names.values())[: len(self.case.inputs) + len(plan.before)]:
+                self._check_argument(name, writer)
+        for step in plan.returned:
+            with _blaming(step):
+                name = names[step]
+                state.check_structure(name, self.program.values[step], self.snapshot.result[name])
+                for key in self.live:
+                    if key.partition("[")[0] == name:
+                        self._check_result(key)
+        if plan.after:
+            with _blaming(plan.inside[-1]):
+                ruling.check_gradients(self, len(self.case.steps) - 1)
+
+    def _check_argument(self, name: str, writer: Call | None) -> None:
+        tensor = self._checked[name] = self.live[name]
+        written = writer is not None and tensor.version.count > 0
+        aspect = "keeps-inputs"
+        if writer and written:
+            aspect = "out" if "out" in writer.kwargs else "in-place"
+            _allow_either_zero(tensor)
+        # Version counters are autograd's record of single steps, which a compiler merges.
+        self.seen[name].bumped = tensor.version.count > 0
+        self._check_bystander(name, tensor, tensor.side_effect or aspect, self.snapshot, written)
+
+    def _check_result(self, name: str) -> None:
+        tensor, seen = self.live[name], self.seen[name]
+        state.check_type(name, tensor, seen)
+        if tensor.numel() and not self._undecided:
+            for other, earlier in self._checked.items():
+                shares = earlier.storage is tensor.storage
+                if earlier.numel() and shares != (self.seen[other].block == seen.block):
+                    no = "" if shares else "not "
+                    message = f"{name} should {no}share memory with {other}"
+                    test = no + self._sharing_test(name, other)
+                    raise Mismatch("sharing", "aliasing", message, test)
+        if tensor.numel() and self._has_promised_strides(tensor):
+            state.check_layout(name, tensor, seen, "strides", with_offset=False)
+        _allow_either_zero(tensor)
+        self._check_elements(name, tensor)
+        if seen.requires_grad != tensor.requires_grad:
+            message = f"{name}.requires_grad is {seen.requires_grad}"
+            test = f"{name}.requires_grad == {tensor.requires_grad}"
+            raise Mismatch("requires-grad", "wrong-requires-grad", message, test)
+        self._checked[name] = tensor
+
+    def _has_promised_strides(self, tensor: Tensor) -> bool:
+        """Only while no step before it was free to choose its own."""
+        others = (each for each in self.live.values() if each is not tensor)
+        settled = all(each.strides_promised for each in others)
+        return tensor.strides_promised and settled and not self._undecided
+
+
+def _allow_either_zero(tensor: Tensor) -> None:
+    """Compilers drop `x + 0` and the like, and promise nothing of the sign of a zero."""
+    if tensor.dtype.is_inexact:
+        storage = tensor.storage
+        slack = np.zeros(len(storage.cells)) if storage.slack is None else storage.slack
+        storage.slack = np.maximum(slack, EITHER_ZERO)

@@ -1,0 +1,75 @@
+"""What the model says of a whole program, whose steps can't be watched one by one."""
+
+import numpy as np
+
+from torchconform.judge.compiled.plan import Plan
+from torchconform.reference.core.accuracy import EITHER_ZERO
+from torchconform.reference.core.case import Call, Case, leaves, mapped
+from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
+from torchconform.reference.core.program import Program
+from torchconform.reference.core.semantics import BY_SPELLING, is_in_place
+from torchconform.reference.core.tensor import Tensor
+
+#: Their values, their refusals or whether they copy depend on the strides of their input.
+_READ_STRIDES = {
+    "as_strided", "as_strided_scatter", "contiguous", "flatten", "is_contiguous", "reshape",
+    "storage", "storage_offset", "stride", "view", "view_as_complex",
+}  # fmt: skip
+
+
+def foresee(case: Case, device: str) -> Program | None:
+    """The model at the program's end. None if it is invalid, or a step builds on an open choice.
+
+    A compiler may keep an intermediate result in a wider dtype, so any rounding is such a choice.
+    """
+    if (plan := Plan.of(case)) is None:
+        return None
+    program, unrounded = Program(Terms(device)), Program(Terms(device, rounding=False))
+    may_refuse = False
+    try:
+        for step in (*plan.before, *plan.inside):
+            pairs = zip(_sources(program, step), _sources(unrounded, step))
+            if not all(_is_settled(*pair) for pair in pairs):
+                return None
+            if _writes_blindly(program, step) or _leans_on_open_strides(program, step):
+                return None
+            program.run(step)
+            may_refuse |= program.terms.refusal_allowed
+            if step is not plan.inside[-1]:
+                unrounded.run(step)
+        for step in plan.after:
+            program.run(step)
+    except (Refused, Unspecified):
+        return None
+    program.terms.refusal_allowed |= may_refuse
+    return None if any(tensor.has_lost_its_history for tensor in _live(program)) else program
+
+
+def writes(step: Call) -> bool:
+    return is_in_place(step.function) or "out" in step.kwargs or bool(step.kwargs.get("inplace"))
+
+
+def _sources(program: Program, step: Call) -> list[Tensor]:
+    return list(leaves(mapped((step.args, step.kwargs), program.resolve), Tensor))
+
+
+def _is_settled(tensor: Tensor, unrounded: Tensor) -> bool:
+    if tensor.promise or (tensor.slack is not None and (tensor.slack > EITHER_ZERO).any()):
+        return False
+    return np.array_equal(tensor.values, unrounded.values, equal_nan=tensor.dtype.is_inexact)
+
+
+def _writes_blindly(program: Program, step: Call) -> bool:
+    """Whether it writes while it is open which tensors share memory."""
+    return writes(step) and not all(tensor.sharing_promised for tensor in _live(program))
+
+
+def _leans_on_open_strides(program: Program, step: Call) -> bool:
+    if BY_SPELLING[step.function].op not in _READ_STRIDES and "memory_format" not in step.kwargs:
+        return False
+    chosen = {t.storage for t in _live(program) if not (t.strides_promised and t.numel())}
+    return any(source.storage in chosen for source in _sources(program, step))
+
+
+def _live(program: Program) -> list[Tensor]:
+    return list(leaves(list(program.values.values()), Tensor))

@@ -1,0 +1,50 @@
+"""The enumerated and generated cases of an operation, in the order that the seed fixes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import ceil
+from typing import NamedTuple
+
+from torchconform.reference.core.case import Case
+from torchconform.reports.results import Selection
+from torchconform.search.generation import BATCH, explore, seed_of
+from torchconform.search.programs import programs
+from torchconform.spec.operation import Operation
+from torchconform.spec.profiles import PROFILES
+from torchconform.strategies.core.choices import STRUCTURES, VARIANTS, Decisions
+from torchconform.strategies.core.forms import Generator
+
+
+class Supplied(NamedTuple):
+    case: Case
+    decisions: Decisions | None = None  # behind it, if it was drawn
+    scope: int = 0  # the largest rank and size, if it was enumerated
+    progress: float = 0.0  # through the generated cases, from 0 to 1
+
+
+def generator_of(operation: Operation, selection: Selection) -> Generator | None:
+    generator, thorough = operation.generator, PROFILES[selection.profile].thorough
+    return generator and replace(generator, second_derivatives=thorough)
+
+
+def supply(operation: Operation, selection: Selection, share: float = 1.0) -> Iterator[Supplied]:
+    """`share` is the part of the profile's budget to spend."""
+    if (generator := generator_of(operation, selection)) is None:
+        return
+    budget = PROFILES[selection.profile].cases * selection.scale * operation.effort * share
+    if selection.mode != "eager":
+        yield from map(Supplied, programs(operation, selection, budget))
+        return
+    scope, enumerated = generator.enumerated(int(budget / 2))
+    yield from (Supplied(case, scope=scope) for case in enumerated)
+    count, per_example = ceil(budget / VARIANTS) * VARIANTS, STRUCTURES * VARIANTS
+    for start in range(0, count, BATCH):
+        wanted = min(BATCH, count - start)
+        batch: list[tuple[Case, Decisions]] = []
+        seed = seed_of(selection.seed, operation.name, start)
+        # Hypothesis starts with all zeros, which make one simplest structure several times over.
+        explore(generator.examples(), seed, ceil(wanted / per_example) + 1, batch.extend)
+        batch[:] = batch[per_example - VARIANTS :][:wanted]
+        batch.reverse()  # so that each case's storages are freed once it is judged
+        for k in range(len(batch)):
+            yield Supplied(*batch.pop(), progress=(start + k) / count)

@@ -1,0 +1,222 @@
+"""Checks one operation: fixed, enumerated and generated cases, with failures grouped by cause."""
+
+import contextlib
+import gc
+import hashlib
+import time
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby, tee
+
+from torchconform.builds.dispatch import HEEDS_ONEDNN_LIMIT, USUAL, thorough_setups
+from torchconform.judge.observation import Observation
+from torchconform.reference.core.case import Case
+from torchconform.reference.core.parse import parse
+from torchconform.reference.core.source import step_lines
+from torchconform.registry import divergences
+from torchconform.reports.results import Coverage, Tally
+from torchconform.search.batching import Restraint, spared_note
+from torchconform.search.cases import generator_of, supply
+from torchconform.search.findings import finding
+from torchconform.search.generation import Stop
+from torchconform.search.hardware import survey
+from torchconform.search.trial import Failure, Trial, repeats, ruled
+from torchconform.spec.bench import Bench
+from torchconform.spec.check import Report
+from torchconform.spec.operation import Operation
+from torchconform.spec.profiles import PROFILES
+from torchconform.strategies.core.choices import Decisions
+from torchconform.strategies.core.features import features
+from torchconform.strategies.core.shrinking import shrink
+
+CAUSES_PER_SYMPTOM = 3
+SHRINK_SECONDS = 6.0  # for one cause
+SHRINKS = 6  # for one operation
+MOST_HANGS = 30
+
+
+@dataclass
+class Group:
+    """Failures with one symptom and the same features."""
+
+    smallest: Failure
+    decisions: Decisions | None = None  # behind it, if it was drawn
+    count: int = 0
+
+
+class Search:
+    def __init__(self, operation: Operation, family: str, bench: Bench) -> None:
+        self.operation, self.bench = operation, bench
+        self.report = Report(name=operation.name)
+        self.coverage = Coverage(op=operation.name, family=family)
+        self.cases: Counter[str] = Counter()
+        self.features: Counter[str] = Counter()
+        self.groups: dict[tuple[str, ...], dict[frozenset[str], Group]] = defaultdict(dict)
+        self.digest = hashlib.sha256()
+        survey(bench)
+        self.restraint = Restraint(bench)
+        self.shrinks = self.spared = 0
+
+    def run(self) -> Report:
+        started, report = time.monotonic(), self.report
+        rules = self.operation.rules.values()
+        report.not_applicable = [rule.id for rule in rules if not self.bench.holds(rule)]
+        report.not_checked = [rule.id for rule in rules if not self.bench.can_check(rule)]
+        if not self.bench.is_on(self.operation.devices):
+            return report
+        try:
+            with contextlib.suppress(Stop), _collecting_seldom():
+                self._try_cases()
+            report.findings = [
+                finding(cause, count, repeats(self.bench, cause), self.bench)
+                for cause, count in self._causes()
+            ]
+        finally:
+            self.bench.worker.switch(USUAL)
+        if self.spared:
+            report.not_tested.append(spared_note(self.operation.name, self.spared))
+        report.cases = dict(self.cases)
+        self.coverage.features = dict(sorted(self.features.items()))
+        self.coverage.digest = self.digest.hexdigest()[:16]
+        self.coverage.seconds = round(time.monotonic() - started, 2)
+        report.coverage = self.coverage
+        return report
+
+    def _try_cases(self) -> None:
+        if self.bench.selection.pinned:
+            self._try_pinned()
+        self._try_generated()
+
+    def _try_pinned(self) -> None:
+        for case in self.operation.witnesses:
+            if (trial := self._try(case)) and trial.ruling.outcome == "unsupported":
+                self.report.unsupported = True
+        for known in divergences():
+            if known.op == self.operation.name and known.applies_to(self.bench):
+                trial = self._try(parse(known.reproducer))
+                gone = trial and trial.ruling.outcome in ("passed", "unspecified")
+                if gone and not known.erratic and known.was_seen_on(self.bench):
+                    self.report.stale.append(known.id)
+
+    def _try_generated(self) -> None:
+        bench = self.bench
+        thorough = PROFILES[bench.selection.profile].thorough and bench.device_type == "cpu"
+        capability, heeds = bench.worker.build.cpu_capability, bench.is_among(HEEDS_ONEDNN_LIMIT)
+        setups = thorough_setups(capability, limit_onednn=heeds) if thorough else [USUAL]
+        supplied = supply(self.operation, bench.selection)
+        for setup, part in groupby(supplied, lambda each: setups[int(each.progress * len(setups))]):
+            bench.worker.switch(setup)
+            ahead, behind = tee(part)
+            observed = self.restraint.observe_each(each.case for each in ahead)
+            for seen, (case, decisions, scope, _) in zip(observed, behind):
+                self._note(case, seen, decisions)
+                if scope:
+                    self.features[f"enumerated:rank-and-size-to-{scope}"] += 1
+
+    def _try(self, case: Case) -> Trial | None:
+        return self._note(case, self.restraint.observe(case), None)
+
+    def _note(
+        self, case: Case, seen: Observation | None, decisions: Decisions | None
+    ) -> Trial | None:
+        self.digest.update(fingerprint(case))
+        if seen is None:
+            self.spared += 1
+            return None
+        trial = ruled(self.bench, case, seen)
+        self._count(case, trial)
+        if (failure := trial.failure) is not None:
+            group = self.groups[failure.symptom].setdefault(failure.features, Group(failure))
+            if failure.size <= group.smallest.size:
+                group.smallest, group.decisions = failure, decisions
+            group.count += 1
+            if self.restraint.hangs >= MOST_HANGS:
+                self.report.incomplete.append(
+                    f"{self.operation.name}: cut short by hangs or lost devices"
+                )
+                raise Stop
+        return trial
+
+    def _attempt(self, case: Case) -> Trial | None:
+        """None for a call that would only poison the device once more."""
+        seen = self.restraint.observe(case)
+        return ruled(self.bench, case, seen) if seen else None
+
+    def _count(self, case: Case, trial: Trial) -> None:
+        outcome = trial.ruling.outcome
+        self.cases.update(self.operation.rules_met(trial.ruling.judged))
+        self.features.update(features(case) | self.bench.worker.setup.features)
+        column = "known" if trial.failure and trial.failure.divergence else outcome
+        dtype = case.inputs[0].dtype.name if case.inputs else _dtype_argument(case)
+        tally = self.coverage.dtypes.setdefault(dtype, Tally())
+        setattr(tally, column, getattr(tally, column) + 1)
+
+    def _causes(self) -> Iterator[tuple[Failure, int]]:
+        """Each with the number of failures that it explains."""
+        return (each for symptom in list(self.groups) for each in self._causes_of(symptom))
+
+    def _causes_of(self, symptom: tuple[str, ...]) -> Iterator[tuple[Failure, int]]:
+        """A shrunk case has only the features that its cause needs, so it explains every failure
+        that has them too. What it leaves unexplained has another cause.
+        """
+        groups = sorted(self.groups[symptom].values(), key=lambda group: group.smallest.size)
+        causes: list[Failure] = []
+        while groups:
+            cause = self._under_the_usual_setup(self._shrunk(groups[0], causes))
+            causes.append(cause)
+            last = cause.divergence is not None or len(causes) == CAUSES_PER_SYMPTOM
+            explained = [g for g in groups if last or cause.features <= g.smallest.features]
+            explained = [groups[0], *(group for group in explained if group is not groups[0])]
+            groups = [group for group in groups if group not in explained]
+            yield cause, sum(group.count for group in explained)
+
+    def _under_the_usual_setup(self, failure: Failure) -> Failure:
+        """Unless it needs its own."""
+        if failure.setup == USUAL:
+            return failure
+        self.bench.worker.switch(USUAL)
+        again = trial.failure if (trial := self._attempt(failure.case)) else None
+        return again if again and again.symptom == failure.symptom else failure
+
+    def _shrunk(self, group: Group, earlier: list[Failure]) -> Failure:
+        best, generator = group.smallest, generator_of(self.operation, self.bench.selection)
+        if not (group.decisions and generator) or best.divergence or self.shrinks == SHRINKS:
+            return best
+        self.shrinks += 1
+        self.bench.worker.switch(best.setup)
+
+        def retry(decisions: Decisions) -> Decisions | None:
+            nonlocal best
+            case, taken = generator.replay(decisions)
+            failure = trial.failure if (trial := self._attempt(case)) else None
+            if not failure or failure.symptom != best.symptom:
+                return None
+            if any(cause.features <= failure.features for cause in earlier):
+                return None
+            best = min(failure, best, key=lambda each: each.size)
+            return taken
+
+        shrink(group.decisions, retry, SHRINK_SECONDS)
+        return best
+
+
+@contextlib.contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """A batch holds many small objects and few cycles, which the collector would walk in vain."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+def fingerprint(case: Case) -> bytes:
+    inputs = [(x.dtype.name, x.shape, x.strides, zlib.crc32(x.data)) for x in case.inputs]
+    return repr((step_lines(case), inputs)).encode()
+
+
+def _dtype_argument(case: Case) -> str:
+    return getattr(case.steps[-1].kwargs.get("dtype"), "name", "none")

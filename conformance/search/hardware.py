@@ -1,0 +1,31 @@
+"""Which known divergences this hardware has, of those that were seen on other hardware."""
+
+from torchconform.judge.observation import observe
+from torchconform.judge.ruling import judge
+from torchconform.reference.core.parse import parse
+from torchconform.registry import divergences
+from torchconform.spec.bench import Bench
+from torchconform.spec.divergence import Divergence
+
+
+def survey(bench: Bench) -> None:
+    """Set aside those whose reproducer passes here, so that they excuse nothing.
+
+    All are tried at once, or a check's findings would depend on the checks before it.
+    """
+    if bench.absent is None:
+        expected = [each for each in divergences() if each.applies_to(bench) and not each.erratic]
+        doubtful = [known for known in expected if known.cpus or _is_foreign(known, bench)]
+        bench.absent = {known.id for known in doubtful if _passes(known, bench)}
+
+
+def _is_foreign(known: Divergence, bench: Bench) -> bool:
+    """One that kills the worker is not tried, since that costs a start of the device."""
+    fatal = known.corrupts or {"crash", "hang"} & set(known.kinds.split())
+    return bench.is_accelerator and not (known.was_seen_on(bench) or fatal)
+
+
+def _passes(known: Divergence, bench: Bench) -> bool:
+    case = parse(known.reproducer)
+    seen = observe(bench.worker, case, bench.patience)
+    return judge(case, seen, bench.device_type).outcome == "passed"

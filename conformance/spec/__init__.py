@@ -1,0 +1,1 @@
+"""What declarations are made of: operations, rules, divergences, benches and profiles."""

@@ -1,0 +1,81 @@
+"""A bench: what every check runs on."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from torchconform.builds.remote import Worker
+from torchconform.judge.refusals import hinges_on_values
+from torchconform.reference.core.parse import parse
+from torchconform.reports.results import Selection
+from torchconform.spec.rule import Rule
+
+
+@dataclass
+class Bench:
+    """The torch under test, and what was asked of it."""
+
+    worker: Worker
+    selection: Selection
+    #: The ids of known divergences that this hardware does not have, once `presence` has looked.
+    absent: set[str] | None = None
+
+    @property
+    def is_accelerator(self) -> bool:
+        return self.device_type not in ("cpu", "meta")
+
+    @property
+    def has_values(self) -> bool:
+        return self.device_type != "meta"
+
+    @property
+    def computes_on_cpu(self) -> bool:
+        return self.device_type == "cpu" or "computes_on_cpu" in self.worker.build.settings
+
+    @property
+    def device_type(self) -> str:
+        return self.selection.device.partition(":")[0]
+
+    @property
+    def compiles(self) -> bool:
+        return self.selection.mode != "eager"
+
+    @property
+    def patience(self) -> float:
+        """Seconds after which a step counts as hung. An accelerator may compile kernels first."""
+        return 15.0 if self.device_type == "cpu" else 60.0
+
+    @cached_property
+    def _release(self) -> Version:
+        try:
+            return Version(Version(self.worker.build.torch).base_version)
+        except InvalidVersion:  # a private build is taken for the newest
+            return Version("9999")
+
+    def is_among(self, releases: str) -> bool:
+        return _is_among(self._release, releases)
+
+    def holds(self, rule: Rule) -> bool:
+        if self.compiles and ".rejects-" in rule.id:  # only valid programs are compiled
+            return False
+        return self.is_among(rule.releases) and self.is_on(rule.devices)
+
+    def can_check(self, rule: Rule) -> bool:
+        if self.has_values:
+            return True
+        return not (rule.needs_values or (rule.refused and hinges_on_values(parse(rule.refused))))
+
+    def is_on(self, devices: str) -> bool:
+        named = devices.split()
+        return (
+            not named
+            or self.device_type in named
+            or (self.is_accelerator and "accelerator" in named)
+        )
+
+
+@cache
+def _is_among(release: Version, releases: str) -> bool:
+    return release in SpecifierSet(releases)

@@ -1,0 +1,1 @@
+"""Runs checks and gates: settings, scheduling, shards, the verdict and the results folder."""

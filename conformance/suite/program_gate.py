@@ -1,0 +1,80 @@
+"""`gate -- SCRIPT`: the program's runs, and then what could reach it."""
+
+import click
+
+from torchconform.base import interrupts
+from torchconform.base.progress import stages
+from torchconform.base.text import printable
+from torchconform.builds.remote import Worker
+from torchconform.gate.program import cleanup, environments, reproducers
+from torchconform.gate.program.gating import Gating
+from torchconform.gate.program.program import NOTICE, Program
+from torchconform.gate.program.reach import Reach
+from torchconform.gate.program.runs import Runner
+from torchconform.gate.program.sources import ProgramSource
+from torchconform.gate.replay.section import ReplayedWorkload
+from torchconform.gate.sections import sections
+from torchconform.gate.verdict import Evidence
+from torchconform.reports.results import Build, Selection
+from torchconform.suite import pool
+from torchconform.suite.runner import processes_for
+
+_SECTIONS_EACH = 10  # a process must first import both builds, which costs as much as these
+
+
+def gate_program(
+    program: Program, old: str, new: str, selection: Selection, workers: int | None
+) -> Evidence:
+    with cleanup.scratch_folder() as scratch:
+        runner = Runner(program, selection, scratch)
+        sides = environments.both(old, new)
+        if selection.device != "cpu":  # a missing one is refused before the long runs
+            Worker(sides[1].python, selection.device, selection.preload).close()
+        click.echo(printable(NOTICE.format(program.name)), err=True)
+        with stages() as progress:
+            gating = Gating(runner, *sides, progress)
+            try:
+                gating.run()
+            except KeyboardInterrupt:
+                gating.found.incomplete.append(interrupts.INTERRUPTED)
+    found = gating.found
+    builds = _add_what_could_reach(gating, selection, workers)
+    options = _options(program, selection)
+    for change in found.changes:
+        change.script = change.script or reproducers.of_program(
+            change, program, sides[0].python, options
+        )
+    return Evidence(old=builds[0], new=builds[1], comparisons={"program": found})
+
+
+def _add_what_could_reach(
+    gating: Gating, selection: Selection, workers: int | None
+) -> tuple[Build, Build]:
+    found, reach = gating.found, Reach(gating.workload)
+    replayed, left_out = reach.replayed({site for each in found.changes for site in each.sites})
+    source = ProgramSource(tuple(gating.uses))
+    job = pool.Job(selection, replayed, gating.old.python, gating.new.python, extra=[source])
+    called = reach.calls_by_operation()
+    modelled = [name for name in sections(selection, None) if name in called]
+    inputs = dict.fromkeys([ReplayedWorkload.name, source.name, *modelled])
+    if gating.summary.new is None or interrupts.INTERRUPTED in found.incomplete:
+        inputs = {}
+    else:
+        click.echo("Looking for what could reach it", err=True)
+    with pool.Pool(job, processes_for(len(inputs) // _SECTIONS_EACH, workers)) as processes:
+        done, trouble = pool.gather(processes, pool.compare, inputs)
+        old, new = processes.builds()
+    assert old and new
+    done = {name: done[name] for name in inputs if name in done}
+    found.changes += list(reach.changes(done, found.changes))
+    found.cases = sum(each.cases for each in done.values())
+    found.incomplete += [*trouble, *(why for each in done.values() for why in each.incomplete)]
+    found.not_tested += left_out
+    return old, new
+
+
+def _options(program: Program, selection: Selection) -> list[str]:
+    words = ["--seed", str(selection.seed), "--device", selection.device]
+    words += [word for module in selection.preload for word in ("--preload", module)]
+    words += [word for path in program.share for word in ("--share", str(path))]
+    return [*words, "--time-limit", str(program.time_limit)] if program.time_limit else words

@@ -1,0 +1,46 @@
+"""What a command was asked to do, with users' own operations loaded."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from torchconform import registry
+from torchconform.base.errors import UserError
+from torchconform.base.text import unknown
+from torchconform.checks import catalogue
+from torchconform.reports.results import Expected, Selection
+
+
+class Settings(msgspec.Struct, kw_only=True):
+    selection: Selection
+    torch: str | None = None
+    out: str = "torchconform-out"
+
+    @staticmethod
+    def of(torch: str | None, out: str, no_pinned: bool = False, **chosen: Any) -> "Settings":
+        """From the values of OPTIONS."""
+        selection = msgspec.convert({**chosen, "pinned": not no_pinned}, Selection)
+        selection.known = (click.get_current_context().default_map or {}).get("known", [])
+        own = registry.load(selection.declare)
+        _check_rules(selection.known)
+        selection.ops = selection.ops or [each.name for each in own]
+        # A library that cannot be imported is then a usage error, and no finding.
+        needed = [each.module for each in own if each.module]
+        selection.preload = list(dict.fromkeys([*selection.preload, *needed]))
+        return Settings(selection=selection, torch=torch, out=out)
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.out)
+
+
+def _check_rules(known: Sequence[Expected]) -> None:
+    rules = {rule.id for check in catalogue.checks().values() for rule in check.rules}
+    for entry in known:
+        for rule in set(entry.rule) - rules:
+            raise UserError(
+                f"known divergence {entry.id!r}: {unknown('rule', rule, sorted(rules))}"
+            )
