@@ -16,7 +16,7 @@ from torchconform.builds.interpreters import find_python
 from torchconform.builds.remote import Worker
 from torchconform.registry import operations
 from torchconform.reports.results import Selection
-from torchconform.search.cases import supply
+from torchconform.search.cases import cases_for
 from torchconform.search.eager import Search, fingerprint
 from torchconform.spec.bench import Bench
 
@@ -69,7 +69,7 @@ def main() -> None:
         Search(operations()["mul"], "", Bench(worker, Selection(scale=0.05))).run()  # start-up
         for op in given.ops:
             operation = operations()[op]
-            distinct = len({fingerprint(each.case) for each in supply(operation, selection)})
+            distinct = len({fingerprint(each.case) for each in cases_for(operation, selection)})
             bare += bare_seconds()
             before = clocks(worker)
             Search(operation, "", Bench(worker, selection)).run()

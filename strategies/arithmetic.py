@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Input, call
+from torchconform.reference.core.case import Input, Step, call
 from torchconform.reference.core.promotion import promote_types
 from torchconform.strategies.core.draw import Draw
 from torchconform.strategies.core.operands import AWAY_FROM_ZERO, operands, promoted_dtype
@@ -15,7 +15,7 @@ _MODEST = ("small", "eighths", "positive")
 _EXPONENTS = (2, 3, 0, 1, -1, -2, 0.5, -0.5, 2.0, 3.0, 1.0, 0.0, 4, 5, 1.5, -3)
 
 
-def scaled_sum(draw: Draw) -> Call:
+def scaled_sum(draw: Draw) -> Step:
     a, b = operands(draw, scalar_first=True)
     if draw.spelling.startswith("operator.") or draw.sometimes(0.5):
         return call(a, b)
@@ -27,11 +27,11 @@ def scaled_sum(draw: Draw) -> Call:
     return call(a, b, alpha=draw.scalar(dtype, awkward=0.1))
 
 
-def mul(draw: Draw) -> Call:
+def mul(draw: Draw) -> Step:
     return call(*operands(draw, scalar_first=True))
 
 
-def div(draw: Draw) -> Call:
+def div(draw: Draw) -> Step:
     takes_mode = not draw.spelling.startswith("operator.") and "true" not in draw.spelling
     if not takes_mode or draw.sometimes(0.15):
         return call(*_division(draw))
@@ -39,7 +39,7 @@ def div(draw: Draw) -> Call:
     return call(*(whole_division(draw) if mode else _division(draw)), rounding_mode=mode)
 
 
-def floor_divide(draw: Draw) -> Call:
+def floor_divide(draw: Draw) -> Step:
     return call(*whole_division(draw))
 
 
@@ -71,7 +71,7 @@ def _overflowing(draw: Draw, a: Any, b: Any) -> tuple[Any, Any]:
     return a, b
 
 
-def pow(draw: Draw) -> Call:
+def pow(draw: Draw) -> Step:
     modest = draw.smooth or draw.sometimes(0.6)
     bases = ("positive", "positive", "small") if draw.smooth else None
     a, b = operands(

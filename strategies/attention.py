@@ -8,7 +8,7 @@ import numpy as np
 
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import accumulator
-from torchconform.reference.core.case import Call, Case, Input, step
+from torchconform.reference.core.case import Case, Input, Step, step
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.shapes import Shape, dense_strides, replaced
 from torchconform.strategies.core.draw import Draw
@@ -17,7 +17,7 @@ from torchconform.strategies.core.forms import with_backward
 _ORDINARY = ("eighths", "uniform", "small", "sparse")
 
 
-def scaled_dot_product_attention(draw: Draw) -> Call | Case:
+def scaled_dot_product_attention(draw: Draw) -> Step | Case:
     """The fused kernels take four dims, one feature size, and features that are adjacent."""
     fusable = draw.chance(0.55)
     queries, keys, features = _sizes(draw)

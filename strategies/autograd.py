@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Case, Input, step
+from torchconform.reference.core.case import Case, Input, Step, step
 from torchconform.reference.core.shapes import Shape, broadcasts_to
 from torchconform.reference.core.tensor import Tensor
 from torchconform.strategies.core.draw import Draw
@@ -88,7 +88,7 @@ def _with_passes(chain: Chain) -> Case:
     return Case.of(*chain.steps, first, *spoilers, second)
 
 
-def _pass(chain: Chain, name: Name, tensor: Tensor, **options: bool) -> Call:
+def _pass(chain: Chain, name: Name, tensor: Tensor, **options: bool) -> Step:
     draw = chain.draw
     implicit = tensor.numel() == 1 and not tensor.dtype.is_complex and draw.sometimes(0.6)
     gradient = None
@@ -100,7 +100,7 @@ def _pass(chain: Chain, name: Name, tensor: Tensor, **options: bool) -> Call:
     return step("Tensor.backward", name, *([gradient] if gradient else []), **options)
 
 
-def _overwrite(chain: Chain) -> Call:
+def _overwrite(chain: Chain) -> Step:
     """A write to any tensor so far: recorded, under no_grad, or through a detached alias."""
     draw = chain.draw
     target = draw.varied(list(chain.tensors))
@@ -108,7 +108,7 @@ def _overwrite(chain: Chain) -> Call:
     if how == "detach":
         target = step("Tensor.detach", target)
     spelling = draw.varied(["Tensor.add_", "operator.imul", "Tensor.fill_"])
-    return Call(spelling, (target, 2), no_grad=how == "no_grad")
+    return Step(spelling, (target, 2), no_grad=how == "no_grad")
 
 
 def _is_moderate(tensor: Tensor) -> bool:
@@ -132,7 +132,7 @@ def _operand(chain: Chain, like: Tensor) -> Name:
     return leaf
 
 
-def _combine(chain: Chain, name: Name, tensor: Tensor) -> Call:
+def _combine(chain: Chain, name: Name, tensor: Tensor) -> Step:
     draw = chain.draw
     other = _operand(chain, tensor)
     if draw.sometimes(0.15):
@@ -143,24 +143,24 @@ def _combine(chain: Chain, name: Name, tensor: Tensor) -> Call:
     return step(spelling, *draw.varied([(name, other), (other, name)]))
 
 
-def _curve(chain: Chain, name: Name, tensor: Tensor) -> Call:
+def _curve(chain: Chain, name: Name, tensor: Tensor) -> Step:
     if not _is_moderate(tensor):
         return step("operator.mul", name, 0.125)
     return step(chain.draw.varied(["torch.exp", "Tensor.exp_", "torch.sin", "torch.square"]), name)
 
 
-def _sum(chain: Chain, name: Name, tensor: Tensor) -> Call:
+def _sum(chain: Chain, name: Name, tensor: Tensor) -> Step:
     return step("Tensor.sum", name, *chain.draw.varied([(), (0,), (-1, True)]))
 
 
-def _copy(chain: Chain, name: Name, tensor: Tensor) -> Call:
+def _copy(chain: Chain, name: Name, tensor: Tensor) -> Step:
     if chain.draw.sometimes(0.5):
         return step("Tensor.clone", name)
     among = dtypes.COMPLEX if tensor.dtype.is_complex else dtypes.FLOATS
     return step("Tensor.to", name, chain.draw.varied(among))
 
 
-def _write(chain: Chain, name: Name, tensor: Tensor) -> Call:
+def _write(chain: Chain, name: Name, tensor: Tensor) -> Step:
     other = _operand(chain, tensor)
     spelling = chain.draw.varied(["Tensor.copy_", "operator.iadd", "Tensor.mul_"])
     onto_itself = chain.tensors[other].storage is tensor.storage

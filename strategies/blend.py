@@ -3,7 +3,7 @@
 from typing import Any
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Input, call
+from torchconform.reference.core.case import Input, Step, call
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.shapes import Shape
 from torchconform.strategies.core.draw import Draw
@@ -12,7 +12,7 @@ from torchconform.strategies.core.operands import AWAY_FROM_ZERO, Patterns, oper
 _WEIGHTS = (0.25, 0.75, 0.5, 0.0, 1.0, 0.999, 1e-3, 0.49999)
 
 
-def lerp(draw: Draw) -> Call:
+def lerp(draw: Draw) -> Step:
     """Mostly in one dtype, and with weights on both sides of a half, where kernels switch ends."""
     among = dtypes.ALL if draw.sometimes(0.1) else (draw.dtype,)
     start, end = operands(draw, scalars=0, among=among)
@@ -28,15 +28,15 @@ def _fractions(draw: Draw) -> Patterns:
     return ("eighths",) if draw.sometimes(0.4) else None
 
 
-def addcmul(draw: Draw) -> Call:
+def addcmul(draw: Draw) -> Step:
     return _scaled(draw, None)
 
 
-def addcdiv(draw: Draw) -> Call:
+def addcdiv(draw: Draw) -> Step:
     return _scaled(draw, AWAY_FROM_ZERO if draw.smooth else None)
 
 
-def _scaled(draw: Draw, last: Patterns) -> Call:
+def _scaled(draw: Draw, last: Patterns) -> Step:
     a, b = operands(draw, scalars=0)
     c = _third(draw, a, b, draw.other_dtype(0.2), last)
     if last is None and draw.sometimes(0.12):  # as optimisers square a gradient

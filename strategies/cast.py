@@ -3,14 +3,14 @@
 from typing import Any
 
 from torchconform.reference.cast import SHORTHANDS, TENSOR_TYPES
-from torchconform.reference.core.case import DEVICE, Call, Constant, Input, call
+from torchconform.reference.core.case import DEVICE, Constant, Input, Step, call
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.shapes import Shape
 from torchconform.strategies.copy import anywhere, cast_partner, cast_source, shape_and_format
 from torchconform.strategies.core.draw import Draw
 
 
-def to(draw: Draw) -> Call:
+def to(draw: Draw) -> Step:
     shape, options = shape_and_format(draw, 0.3)
     dtype = cast_partner(draw, 0.8)
     form = draw.varied({"dtype": 5, "both": 2, "device": 2, "other": 2, "neither": 0.5})
@@ -32,12 +32,12 @@ def to(draw: Draw) -> Call:
     return call(input, *leading[form].values(), **options)
 
 
-def shorthand(draw: Draw) -> Call:
+def shorthand(draw: Draw) -> Step:
     shape, options = shape_and_format(draw, 0.15)
     return call(_source(draw, shape, SHORTHANDS[draw.spelling.removeprefix("Tensor.")]), **options)
 
 
-def type_(draw: Draw) -> Call:
+def type_(draw: Draw) -> Step:
     name = draw.varied(list(TENSOR_TYPES))
     wanted = draw.varied({cast_partner(draw, 0.8): 3, name: 1, Constant(name): 1})
     input = _source(draw, draw.shape(), wanted if isinstance(wanted, DType) else TENSOR_TYPES[name])
@@ -47,17 +47,17 @@ def type_(draw: Draw) -> Call:
     return call(input, wanted, **options)
 
 
-def type_as(draw: Draw) -> Call:
+def type_as(draw: Draw) -> Step:
     dtype = cast_partner(draw, 0.8)
     return call(_source(draw, draw.shape(), dtype), _model(draw, dtype))
 
 
-def cpu(draw: Draw) -> Call:
+def cpu(draw: Draw) -> Step:
     shape, options = shape_and_format(draw, 0.25)
     return call(_source(draw, shape, draw.dtype), **options)
 
 
-def cuda(draw: Draw) -> Call:
+def cuda(draw: Draw) -> Step:
     shape, options = shape_and_format(draw, 0.25)
     input = anywhere(draw, draw.tensor(shape), on_host=0.8)
     placing = {"device": draw.varied([DEVICE, "cuda", None]), "non_blocking": draw.sometimes(0.5)}

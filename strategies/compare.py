@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Input, call, step
+from torchconform.reference.core.case import Input, Step, call, step
 from torchconform.reference.core.fills import special_values
 from torchconform.strategies.core.draw import Draw
 from torchconform.strategies.core.operands import operands
@@ -14,24 +14,24 @@ from torchconform.strategies.core.operands import operands
 _FINE = ("near-ties", "bits", "special")
 
 
-def equality(draw: Draw) -> Call:
+def equality(draw: Draw) -> Step:
     return _comparison(draw, dtypes.ALL)
 
 
-def order(draw: Draw) -> Call:
+def order(draw: Draw) -> Step:
     if draw.breaks(0.02):
         draw.dtype = draw.varied(dtypes.COMPLEX)
     return _comparison(draw, dtypes.REAL)
 
 
-def isnan(draw: Draw) -> Call:
+def isnan(draw: Draw) -> Step:
     tensor = draw.tensor(draw.shape(), values=("special",) if draw.sometimes(0.3) else None)
     if tensor.dtype.is_inexact and tensor.numel() and draw.sometimes(0.5):
         tensor = draw.placing(tensor, [np.nan, complex(1, np.nan), -np.nan, np.inf])
     return call(draw.tracking(tensor, 0.08))
 
 
-def equal(draw: Draw) -> Call:
+def equal(draw: Draw) -> Step:
     tensor = draw.tensor(draw.shape())
     relation = draw.varied({"copy": 4, "one differs": 6, "view": 2, "reshaped": 2})
     if relation == "view":
@@ -47,7 +47,7 @@ def equal(draw: Draw) -> Call:
     return call(*draw.varied([list, reversed])([tensor, draw.with_values(values, dtype)]))
 
 
-def _comparison(draw: Draw, among: tuple[dtypes.DType, ...]) -> Call:
+def _comparison(draw: Draw, among: tuple[dtypes.DType, ...]) -> Step:
     patterns = draw.varied({None: 4, _FINE: 3, ("small",): 1})
     if patterns is _FINE and draw.dtype.is_integer and draw.sometimes(0.5):
         draw.dtype = dtypes.int64
@@ -75,7 +75,7 @@ def _neighbour(draw: Draw, number: Any) -> Any:
     return number * (1 + draw.varied([1, -1, 0]) * draw.varied([draw.dtype.eps, 2.0**-40]))
 
 
-def _alias(draw: Draw, tensor: Input) -> Input | Call:
+def _alias(draw: Draw, tensor: Input) -> Input | Step:
     """The same memory, which need not hold the same elements."""
     if draw.sometimes(0.3):
         return tensor

@@ -3,25 +3,25 @@
 from dataclasses import replace
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Input, call
+from torchconform.reference.core.case import Input, Step, call
 from torchconform.reference.core.fills import special_values
 from torchconform.reference.core.shapes import Shape
 from torchconform.strategies.core.draw import Draw
 from torchconform.strategies.core.layouts import span
 
 
-def any_tensor(draw: Draw) -> Call:
+def any_tensor(draw: Draw) -> Step:
     """For `conj` and `real`, which hand a real tensor back."""
     if draw.sometimes(0.3):
         return call(draw.tensor(draw.shape()))
     return call(_complex(draw, conjugated=0.5))
 
 
-def imag(draw: Draw) -> Call:
+def imag(draw: Draw) -> Step:
     return call(_real(draw) if draw.breaks() else _complex(draw, conjugated=0.5))
 
 
-def view_as_real(draw: Draw) -> Call:
+def view_as_real(draw: Draw) -> Step:
     if draw.breaks():
         return call(_real(draw))
     return call(_complex(draw, conjugated=0 if draw.smooth else 0.08))
@@ -36,7 +36,7 @@ def _complex(draw: Draw, conjugated: float) -> Input:
     return replace(tensor, conj=draw.sometimes(conjugated), neg=draw.sometimes(0.15))
 
 
-def view_as_complex(draw: Draw) -> Call:
+def view_as_complex(draw: Draw) -> Step:
     shape = draw.shape(max_rank=4)
     if draw.breaks(0.06):
         return call(_pairs(draw, shape, draw.varied(dtypes.ALL)))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from torchconform.reference.convert import DEVICE_TYPES
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import DEVICE, Call, Case, Input, call, step
+from torchconform.reference.core.case import DEVICE, Case, Input, Step, call, step
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.shapes import Shape, replaced
 from torchconform.strategies.copy import anywhere
@@ -26,14 +26,14 @@ def ndarray(
     return replace(array, strides=replaced(array.strides, dim, -stride), offset=offset)
 
 
-def item(draw: Draw) -> Call:
+def item(draw: Draw) -> Step:
     shape = draw.shape() if draw.breaks(0.15) else (1,) * draw.integer(0, 3)
     real = draw.spelling in ("builtins.float", "builtins.int") and draw.dtype.is_complex
     tensor = draw.tensor(shape, draw.dtype.real if real and not draw.sometimes(0.1) else None)
     return call(anywhere(draw, draw.tracking(tensor)))
 
 
-def tolist(draw: Draw) -> Call:
+def tolist(draw: Draw) -> Step:
     return call(anywhere(draw, draw.tracking(draw.tensor(draw.shape(max_rank=4, large=False)))))
 
 
@@ -46,7 +46,7 @@ def numpy(draw: Draw) -> Case:
     return Case.of(array, *([_write(draw, tensor, array)] if writes else []))
 
 
-def from_numpy(draw: Draw) -> Call | Case:
+def from_numpy(draw: Draw) -> Step | Case:
     if draw.breaks(0.03):
         return call(draw.one_of([[1.0], 1.0, draw.tensor((2,))]))
     if not draw.chance(0.3):
@@ -56,12 +56,12 @@ def from_numpy(draw: Draw) -> Call | Case:
     return Case.of(tensor, _write(draw, tensor, array))
 
 
-def _write(draw: Draw, tensor: Input | Call, array: Input | Call) -> Call:
+def _write(draw: Draw, tensor: Input | Step, array: Input | Step) -> Step:
     """To one side, for the other to show."""
     return draw.one_of([step("Tensor.fill_", tensor, 1), step("operator.setitem", array, ..., 1)])
 
 
-def torch_device(draw: Draw) -> Call:
+def torch_device(draw: Draw) -> Step:
     kind, index = draw.one_of(DEVICE_TYPES), draw.one_of([0, 1, 7, 12])
     if draw.breaks(0.2):
         names = ["gpu", "", kind.upper(), f"{kind}:", f"{kind}:-1", f"{kind}:x", f"{kind} 0"]

@@ -5,7 +5,7 @@ from math import isqrt, prod
 from typing import Any, NamedTuple
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Input
+from torchconform.reference.core.case import Input, Step
 from torchconform.reference.core.shapes import Shape, replaced
 from torchconform.strategies.core import layouts
 from torchconform.strategies.core.arguments import passing
@@ -40,7 +40,7 @@ _FAMILIAR = {
 }  # fmt: skip
 
 
-def conv2d(draw: Draw) -> Call:
+def conv2d(draw: Draw) -> Step:
     # In float32, two of every three kernels are for the backward pass.
     draw.smooth |= draw.dtype is dtypes.float32 and draw.sometimes(0.25)
     groups, depth, filters = _channels(draw)
@@ -125,7 +125,7 @@ def _emptied(draw: Draw, image: Shape, kernel: Shape) -> tuple[Shape, Shape]:
     return replaced(image, len(image) - draw.varied([1, 2]), 0), kernel
 
 
-def avg_pool2d(draw: Draw) -> Call:
+def avg_pool2d(draw: Draw) -> Step:
     axes = [_pooling(draw)]
     axes.append(axes[0] if draw.chance(0.4) else _pooling(draw))
     channels, taps = draw.one_of(_CHANNELS), axes[0].kernel * axes[1].kernel

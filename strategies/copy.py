@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Case, Input, call, step
+from torchconform.reference.core.case import Case, Input, Step, call, step
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.fills import special_values
 from torchconform.reference.core.formats import CHANNELS_LAST, CONTIGUOUS, PRESERVE
@@ -51,7 +51,7 @@ def cast_partner(draw: Draw, probability: float) -> DType:
     return draw.other_dtype(probability, dtypes.INEXACT if draw.smooth else dtypes.ALL)
 
 
-def clone(draw: Draw) -> Call:
+def clone(draw: Draw) -> Step:
     shape, options = shape_and_format(draw, 0.45)
     return call(anywhere(draw, draw.tensor(shape)), **options)
 
@@ -59,7 +59,7 @@ def clone(draw: Draw) -> Call:
 def detach(draw: Draw) -> Case:
     """Also `data` and `detach_`. A write to either side shows whose version counter moves."""
     writes = draw.chance(0.4)
-    source: Input | Call = draw.tracking(draw.tensor(draw.shape(), writable=writes), 0.6)
+    source: Input | Step = draw.tracking(draw.tensor(draw.shape(), writable=writes), 0.6)
     if draw.chance(0.35):
         source = step("Tensor.clone", source)
     if draw.chance(0.15):
@@ -72,7 +72,7 @@ def detach(draw: Draw) -> Case:
     return Case.of(detached, replace(step("Tensor.fill_", source, 1), no_grad=True))
 
 
-def copy_(draw: Draw) -> Call | Case:
+def copy_(draw: Draw) -> Step | Case:
     shape = draw.shape()
     target = anywhere(draw, draw.tensor(shape))
     if not draw.smooth and draw.sometimes(0.04):
@@ -104,7 +104,7 @@ def _copy_within(draw: Draw) -> Case:
     return Case.of(step("Tensor.copy_", target, source))
 
 
-def fill_(draw: Draw) -> Call | Case:
+def fill_(draw: Draw) -> Step | Case:
     target = draw.tensor(draw.shape())
     dtype = cast_partner(draw, 0.35)
     if not draw.chance(0.6 if draw.smooth else 0.3):
@@ -117,13 +117,13 @@ def fill_(draw: Draw) -> Call | Case:
     return _writing(draw, target, value)
 
 
-def zero_(draw: Draw) -> Call | Case:
+def zero_(draw: Draw) -> Step | Case:
     return _writing(draw, draw.tensor(draw.shape()))
 
 
-def _writing(draw: Draw, target: Input, *args: Any, **kwargs: Any) -> Call | Case:
+def _writing(draw: Draw, target: Input, *args: Any, **kwargs: Any) -> Step | Case:
     """The write; now and then to a leaf that requires grad, which only `no_grad` allows."""
     if draw.smooth or not draw.sometimes(0.12):
         return call(target, *args, **kwargs)
-    write = Call(draw.spelling, (target, *args), kwargs, no_grad=draw.sometimes(0.5))
+    write = Step(draw.spelling, (target, *args), kwargs, no_grad=draw.sometimes(0.5))
     return Case.of(write).with_inputs(lambda tensor: draw.tracking(tensor, 0.6))

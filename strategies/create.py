@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import DEVICE, Call, Case, Input, call, mapped, step
+from torchconform.reference.core.case import DEVICE, Case, Input, Step, call, mapped, step
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.fills import special_values
 from torchconform.reference.core.formats import PRESERVE
@@ -35,7 +35,7 @@ def options(draw: Draw, typed: float = 0.75) -> dict[str, Any]:
     return chosen
 
 
-def _creation(draw: Draw, *args: Any, **kwargs: Any) -> Call | Case:
+def _creation(draw: Draw, *args: Any, **kwargs: Any) -> Step | Case:
     """The call; as a finished case if it has an option that would apply to an `out=` too."""
     if {"requires_grad", "memory_format"} & kwargs.keys():
         return Case.of(step(draw.spelling, *args, **kwargs))
@@ -48,34 +48,34 @@ def perhaps_negative(draw: Draw, shape: Shape) -> Shape:
     return shape
 
 
-def sized(draw: Draw, shape: Shape) -> Call:
+def sized(draw: Draw, shape: Shape) -> Step:
     """The sizes one by one, as a tuple, as a list or by keyword."""
     shape = perhaps_negative(draw, shape)
     spelt = [call(shape), call(list(shape)), call(size=shape)]
     return draw.varied([call(*shape), *spelt] if shape else spelt)
 
 
-def constant(draw: Draw) -> Call | Case:
+def constant(draw: Draw) -> Step | Case:
     """For `zeros` and `ones`."""
     sizes = sized(draw, draw.shape())
     return _creation(draw, *sizes.args, **sizes.kwargs, **options(draw))
 
 
-def empty(draw: Draw) -> Call | Case:
+def empty(draw: Draw) -> Step | Case:
     shape, layout = shape_and_format(draw, 0.35)
     if layout and layout["memory_format"] != PRESERVE:
         return _creation(draw, shape, **layout, **options(draw))
     return constant(draw)
 
 
-def new_ones(draw: Draw) -> Call:
+def new_ones(draw: Draw) -> Step:
     sizes = sized(draw, draw.shape())
     source = draw.tensor(draw.shape(large=False), draw.other_dtype(0.6))
     source = anywhere(draw, draw.tracking(source))
     return call(source, *sizes.args, **sizes.kwargs, **draw.optional(**options(draw, 0.6)))
 
 
-def full(draw: Draw) -> Call | Case:
+def full(draw: Draw) -> Step | Case:
     size = draw.varied([tuple, list])(perhaps_negative(draw, draw.shape()))
     value = draw.scalar(draw.other_dtype(), awkward=0.4)
     if draw.sometimes(0.2):
@@ -83,7 +83,7 @@ def full(draw: Draw) -> Call | Case:
     return _creation(draw, size, value, **options(draw, 0.6))
 
 
-def eye(draw: Draw) -> Call | Case:
+def eye(draw: Draw) -> Step | Case:
     shape = draw.shape(2, 2, large=False)
     if draw.chance(0.3):
         shape = (min(max(shape), 200),)
@@ -94,7 +94,7 @@ def _count(draw: Draw) -> int:
     return LARGE + draw.integer(1, 40) if draw.sometimes(0.04) else draw.one_of(_COUNTS)
 
 
-def arange(draw: Draw) -> Call | Case:
+def arange(draw: Draw) -> Step | Case:
     fractional = draw.sometimes(0.6 if draw.dtype.is_inexact else 0.3)
     starts: list[float] = [0, 1, -3, 10, -40, *([0.5, -1.25, 0.1, 2.0] if fractional else [])]
     if draw.dtype is dtypes.int64 and not fractional:
@@ -119,7 +119,7 @@ def arange(draw: Draw) -> Call | Case:
     return _creation(draw, *args, **options(draw))
 
 
-def linspace(draw: Draw) -> Call | Case:
+def linspace(draw: Draw) -> Step | Case:
     ends: list[Any] = [0, 1, 10, 64, 100, 7]
     if draw.dtype.min < 0:
         ends += [-1, -8, -100]
@@ -136,7 +136,7 @@ def linspace(draw: Draw) -> Call | Case:
     return _creation(draw, start, end, steps, **options(draw))
 
 
-def tensor(draw: Draw) -> Call:
+def tensor(draw: Draw) -> Step:
     kind = draw.one_of({"python": 5, "numpy": 3, "mixed": 2, "ndarray": 3, "tensor": 3, "rows": 2})
     chosen = options(draw, 0.45)
     source = draw.other_dtype(0.5)
@@ -187,7 +187,7 @@ def nested(draw: Draw, dtype: DType) -> Any:
     return tuple(data) if shape and draw.sometimes(0.2) else data
 
 
-def legacy(draw: Draw) -> Call:
+def legacy(draw: Draw) -> Step:
     if draw.breaks():
         return call([1.0], dtype=draw.dtype)
     if draw.chance(0.35):

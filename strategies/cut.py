@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from torchconform.reference.core.case import Call, Input, call
+from torchconform.reference.core.case import Input, Step, call
 from torchconform.reference.core.shapes import replaced
 from torchconform.strategies.core.arguments import spelled
 from torchconform.strategies.core.draw import HIGHEST, Draw
@@ -10,7 +10,7 @@ from torchconform.strategies.core.draw import HIGHEST, Draw
 MOST_PIECES = 36
 
 
-def split(draw: Draw) -> Call:
+def split(draw: Draw) -> Step:
     tensor, dim, length = cut_target(draw)
     if draw.chance(0.45):
         return along_dim(draw, dim, tensor, draw.varied([list, tuple])(_sections(draw, length)))
@@ -32,7 +32,7 @@ def _sections(draw: Draw, length: int) -> list[int]:
     return list(draw.or_extreme(sizes, *wrapping))
 
 
-def chunk(draw: Draw) -> Call:
+def chunk(draw: Draw) -> Step:
     tensor, dim, length = cut_target(draw)
     chunks = piece_count(draw, length)
     if length:  # an empty dim gives as many pieces as are asked for
@@ -47,7 +47,7 @@ def piece_count(draw: Draw, length: int) -> int:
     return draw.one_of([0, -1]) if draw.breaks() else draw.integer(1, most)
 
 
-def unbind(draw: Draw) -> Call:
+def unbind(draw: Draw) -> Step:
     tensor, dim, length = cut_target(draw)
     if length > MOST_PIECES:  # a short dim is cut, and the long one stays
         along = dim % tensor.ndim
@@ -68,5 +68,5 @@ def cut_target(draw: Draw) -> tuple[Input, int, int]:
     return draw.tensor(shape), dim, shape[along]
 
 
-def along_dim(draw: Draw, dim: int, *args: Any) -> Call:
+def along_dim(draw: Draw, dim: int, *args: Any) -> Step:
     return call(*args) if dim == 0 and draw.sometimes(0.5) else spelled(draw, *args, dim=dim)

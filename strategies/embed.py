@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Case, Input, call
+from torchconform.reference.core.case import Case, Input, Step, call
 from torchconform.reference.core.shapes import Shape, replaced
 from torchconform.strategies.core.arguments import spelled
 from torchconform.strategies.core.draw import Draw
@@ -35,7 +35,7 @@ def _src(draw: Draw, shape: Shape) -> Input:
     return draw.tensor(shape, draw.varied(dtypes.REAL), values=("small",))
 
 
-def narrow_copy(draw: Draw) -> Call:
+def narrow_copy(draw: Draw) -> Step:
     shape, dim, along = _along_a_dim(draw)
     size = (shape or (1,))[along]
     start = size if draw.sometimes(0.04) else _place(draw, size - 1)
@@ -50,7 +50,7 @@ def narrow_copy(draw: Draw) -> Call:
     return spelled(draw, draw.tensor(shape), dim=dim, start=start, length=length)
 
 
-def select_scatter(draw: Draw) -> Call:
+def select_scatter(draw: Draw) -> Step:
     shape, dim, along = _along_a_dim(draw)
     size = (shape or (1,))[along]
     index = _place(draw, size - 1) - (size if draw.sometimes(0.4) else 0)
@@ -62,7 +62,7 @@ def select_scatter(draw: Draw) -> Call:
     )
 
 
-def slice_scatter(draw: Draw) -> Call:
+def slice_scatter(draw: Draw) -> Step:
     shape, dim, along = _along_a_dim(draw)
     size = (shape or (1,))[along]
     part = any_slice(draw, size)
@@ -75,7 +75,7 @@ def slice_scatter(draw: Draw) -> Call:
     return call(*tensors, **{k: v for k, v in arguments.items() if v != defaults[k]})
 
 
-def as_strided_scatter(draw: Draw) -> Call | Case:
+def as_strided_scatter(draw: Draw) -> Step | Case:
     input = draw.tensor(draw.shape(), writable=not draw.sometimes(0.1))
     arguments: dict[str, Any] = {}
     start = input.offset

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Input
+from torchconform.reference.core.case import Input, Step
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.shapes import Shape, dense_strides, replaced
@@ -17,7 +17,7 @@ _BAD_INDEX_DTYPES = (dtypes.float32, dtypes.int16, dtypes.uint8, dtypes.bool_, d
 EXACT_VALUES: tuple[str, ...] = ("small", "sparse", "constant")
 
 
-def index_select(draw: Draw) -> Call:
+def index_select(draw: Draw) -> Step:
     shape = draw.shape()
     dim = draw.dim(len(shape))
     input = draw.tensor(shape)
@@ -25,7 +25,7 @@ def index_select(draw: Draw) -> Call:
     return spelled(draw, input, dim=dim, index=index)
 
 
-def gather(draw: Draw) -> Call:
+def gather(draw: Draw) -> Step:
     input, dim, index = _indexed(draw, distinct=draw.sometimes(0.25))
     options = {}
     if draw.sometimes(0.15):
@@ -33,12 +33,12 @@ def gather(draw: Draw) -> Call:
     return spelled(draw, input, dim=dim, index=index, keywords=options)
 
 
-def take(draw: Draw) -> Call:
+def take(draw: Draw) -> Step:
     input = draw.tensor(draw.shape())
     return spelled(draw, input, index=_flat_index(draw, input))
 
 
-def take_along_dim(draw: Draw) -> Call:
+def take_along_dim(draw: Draw) -> Step:
     if draw.chance(0.2):
         input = draw.tensor(draw.shape())
         dims = draw.varied([{}, {"dim": None}])
@@ -54,7 +54,7 @@ def take_along_dim(draw: Draw) -> Call:
     return spelled(draw, input, indices=signed(draw, index, split_at(input.shape, dim)[1]), dim=dim)
 
 
-def scatter(draw: Draw) -> Call:
+def scatter(draw: Draw) -> Step:
     by_value = draw.chance(0.35)
     reduces = not draw.smooth and draw.sometimes(0.2)  # which has no derivative
     options = {"reduce": draw.varied(["add", "multiply"])} if reduces else {}
@@ -69,13 +69,13 @@ def scatter(draw: Draw) -> Call:
     return spelled(draw, input, dim=dim, index=index, src=src, keywords=options)
 
 
-def scatter_add(draw: Draw) -> Call:
+def scatter_add(draw: Draw) -> Step:
     values = EXACT_VALUES if draw.sometimes(0.35) else None
     input, dim, index = _indexed(draw, distinct=draw.sometimes(0.2), values=values)
     return spelled(draw, input, dim=dim, index=index, src=_src(draw, input, index, values))
 
 
-def scatter_reduce(draw: Draw) -> Call:
+def scatter_reduce(draw: Draw) -> Step:
     reduce = draw.varied({"sum": 2, "prod": 2, "mean": 3, "amax": 2, "amin": 2})
     values = EXACT_VALUES if draw.sometimes(0.35) else None
     if draw.sometimes(0.3 if reduce == "mean" else 0.08):

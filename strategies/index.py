@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Case, Input, call, plain, step
+from torchconform.reference.core.case import Case, Input, Step, call, plain, step
 from torchconform.reference.core.outcomes import Refused
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.shapes import Shape, replaced
@@ -23,12 +23,12 @@ _FLAWS = {
 }  # fmt: skip
 
 
-def getitem(draw: Draw) -> Call:
+def getitem(draw: Draw) -> Step:
     input = draw.tensor(draw.shape())
     return call(input, _index(draw, input.shape, distinct=False))
 
 
-def setitem(draw: Draw) -> Call | Case:
+def setitem(draw: Draw) -> Step | Case:
     if not draw.smooth and draw.sometimes(0.04):
         return _within_one_tensor(draw)
     input = draw.tensor(draw.shape(), writable=True)

@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from torchconform.reference.core.case import DEVICE, Call, Case, call, mapped, step
+from torchconform.reference.core.case import DEVICE, Case, Step, call, mapped, step
 from torchconform.strategies.convert import ndarray
 from torchconform.strategies.copy import anywhere, cast_partner, cast_source
 from torchconform.strategies.core.draw import Draw
 from torchconform.strategies.create import nested, numpy_type
 
 
-def as_tensor(draw: Draw) -> Call | Case:
+def as_tensor(draw: Draw) -> Step | Case:
     return _conversion(draw, *_data_and_options(draw))
 
 
-def asarray(draw: Draw) -> Call | Case:
+def asarray(draw: Draw) -> Step | Case:
     data, options = _data_and_options(draw)
     options |= _copying(draw, 0.55)
     if draw.sometimes(0.6 if draw.smooth else 0.15):
@@ -22,7 +22,7 @@ def asarray(draw: Draw) -> Call | Case:
     return _conversion(draw, data, options)
 
 
-def from_dlpack(draw: Draw) -> Call:
+def from_dlpack(draw: Draw) -> Step:
     if draw.breaks(0.03):
         return call(draw.one_of([[1.0], 1.0, None]))
     options = _copying(draw, 0.25) | _device(draw, 0.1)
@@ -50,7 +50,7 @@ def _data_and_options(draw: Draw) -> tuple[Any, dict[str, Any]]:
     return mapped(numbers, numpy_type(source)) if kind == "numpy" else numbers, options
 
 
-def _conversion(draw: Draw, data: Any, options: dict[str, Any]) -> Call | Case:
+def _conversion(draw: Draw, data: Any, options: dict[str, Any]) -> Step | Case:
     """The call; as a finished case unless gradients are checked, so that its flags stay."""
     return call(data, **options) if draw.smooth else Case.of(step(draw.spelling, data, **options))
 

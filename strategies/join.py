@@ -1,13 +1,13 @@
 """Cases for joining tensors."""
 
-from torchconform.reference.core.case import Call, Input, call
+from torchconform.reference.core.case import Input, Step, call
 from torchconform.reference.core.shapes import Shape, replaced
 from torchconform.strategies.core.draw import Draw
 
 _COUNTS = {2: 5, 1: 2, 3: 3}
 
 
-def cat(draw: Draw) -> Call:
+def cat(draw: Draw) -> Step:
     shape = () if draw.breaks(0.02) else draw.shape(min_rank=1)
     dim = draw.dim(len(shape))
     along = dim % max(len(shape), 1)
@@ -20,7 +20,7 @@ def cat(draw: Draw) -> Call:
     return _joining(draw, shapes, dim)
 
 
-def stack(draw: Draw) -> Call:
+def stack(draw: Draw) -> Step:
     shape = draw.shape(max_rank=4)
     return _joining(draw, [shape] * _count(draw), draw.dim(len(shape) + 1))
 
@@ -29,7 +29,7 @@ def _count(draw: Draw) -> int:
     return draw.varied([5, 4, 6, 9]) if draw.sometimes(0.15) else draw.one_of(_COUNTS)
 
 
-def _joining(draw: Draw, shapes: list[Shape], dim: int) -> Call:
+def _joining(draw: Draw, shapes: list[Shape], dim: int) -> Step:
     if draw.breaks(0.02):
         shapes = []
     elif draw.breaks():

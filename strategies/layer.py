@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, call
+from torchconform.reference.core.case import Step, call
 from torchconform.strategies.core.arguments import passing
 from torchconform.strategies.core.draw import Draw
 from torchconform.strategies.product import matrix_sizes
@@ -15,7 +15,7 @@ from torchconform.strategies.reduce import SUMMABLE
 _EMBEDDING_OPTIONS = ("padding_idx", "max_norm", "norm_type", "scale_grad_by_freq", "sparse")
 
 
-def linear(draw: Draw) -> Call:
+def linear(draw: Draw) -> Step:
     rows, inner, columns = matrix_sizes(draw)
     rank = draw.one_of({2: 4, 1: 1.5, 3: 4, 4: 1.5, 5: 0.5})
     batch = tuple(draw.size() for _ in range(rank - 2))
@@ -36,7 +36,7 @@ def linear(draw: Draw) -> Call:
     return passing(draw, input, ("weight", "bias"), options)
 
 
-def embedding(draw: Draw) -> Call:
+def embedding(draw: Draw) -> Step:
     shape = draw.shape(max_rank=4, large=False)
     count = draw.one_of({3: 4, 1: 1, 2: 2, 5: 3, 10: 2, 300: 1, 2000: 0.3})
     width = draw.one_of({2: 3, 1: 2, 3: 3, 8: 1, 17: 1.5, 67: 1, 130: 0.5, 0: 0.2})
@@ -61,7 +61,7 @@ def embedding(draw: Draw) -> Call:
     return passing(draw, indices, ("weight", *_EMBEDDING_OPTIONS), options)
 
 
-def gelu(draw: Draw) -> Call:
+def gelu(draw: Draw) -> Step:
     """Often across the whole bend, and out to where both tails are flat."""
     tensor = draw.tensor(draw.shape())
     if not draw.smooth and draw.sometimes(0.25):

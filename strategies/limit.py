@@ -5,19 +5,19 @@ from typing import Any
 import numpy as np
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Input, call
+from torchconform.reference.core.case import Input, Step, call
 from torchconform.strategies.core.draw import Draw
 from torchconform.strategies.core.operands import operands
 
 
-def extreme(draw: Draw) -> Call:
+def extreme(draw: Draw) -> Step:
     _maybe_complex(draw)
     patterns = ("special",) if not draw.smooth and draw.sometimes(0.15) else None
     input, other = operands(draw, scalars=0, close=4, among=dtypes.REAL, values=(None, patterns))
     return call(input, other=other) if draw.sometimes(0.1) else call(input, other)
 
 
-def relu(draw: Draw) -> Call:
+def relu(draw: Draw) -> Step:
     _maybe_complex(draw)
     options = draw.optional(inplace=draw.sometimes(0.6)) if draw.spelling == "F.relu" else {}
     draw.in_place |= options.get("inplace", False)
@@ -25,7 +25,7 @@ def relu(draw: Draw) -> Call:
     return call(draw.tensor(draw.shape(), values=patterns), **options)
 
 
-def clamp(draw: Draw) -> Call:
+def clamp(draw: Draw) -> Step:
     _maybe_complex(draw)
     input = draw.tensor(draw.shape())
     kind = draw.one_of({_number: 3, _tensor: 2})

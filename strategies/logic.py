@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Input, call
+from torchconform.reference.core.case import Input, Step, call
 from torchconform.reference.core.fills import Fill
 from torchconform.strategies.core.draw import Draw
 from torchconform.strategies.core.operands import Patterns, operands, promoted_dtype
@@ -11,11 +11,11 @@ from torchconform.strategies.core.operands import Patterns, operands, promoted_d
 INTEGRAL = (*dtypes.INTEGERS, dtypes.bool_)
 
 
-def logical(draw: Draw) -> Call:
+def logical(draw: Draw) -> Step:
     return call(*operands(draw, scalars=0, values=(_truths(draw), _truths(draw))))
 
 
-def logical_not(draw: Draw) -> Call:
+def logical_not(draw: Draw) -> Step:
     return call(draw.tensor(draw.shape(), values=_truths(draw)))
 
 
@@ -24,17 +24,17 @@ def _truths(draw: Draw) -> Patterns:
     return ("small", "sparse", "special") if draw.sometimes(0.65) else None
 
 
-def bitwise(draw: Draw) -> Call:
+def bitwise(draw: Draw) -> Step:
     """Only the operators are documented to take a number first."""
     among = dtypes.ALL if draw.sometimes(0.15) else INTEGRAL
     return call(*operands(draw, scalar_first=draw.spelling.startswith("operator."), among=among))
 
 
-def bitwise_not(draw: Draw) -> Call:
+def bitwise_not(draw: Draw) -> Step:
     return call(draw.tensor(draw.shape(), draw.other_dtype(0.1)))
 
 
-def shift(draw: Draw) -> Call:
+def shift(draw: Draw) -> Step:
     """Mostly by counts from zero to the dtype's width."""
     among = dtypes.ALL if draw.sometimes(0.15) else INTEGRAL
     bits, count = operands(draw, scalar_first=True, among=among)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Case, Input, call, step
+from torchconform.reference.core.case import Case, Input, Step, call, step
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.shapes import Shape, replaced
@@ -15,13 +15,13 @@ from torchconform.strategies.core.forms import with_backward
 from torchconform.strategies.network import logits
 
 
-def nll_loss(draw: Draw) -> Call | Case:
+def nll_loss(draw: Draw) -> Step | Case:
     shape, dim = _class_shape(draw)
     scores, options = _scores(draw, shape), _class_options(draw, shape[dim])
     return _classifying(draw, scores, _labels(draw, shape, dim, options), options)
 
 
-def cross_entropy(draw: Draw) -> Call | Case:
+def cross_entropy(draw: Draw) -> Step | Case:
     shape, dim = _class_shape(draw)
     scores, options = _scores(draw, shape), _class_options(draw, shape[dim])
     if draw.breaks(0.01):
@@ -34,7 +34,7 @@ def cross_entropy(draw: Draw) -> Call | Case:
     return _classifying(draw, scores, _labels(draw, shape, dim, options), options)
 
 
-def mse_loss(draw: Draw) -> Call:
+def mse_loss(draw: Draw) -> Step:
     shape = draw.shape()
     shapes = [shape, draw.broadcastable(shape) if draw.chance(0.4) else shape]
     if draw.sometimes(0.3):
@@ -82,7 +82,7 @@ def _class_options(draw: Draw, classes: int) -> dict[str, Any]:
     return options
 
 
-def _classifying(draw: Draw, scores: Input, target: Input, options: dict[str, Any]) -> Call | Case:
+def _classifying(draw: Draw, scores: Input, target: Input, options: dict[str, Any]) -> Step | Case:
     weight = options.get("weight")
     positional = [options.pop("weight")] if weight and draw.sometimes(0.3) else []
     made = step(draw.spelling, scores, target, *positional, **options)

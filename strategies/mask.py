@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Case, Input, call, step
+from torchconform.reference.core.case import Case, Input, Step, call, step
 from torchconform.reference.core.shapes import Shape, broadcasts_to
 from torchconform.strategies.core.arguments import spelled
 from torchconform.strategies.core.draw import Draw
 
 
-def masked_select(draw: Draw) -> Call:
+def masked_select(draw: Draw) -> Step:
     tensor, mask = _masked(draw, grows=0.25)
     return call(tensor, mask=mask) if draw.sometimes(0.2) else call(tensor, mask)
 
 
-def masked_fill(draw: Draw) -> Call:
+def masked_fill(draw: Draw) -> Step:
     tensor, mask = _masked(draw, grows=0.12)
     return spelled(draw, tensor, mask=mask, value=fill_value(draw))
 
 
-def masked_scatter(draw: Draw) -> Call:
+def masked_scatter(draw: Draw) -> Step:
     tensor, mask = _masked(draw, grows=0.12)
     whole = tensor.shape if broadcasts_to(mask.shape, tensor.shape) else mask.shape
     count = int(np.count_nonzero(mask.values)) * prod(whole) // max(mask.numel(), 1)
@@ -50,18 +50,18 @@ def source_dtype(draw: Draw) -> dtypes.DType:
     return draw.varied(dtypes.ALL) if draw.breaks(0.03) else draw.dtype
 
 
-def argwhere(draw: Draw) -> Call:
+def argwhere(draw: Draw) -> Step:
     return call(_with_zeros(draw))
 
 
-def nonzero(draw: Draw) -> Call | Case:
+def nonzero(draw: Draw) -> Step | Case:
     tensor = _with_zeros(draw)
     if draw.chance(0.35):  # a whole case, since this form has no out=
         return Case.of(step(draw.spelling, tensor, as_tuple=True))
     return call(tensor, as_tuple=False) if draw.sometimes(0.2) else call(tensor)
 
 
-def where(draw: Draw) -> Call | Case:
+def where(draw: Draw) -> Step | Case:
     if not draw.smooth and draw.chance(0.15):
         return Case.of(step("torch.where", _with_zeros(draw)))
     shape = draw.shape()

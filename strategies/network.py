@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Case, Input, call
+from torchconform.reference.core.case import Case, Input, Step, call
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.shapes import Shape, replaced
 from torchconform.strategies.core.draw import Draw
@@ -25,7 +25,7 @@ def logits(draw: Draw, shape: Shape, dtype: DType | None = None) -> Input:
     return tensor
 
 
-def softmax(draw: Draw) -> Call | Case:
+def softmax(draw: Draw) -> Step | Case:
     shape = draw.shape()
     dim = draw.dim(len(shape))
     if draw.sometimes(0.25):
@@ -39,7 +39,7 @@ def softmax(draw: Draw) -> Call | Case:
     return made
 
 
-def one_hot(draw: Draw) -> Call:
+def one_hot(draw: Draw) -> Step:
     shape = draw.shape(max_rank=4)
     long = max(shape, default=0) > 1100
     classes = draw.one_of([3, 1, 2] if long else [3, 1, 2, 5, 10, 17, 300])
@@ -53,7 +53,7 @@ def one_hot(draw: Draw) -> Call:
     return call(labels, num_classes=classes) if draw.sometimes(0.5) else call(labels, classes)
 
 
-def max_pool2d(draw: Draw) -> Call:
+def max_pool2d(draw: Draw) -> Step:
     rank = draw.one_of([2, 5]) if draw.breaks(0.02) else draw.one_of({4: 3, 3: 1})
     shape = draw.shape(rank, rank, least=1)
     if max(shape) < 16:

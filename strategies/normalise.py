@@ -5,7 +5,7 @@ from math import prod
 from typing import Any
 
 from torchconform.reference.core.accuracy import accumulator
-from torchconform.reference.core.case import Call, Case, Input, call, step
+from torchconform.reference.core.case import Case, Input, Step, call, step
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.shapes import Shape, replaced
 from torchconform.strategies.core.draw import Draw
@@ -16,7 +16,7 @@ _ORDINARY = ("uniform", "eighths", "small", "negative")
 _EPSILONS = {1e-5: 2, 1e-3: 2, 0.5: 2, 1e-12: 1, 0.0: 0.5}
 
 
-def layer_norm(draw: Draw) -> Call:
+def layer_norm(draw: Draw) -> Step:
     shape = draw.shape(min_rank=1)
     last = shape[-draw.one_of([1, *range(1, len(shape) + 1)]) :]
     if draw.breaks():
@@ -29,7 +29,7 @@ def layer_norm(draw: Draw) -> Call:
     return call(input, sizes, **draw.optional(**options))
 
 
-def batch_norm(draw: Draw) -> Call | Case:
+def batch_norm(draw: Draw) -> Step | Case:
     rank = draw.one_of({2: 3, 3: 2, 4: 5, 5: 1.5})
     shape = draw.shape(rank, rank)
     channels, training = shape[1], draw.chance(0.65)

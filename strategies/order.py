@@ -4,7 +4,7 @@ from math import inf, nan, prod
 from typing import Any
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Case, Input, call, step
+from torchconform.reference.core.case import Case, Input, Step, call, step
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.shapes import Shape
 from torchconform.strategies import limit
@@ -14,17 +14,17 @@ from torchconform.strategies.core.forms import with_out
 from torchconform.strategies.reduce import along, some_dims, without_out
 
 
-def extreme(draw: Draw) -> Call:
+def extreme(draw: Draw) -> Step:
     """For max and min."""
     return limit.extreme(draw) if draw.sometimes(0.25) else _searching(draw, whole=[{}])
 
 
-def position(draw: Draw) -> Call:
+def position(draw: Draw) -> Step:
     """For argmax and argmin."""
     return _searching(draw, whole=[{}, {}, {"dim": None}, {"keepdim": False}, {"keepdim": True}])
 
 
-def extreme_value(draw: Draw) -> Call:
+def extreme_value(draw: Draw) -> Step:
     """For amax and amin. Under a gradient, elements tie or else lie well apart."""
     shape = draw.shape()
     options = along(draw, some_dims(draw, shape))
@@ -32,7 +32,7 @@ def extreme_value(draw: Draw) -> Call:
     return passing(draw, input, ("dim", "keepdim"), options)
 
 
-def median(draw: Draw) -> Call | Case:
+def median(draw: Draw) -> Step | Case:
     if draw.chance(0.7):
         input, dim = _lanes(draw)
         return passing(draw, input, ("dim", "keepdim"), along(draw, dim))
@@ -40,7 +40,7 @@ def median(draw: Draw) -> Call | Case:
     return without_out(draw, call(_distinct(draw, shape) if draw.smooth else ranked(draw, shape)))
 
 
-def sort(draw: Draw) -> Call | Case:
+def sort(draw: Draw) -> Step | Case:
     """For sort and argsort."""
     if not draw.smooth and draw.sometimes(0.05):  # long vectors of integers take a radix sort
         draw.dtype = draw.varied(dtypes.INTEGERS)
@@ -56,7 +56,7 @@ def sort(draw: Draw) -> Call | Case:
     return passing(draw, input, ("dim", "descending") if by_position else (), options)
 
 
-def topk(draw: Draw) -> Call:
+def topk(draw: Draw) -> Step:
     input, dim = _lanes(draw)
     shape = input.shape or (1,)
     size = shape[dim % len(shape)]
@@ -71,7 +71,7 @@ def topk(draw: Draw) -> Call:
     return passing(draw, input, ("k", "dim", "largest", "sorted"), options)
 
 
-def _searching(draw: Draw, whole: list[dict[str, Any]]) -> Call:
+def _searching(draw: Draw, whole: list[dict[str, Any]]) -> Step:
     shape = draw.shape()
     if draw.chance(0.3):
         return passing(draw, ranked(draw, shape), ("dim", "keepdim"), draw.varied(whole))

@@ -5,7 +5,7 @@ from math import inf, nan, prod
 from typing import Any
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Input, call
+from torchconform.reference.core.case import Input, Step, call
 from torchconform.reference.core.shapes import Shape, replaced
 from torchconform.strategies.core.arguments import passing
 from torchconform.strategies.core.draw import LARGE, Draw
@@ -23,28 +23,28 @@ _RANKS = {
 }  # fmt: skip
 
 
-def dot(draw: Draw) -> Call:
+def dot(draw: Draw) -> Step:
     shape = draw.shape(1, 1)
     return _multiplying(draw, "tensor", shape, shape)
 
 
-def mv(draw: Draw) -> Call:
+def mv(draw: Draw) -> Step:
     rows, inner, _ = matrix_sizes(draw)
     return _multiplying(draw, "vec", (rows, inner), (inner,))
 
 
-def mm(draw: Draw) -> Call:
+def mm(draw: Draw) -> Step:
     rows, inner, columns = matrix_sizes(draw)
     return _multiplying(draw, "mat2", (rows, inner), (inner, columns))
 
 
-def bmm(draw: Draw) -> Call:
+def bmm(draw: Draw) -> Step:
     batch, (rows, inner, columns) = draw.size(), matrix_sizes(draw)
     other = (1 if batch > 1 else 2) if draw.breaks(0.04) else batch
     return _multiplying(draw, "mat2", (batch, rows, inner), (other, inner, columns))
 
 
-def matmul(draw: Draw) -> Call:
+def matmul(draw: Draw) -> Step:
     left_rank, right_rank = draw.one_of(_RANKS)
     rows, inner, columns = matrix_sizes(draw)
     batch = tuple(draw.size() for _ in range(max(left_rank, right_rank) - 2))
@@ -57,12 +57,12 @@ def matmul(draw: Draw) -> Call:
     return _multiplying(draw, "other", (*left, rows, inner)[-left_rank:], right)
 
 
-def addmv(draw: Draw) -> Call:
+def addmv(draw: Draw) -> Step:
     rows, inner, _ = matrix_sizes(draw)
     return _adding(draw, ("mat", "vec"), (rows, inner), (inner,))
 
 
-def addmm(draw: Draw) -> Call:
+def addmm(draw: Draw) -> Step:
     rows, inner, columns = matrix_sizes(draw)
     return _adding(draw, ("mat1", "mat2"), (rows, inner), (inner, columns))
 
@@ -83,7 +83,7 @@ def matrix_sizes(draw: Draw) -> Shape:
     return replaced(sizes, draw.varied([1, 1, 0, 2]), draw.varied(longer))
 
 
-def _multiplying(draw: Draw, name: str, left: Shape, right: Shape) -> Call:
+def _multiplying(draw: Draw, name: str, left: Shape, right: Shape) -> Step:
     a, b = _factors(draw, left, right)
     return call(a, **{name: b}) if draw.sometimes(0.1) else call(a, b)
 
@@ -107,7 +107,7 @@ def _factors(draw: Draw, left: Shape, right: Shape) -> tuple[Input, Input]:
     return a, draw.tensor(right, dtype, values=values)
 
 
-def _adding(draw: Draw, names: tuple[str, str], left: Shape, right: Shape) -> Call:
+def _adding(draw: Draw, names: tuple[str, str], left: Shape, right: Shape) -> Step:
     shape = (left[0], *right[1:])
     if draw.breaks(0.02):
         shape = (1, *shape)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import wraps
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Case, call, step
+from torchconform.reference.core.case import Case, Step, call, step
 from torchconform.reference.core.shapes import Shape
 from torchconform.strategies.copy import anywhere, shape_and_format
 from torchconform.strategies.core.draw import Draw
@@ -28,7 +28,7 @@ def manual_seed(draw: Draw) -> Case:
     return Case.of(step("torch.manual_seed", seed), step("torch.initial_seed"))
 
 
-def _seeded(strategy: Callable[[Draw], Call]) -> Strategy:
+def _seeded(strategy: Callable[[Draw], Step]) -> Strategy:
     """The call once, or again: straight after, under the same seed, or under the next."""
 
     @wraps(strategy)
@@ -54,14 +54,14 @@ def _shape(draw: Draw) -> Shape:
 
 
 @_seeded
-def standard(draw: Draw) -> Call:
+def standard(draw: Draw) -> Step:
     """For `rand` and `randn`."""
     sizes = sized(draw, _shape(draw))
     return call(*sizes.args, **sizes.kwargs, **options(draw))
 
 
 @_seeded
-def randn_like(draw: Draw) -> Call:
+def randn_like(draw: Draw) -> Step:
     shape, layout = shape_and_format(draw, 0.3) if draw.chance(0.7) else (_shape(draw), {})
     chosen = draw.optional(**options(draw, 0.5))
     source = draw.tensor(shape, draw.other_dtype(0.7) if "dtype" in chosen else None)
@@ -69,7 +69,7 @@ def randn_like(draw: Draw) -> Call:
 
 
 @_seeded
-def normal(draw: Draw) -> Call:
+def normal(draw: Draw) -> Step:
     shape = _shape(draw)
     mean = draw.varied([0, 1.5, -3, 10.0])
     std = -1.0 if draw.breaks() else draw.varied([1, 4, 0.5, 2.0, 0.25, 30.0, 0.0])
@@ -89,7 +89,7 @@ def normal(draw: Draw) -> Call:
 
 
 @_seeded
-def randint(draw: Draw) -> Call:
+def randint(draw: Draw) -> Step:
     size, chosen = perhaps_negative(draw, _shape(draw)), options(draw)
     dtype = chosen.get("dtype", dtypes.int64)
     fitting = [

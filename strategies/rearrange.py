@@ -4,7 +4,7 @@ from math import prod
 from typing import Any
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, call
+from torchconform.reference.core.case import Step, call
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.shapes import Shape
 from torchconform.strategies.core.draw import HIGHEST, LOWEST, Draw
@@ -17,7 +17,7 @@ _VAST_PADS = (
 )  # fmt: skip
 
 
-def pad(draw: Draw) -> Call:
+def pad(draw: Draw) -> Step:
     mode = draw.one_of({"constant": 4, "reflect": 2, "replicate": 2, "circular": 2})
     if mode == "constant":
         shape = draw.shape()
@@ -85,7 +85,7 @@ def _cropping(draw: Draw, size: int, pair: list[int], mode: str) -> list[int]:
     return draw.varied([[-cut, other], [other, -cut]])
 
 
-def repeat(draw: Draw) -> Call:
+def repeat(draw: Draw) -> Step:
     shape = draw.shape(max_rank=4)
     counts: list[int] = []
     ones = draw.sometimes(0.1)
@@ -111,7 +111,7 @@ def or_vast(draw: Draw, shape: Shape, counts: list[int]) -> list[int]:
     return [*counts[:at], draw.or_extreme(counts[at]), *counts[at + 1 :]]
 
 
-def meshgrid(draw: Draw) -> Call:
+def meshgrid(draw: Draw) -> Step:
     count = 0 if draw.breaks(0.01) else draw.one_of({2: 5, 1: 1, 3: 3, 4: 1})
     shapes = [draw.shape(max_rank=1, large=False) for _ in range(count)]
     tensors = [draw.tensor(shape) for shape in shapes]

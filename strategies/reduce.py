@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Case, Input, call
+from torchconform.reference.core.case import Case, Input, Step, call
 from torchconform.reference.core.fills import Fill, special_values
 from torchconform.reference.core.shapes import Shape, dense_strides
 from torchconform.strategies.core.arguments import passing
@@ -20,12 +20,12 @@ SUMMABLE = ("small", "constant", "eighths", "sparse", "positive")
 _ORDERS = {2: 4, 1: 4, inf: 3, -inf: 1.5, 0: 1.5, 3: 1.5, 0.5: 1, 2.5: 1, -1: 1, -2: 0.5, 20: 1.5}
 
 
-def sum(draw: Draw) -> Call | Case:
+def sum(draw: Draw) -> Step | Case:
     input, dim = reducing(draw)
     return _in_either_dialect(draw, input, along(draw, dim) | casting(draw))
 
 
-def prod(draw: Draw) -> Call | Case:
+def prod(draw: Draw) -> Step | Case:
     shape = draw.shape()
     if draw.chance(0.7):
         dim = draw.dim(len(shape))
@@ -34,7 +34,7 @@ def prod(draw: Draw) -> Call | Case:
     return without_out(draw, call(factors(draw, shape, None), **casting(draw)))
 
 
-def logsumexp(draw: Draw) -> Call:
+def logsumexp(draw: Draw) -> Step:
     if draw.smooth:  # complex terms can cancel, which leaves the gradient ill-conditioned
         draw.dtype = draw.dtype.real
     input, dim = reducing(draw)
@@ -49,7 +49,7 @@ def logsumexp(draw: Draw) -> Call:
     return passing(draw, input, ("dim", "keepdim"), along(draw, dim))
 
 
-def truth(draw: Draw) -> Call:
+def truth(draw: Draw) -> Step:
     """For any and all. Often a few elements decide the answer."""
     input, dim = reducing(draw)
     if input.numel() and draw.sometimes(0.7):
@@ -61,7 +61,7 @@ def truth(draw: Draw) -> Call:
     return passing(draw, input, ("dim", "keepdim"), options)
 
 
-def mean(draw: Draw) -> Call | Case:
+def mean(draw: Draw) -> Step | Case:
     input, dim = reducing(draw)
     options = along(draw, dim)
     if draw.sometimes(0.25 if input.dtype.is_inexact else 0.85):
@@ -69,7 +69,7 @@ def mean(draw: Draw) -> Call | Case:
     return _in_either_dialect(draw, input, options)
 
 
-def norm(draw: Draw) -> Call:
+def norm(draw: Draw) -> Step:
     if draw.breaks(0.03):
         draw.dtype = draw.varied((*dtypes.INTEGERS, dtypes.bool_))
     input, dim = reducing(draw, single=0.15)
@@ -89,7 +89,7 @@ def norm(draw: Draw) -> Call:
     return passing(draw, input, (name, "dim", "keepdim"), options)
 
 
-def without_out(draw: Draw, made: Call) -> Call | Case:
+def without_out(draw: Draw, made: Step) -> Step | Case:
     """For a form that takes no out=."""
     return made if draw.smooth else Case.of(replace(made, function=draw.spelling))
 
@@ -119,7 +119,7 @@ def factors(draw: Draw, shape: Shape, dim: int | None) -> Input:
     return draw.with_values(values, draw.dtype)
 
 
-def _in_either_dialect(draw: Draw, input: Input, options: dict[str, Any]) -> Call | Case:
+def _in_either_dialect(draw: Draw, input: Input, options: dict[str, Any]) -> Step | Case:
     if "dim" not in options:
         return without_out(draw, call(input, **options))
     if draw.sometimes(0.15):

@@ -5,7 +5,7 @@ from math import prod
 import numpy as np
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Input, call
+from torchconform.reference.core.case import Input, Step, call
 from torchconform.strategies.arithmetic import whole_division
 from torchconform.strategies.core.draw import Draw
 from torchconform.strategies.core.operands import AWAY_FROM_ZERO
@@ -14,11 +14,11 @@ _DECIMALS = {1: 4, 2: 4, -1: 4, 0: 2, 3: 2, -2: 2}
 _FAR_DECIMALS = (5, -4, 7, 10, 15, -9, 23, 40, -40, 310)
 
 
-def to_whole(draw: Draw) -> Call:
+def to_whole(draw: Draw) -> Step:
     return call(_near_steps(draw, 1.0))
 
 
-def round(draw: Draw) -> Call:
+def round(draw: Draw) -> Step:
     """Mostly floats with `decimals`, since no other dtype has a kernel for that."""
     if not draw.sometimes(0.6 if draw.dtype.is_floating_point else 0.1):
         return to_whole(draw)
@@ -42,15 +42,15 @@ def _near_steps(draw: Draw, unit: float) -> Input:
     return draw.with_values(values.reshape(shape), dtype)
 
 
-def remainder(draw: Draw) -> Call:
+def remainder(draw: Draw) -> Step:
     return _left_over(draw, scalar_first=True)
 
 
-def fmod(draw: Draw) -> Call:
+def fmod(draw: Draw) -> Step:
     return _left_over(draw, scalar_first=False)
 
 
-def _left_over(draw: Draw, scalar_first: bool) -> Call:
+def _left_over(draw: Draw, scalar_first: bool) -> Step:
     """A gradient needs quotients that are not whole."""
     values = (("uniform",), AWAY_FROM_ZERO) if draw.smooth else (None, None)
     among = dtypes.ALL if draw.sometimes(0.3) else dtypes.REAL

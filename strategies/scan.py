@@ -1,6 +1,6 @@
 """Cases for running sums, products and extremes."""
 
-from torchconform.reference.core.case import Call, Input
+from torchconform.reference.core.case import Input, Step
 from torchconform.reference.core.shapes import Shape
 from torchconform.strategies.core.arguments import passing
 from torchconform.strategies.core.draw import Draw
@@ -8,17 +8,17 @@ from torchconform.strategies.order import ranked
 from torchconform.strategies.reduce import addends, casting, factors
 
 
-def cumsum(draw: Draw) -> Call:
+def cumsum(draw: Draw) -> Step:
     shape, dim = _scanning(draw)
     return _totalling(draw, addends(draw, shape), dim)
 
 
-def cumprod(draw: Draw) -> Call:
+def cumprod(draw: Draw) -> Step:
     shape, dim = _scanning(draw)
     return _totalling(draw, factors(draw, shape, dim), dim)
 
 
-def record(draw: Draw) -> Call:
+def record(draw: Draw) -> Step:
     """For cummax and cummin."""
     shape, dim = _scanning(draw)
     return passing(draw, ranked(draw, shape), ("dim",), {"dim": dim})
@@ -35,7 +35,7 @@ def _scanning(draw: Draw) -> tuple[Shape, int]:
     return shape, draw.dim(len(shape))
 
 
-def _totalling(draw: Draw, input: Input, dim: int) -> Call:
+def _totalling(draw: Draw, input: Input, dim: int) -> Step:
     options = casting(draw)
     if options and draw.in_place:
         options["dtype"] = input.dtype

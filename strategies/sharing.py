@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Case, Input, Item, step
+from torchconform.reference.core.case import Case, Input, Item, Step, step
 from torchconform.reference.core.outcomes import Refused, Unspecified
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.semantics import is_in_place
@@ -17,7 +17,7 @@ from torchconform.strategies.index import basic_index
 from torchconform.strategies.view import regrouped
 from torchconform.strategies.window import layout_within
 
-Name = Input | Call | Item
+Name = Input | Step | Item
 
 #: Steps that hide a write from autograd, or whose sharing depends on what torch chose before.
 _OPAQUE = tuple(
@@ -33,7 +33,7 @@ class Chain:
     def __init__(self, draw: Draw, inputs: list[Input]) -> None:
         self.draw = draw
         self.program = Program()
-        self.steps: list[Call] = []
+        self.steps: list[Step] = []
         self.tensors: dict[Name, Tensor] = {x: self.program.resolve(x) for x in inputs}
         self.tracked = any(x.requires_grad for x in inputs)
 
@@ -42,7 +42,7 @@ class Chain:
         newest_first = list(self.tensors.items())[::-1]
         return self.draw.varied(newest_first) if self.draw.sometimes(0.4) else newest_first[0]
 
-    def add(self, made: Call) -> bool:
+    def add(self, made: Step) -> bool:
         """Take the step, unless the model refuses it or leaves it open."""
         try:
             result = self.program.run(made)
@@ -84,7 +84,7 @@ def _inputs(draw: Draw) -> list[Input]:
     ]
 
 
-def _backward(chain: Chain) -> list[Call]:
+def _backward(chain: Chain) -> list[Step]:
     """A backward pass, where the model's derivative is the one that autograd must give."""
     name, tensor = chain.pick()
     opaque = any(made.no_grad or made.function in _OPAQUE for made in chain.steps)
@@ -94,7 +94,7 @@ def _backward(chain: Chain) -> list[Call]:
     return [step("Tensor.backward", name, gradient)]
 
 
-def _view(chain: Chain, name: Name, tensor: Tensor) -> Call:
+def _view(chain: Chain, name: Name, tensor: Tensor) -> Step:
     draw = chain.draw
     dim, other = (draw.varied(range(-tensor.ndim, tensor.ndim) or [0]) for _ in range(2))
     method = draw.varied(
@@ -112,7 +112,7 @@ def _view(chain: Chain, name: Name, tensor: Tensor) -> Call:
     return step(f"Tensor.{method}", name, dim)
 
 
-def _cut(chain: Chain, name: Name, tensor: Tensor) -> Call:
+def _cut(chain: Chain, name: Name, tensor: Tensor) -> Step:
     if not tensor.ndim:
         return _view(chain, name, tensor)
     dim = chain.draw.varied(range(-tensor.ndim, tensor.ndim))
@@ -124,7 +124,7 @@ def _cut(chain: Chain, name: Name, tensor: Tensor) -> Call:
     return step("Tensor.split", name, [length // 2, length - length // 2], dim)
 
 
-def _window(chain: Chain, name: Name, tensor: Tensor) -> Call:
+def _window(chain: Chain, name: Name, tensor: Tensor) -> Step:
     if not (tensor.ndim and tensor.numel()):
         return _view(chain, name, tensor)
     draw = chain.draw
@@ -148,7 +148,7 @@ def _window(chain: Chain, name: Name, tensor: Tensor) -> Call:
     return step(f"Tensor.{method}", name, *arguments[method]())
 
 
-def _complex(chain: Chain, name: Name, tensor: Tensor) -> Call:
+def _complex(chain: Chain, name: Name, tensor: Tensor) -> Step:
     if tensor.dtype.is_complex:
         spellings = ["attribute.real", "attribute.imag", "Tensor.conj", "torch.view_as_real"]
         return step(chain.draw.varied(spellings), name)
@@ -157,11 +157,11 @@ def _complex(chain: Chain, name: Name, tensor: Tensor) -> Call:
     return _window(chain, name, tensor)
 
 
-def _index(chain: Chain, name: Name, tensor: Tensor) -> Call:
+def _index(chain: Chain, name: Name, tensor: Tensor) -> Step:
     return step("operator.getitem", name, basic_index(chain.draw, tensor.shape))
 
 
-def _copy(chain: Chain, name: Name, tensor: Tensor) -> Call:
+def _copy(chain: Chain, name: Name, tensor: Tensor) -> Step:
     """A copy, or a call that looks like one and may be none."""
     method = chain.draw.varied(["clone", "contiguous", "detach", "to"])
     if method != "to":
@@ -171,7 +171,7 @@ def _copy(chain: Chain, name: Name, tensor: Tensor) -> Call:
     return step("Tensor.to", name, dtype)
 
 
-def _write(chain: Chain, name: Name, tensor: Tensor) -> Call:
+def _write(chain: Chain, name: Name, tensor: Tensor) -> Step:
     draw = chain.draw
     number = draw.scalar(tensor.dtype, awkward=0)
     spelling = draw.varied(_WRITES)
@@ -195,7 +195,7 @@ def _source(chain: Chain, target: Tensor) -> Name:
     return replace(source, requires_grad=chain.tracked and source.dtype.is_inexact)
 
 
-Move = Callable[[Chain, Name, Tensor], Call]
+Move = Callable[[Chain, Name, Tensor], Step]
 
 VIEW_MOVES: dict[Move, float] = {_view: 5, _index: 3, _cut: 1.5}
 _MOVES: dict[Move, float] = {**VIEW_MOVES, _window: 2, _complex: 4, _copy: 3.5, _write: 3.5}

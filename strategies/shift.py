@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Input, call
+from torchconform.reference.core.case import Input, Step, call
 from torchconform.reference.core.shapes import Shape
 from torchconform.strategies.core.arguments import spelled
 from torchconform.strategies.core.draw import HIGHEST, Draw
@@ -15,7 +15,7 @@ from torchconform.strategies.rearrange import or_vast
 _MOST_ELEMENTS = 150_000
 
 
-def flip(draw: Draw) -> Call:
+def flip(draw: Draw) -> Step:
     shape = draw.shape()
     input = draw.tensor(shape)
     if not draw.spelling.endswith("flip"):
@@ -28,7 +28,7 @@ def flip(draw: Draw) -> Call:
     return _listing(draw, input, dims)
 
 
-def _listing(draw: Draw, input: Input, integers: list[int]) -> Call:
+def _listing(draw: Draw, input: Input, integers: list[int]) -> Step:
     """The integers as one sequence, by position or as `dims`; a method also takes them loose."""
     if draw.spelling.startswith("Tensor.") and integers and draw.sometimes(0.5):
         return call(input, *integers)
@@ -36,7 +36,7 @@ def _listing(draw: Draw, input: Input, integers: list[int]) -> Call:
     return call(input, dims=dims) if draw.sometimes(0.2) else call(input, dims)
 
 
-def roll(draw: Draw) -> Call:
+def roll(draw: Draw) -> Step:
     shape = draw.shape()
     count = draw.one_of({1: 5, 0: 2, 2: 3, 3: 1} if shape else {0: 8, 1: 1})
     dims = [draw.dim(len(shape)) for _ in range(count)]
@@ -60,7 +60,7 @@ def _shift(draw: Draw, size: int) -> int:
     return int(draw.or_extreme(draw.varied(amounts) * draw.varied([1, -1])))
 
 
-def tile(draw: Draw) -> Call:
+def tile(draw: Draw) -> Step:
     shape = draw.shape(max_rank=4)
     counts: list[int] = []
     for _ in range(max(len(shape) + draw.one_of({0: 4, -1: 3, 1: 2, -2: 1, 2: 1}), 0)):
@@ -75,7 +75,7 @@ def _count(draw: Draw, elements: int) -> int:
     return count if max(elements, 1) * count <= _MOST_ELEMENTS else 1
 
 
-def repeat_interleave(draw: Draw) -> Call:
+def repeat_interleave(draw: Draw) -> Step:
     shape = draw.shape()
     if draw.spelling.startswith("torch.") and not draw.smooth and draw.sometimes(0.2):
         repeats = _repeats(draw, (prod(shape),), _count(draw, prod(shape)))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import accumulator
-from torchconform.reference.core.case import Call, Case, Input, call
+from torchconform.reference.core.case import Case, Input, Step, call
 from torchconform.reference.core.fills import Fill
 from torchconform.strategies.core.arguments import passing
 from torchconform.strategies.core.draw import Draw
@@ -13,7 +13,7 @@ from torchconform.strategies.reduce import along, reducing, without_out
 _CORRECTIONS = {0: 4, 1: 2, 2: 3, 3: 1, -1: 1, 0.5: 1, 17: 0.5, 2**31: 0.3, None: 0.5}
 
 
-def spread(draw: Draw) -> Call | Case:
+def spread(draw: Draw) -> Step | Case:
     if draw.breaks(0.03):
         draw.dtype = draw.varied((*dtypes.INTEGERS, dtypes.bool_))
     input, dim = reducing(draw)

@@ -2,19 +2,19 @@
 
 from dataclasses import replace
 
-from torchconform.reference.core.case import DEVICE, Call, Case, Input, call, step
+from torchconform.reference.core.case import DEVICE, Case, Input, Step, call, step
 from torchconform.reference.core.shapes import Shape
 from torchconform.strategies.copy import cast_partner
 from torchconform.strategies.core.draw import Draw
 
 
-def pin_memory(draw: Draw) -> Call:
+def pin_memory(draw: Draw) -> Step:
     if draw.breaks():
         return call(draw.tensor(draw.shape()))
     return call(_perhaps_pinned(draw, draw.shape(least=1), 0.2))
 
 
-def is_pinned(draw: Draw) -> Call:
+def is_pinned(draw: Draw) -> Step:
     shape = draw.shape(least=1)  # a tensor without memory has none that could be pinned
     if draw.chance(0.2):
         return call(draw.tensor(shape))
@@ -41,6 +41,6 @@ def transfers(draw: Draw) -> Case:
     return Case.of(back, step("Tensor.zero_", source))
 
 
-def _perhaps_pinned(draw: Draw, shape: Shape, probability: float) -> Input | Call:
+def _perhaps_pinned(draw: Draw, shape: Shape, probability: float) -> Input | Step:
     tensor = replace(draw.tensor(shape, writable=True), place="cpu")
     return step("Tensor.pin_memory", tensor) if draw.chance(probability) else tensor

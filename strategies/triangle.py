@@ -3,7 +3,7 @@
 from dataclasses import replace
 from math import prod
 
-from torchconform.reference.core.case import Call, Case, call
+from torchconform.reference.core.case import Case, Step, call
 from torchconform.reference.core.shapes import Shape, replaced
 from torchconform.strategies.core.arguments import spelled
 from torchconform.strategies.core.draw import Draw
@@ -20,7 +20,7 @@ def _matrix(draw: Draw) -> Shape:
     return side + draw.varied([0, 5, -3]), side + draw.varied([0, 2])
 
 
-def triangle(draw: Draw) -> Call | Case:
+def triangle(draw: Draw) -> Step | Case:
     """For `tril` and `triu`."""
     if draw.breaks(0.03):
         return call(draw.tensor(draw.shape(max_rank=1)))
@@ -38,7 +38,7 @@ def triangle(draw: Draw) -> Call | Case:
     return _with_spare_out(made, draw) if draw.sometimes(0.5) else Case.of(made)
 
 
-def _with_spare_out(made: Call, draw: Draw) -> Case:
+def _with_spare_out(made: Step, draw: Draw) -> Case:
     """Torch steps through several batch dims of `out=` by the last one's stride alone.
 
     Spare storage turns what would overrun the heap into a stray write that can be seen. A lazily
@@ -62,13 +62,13 @@ def _diagonal(draw: Draw, rows: int, columns: int) -> int:
     return int(draw.or_extreme(draw.varied(among)))
 
 
-def trace(draw: Draw) -> Call:
+def trace(draw: Draw) -> Step:
     if draw.breaks(0.04):
         return call(draw.tensor(draw.shape(*draw.one_of([(0, 1), (3, 3)]))))
     return call(draw.tensor(_matrix(draw)))
 
 
-def fill_diagonal_(draw: Draw) -> Call:
+def fill_diagonal_(draw: Draw) -> Step:
     if draw.breaks(0.05):
         shape = draw.shape(*draw.one_of([(0, 1), (3, 4)]))
     elif draw.chance(0.25):

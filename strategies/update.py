@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Input
+from torchconform.reference.core.case import Input, Step
 from torchconform.reference.core.shapes import Shape, replaced
 from torchconform.strategies.core.arguments import spelled
 from torchconform.strategies.core.draw import LARGE, Draw
@@ -17,7 +17,7 @@ from torchconform.strategies.mask import fill_value, source_dtype
 _MOST_WRITTEN = 2 * LARGE
 
 
-def index_add(draw: Draw) -> Call:
+def index_add(draw: Draw) -> Step:
     values = EXACT_VALUES if draw.sometimes(0.35) else None
     input, dim, index = _sliced(draw, narrow=0.3, distinct=draw.sometimes(0.2), values=values)
     source = _source(draw, input, dim, index, values)
@@ -27,18 +27,18 @@ def index_add(draw: Draw) -> Call:
     return spelled(draw, input, dim=dim, index=index, source=source, keywords=options)
 
 
-def index_copy(draw: Draw) -> Call:
+def index_copy(draw: Draw) -> Step:
     input, dim, index = _sliced(draw, narrow=0.01, distinct=draw.smooth or draw.sometimes(0.6))
     return spelled(draw, input, dim=dim, index=index, source=_source(draw, input, dim, index))
 
 
-def index_fill(draw: Draw) -> Call:
+def index_fill(draw: Draw) -> Step:
     input, dim, index = _sliced(draw, narrow=0.01, distinct=draw.sometimes(0.4))
     index = signed(draw, index, split_at(input.shape, dim)[1])
     return spelled(draw, input, dim=dim, index=index, value=fill_value(draw))
 
 
-def index_put(draw: Draw) -> Call:
+def index_put(draw: Draw) -> Step:
     accumulate = draw.sometimes(0.55)
     patterns = EXACT_VALUES if accumulate and draw.sometimes(0.4) else None
     input = draw.tensor(draw.shape(min_rank=1), values=patterns)

@@ -3,14 +3,14 @@
 from math import prod
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Case, Constant, Input, call, step
+from torchconform.reference.core.case import Case, Constant, Input, Step, call, step
 from torchconform.reference.core.formats import CHANNELS_LAST, CONTIGUOUS
 from torchconform.reference.core.shapes import Shape, inserted, replaced
 from torchconform.strategies.core.arguments import spelled
 from torchconform.strategies.core.draw import HIGHEST, Draw
 
 
-def view(draw: Draw) -> Call | Case:
+def view(draw: Draw) -> Step | Case:
     if draw.spelling == "Tensor.view" and not draw.smooth and draw.sometimes(0.25):
         return _as_dtype(draw)
     return _reshaping(draw, "size")
@@ -27,11 +27,11 @@ def _as_dtype(draw: Draw) -> Case:
     return Case.of(step("Tensor.view", tensor, dtype))
 
 
-def reshape(draw: Draw) -> Call:
+def reshape(draw: Draw) -> Step:
     return _reshaping(draw, "shape")
 
 
-def _reshaping(draw: Draw, keyword: str) -> Call:
+def _reshaping(draw: Draw, keyword: str) -> Step:
     tensor = draw.tensor(draw.shape())
     shape = regrouped(draw, tensor.shape)
     if draw.breaks():
@@ -68,7 +68,7 @@ def regrouped(draw: Draw, shape: Shape) -> Shape:
     return shape
 
 
-def _sized(draw: Draw, tensor: Input, sizes: Shape, keyword: str) -> Call:
+def _sized(draw: Draw, tensor: Input, sizes: Shape, keyword: str) -> Step:
     """The sizes as a sequence, by keyword, or (for a method) one by one."""
     loose = draw.spelling.startswith("Tensor.") and draw.spelling != "Tensor.broadcast_to"
     if loose and sizes and draw.sometimes(0.5):
@@ -80,7 +80,7 @@ def _with_unit_dims(draw: Draw) -> Shape:
     return tuple(1 if size < 16 and draw.chance(0.35) else size for size in draw.shape())
 
 
-def squeeze(draw: Draw) -> Call:
+def squeeze(draw: Draw) -> Step:
     tensor = draw.tensor(_with_unit_dims(draw))
     kind = draw.one_of({"one": 4, "all": 2, "several": 3})
     if kind == "all":
@@ -91,12 +91,12 @@ def squeeze(draw: Draw) -> Call:
     return spelled(draw, tensor, dim=draw.varied([tuple, list])(dims))
 
 
-def unsqueeze(draw: Draw) -> Call:
+def unsqueeze(draw: Draw) -> Step:
     tensor = draw.tensor(draw.shape())
     return spelled(draw, tensor, dim=draw.dim(tensor.ndim + 1))
 
 
-def permute(draw: Draw) -> Call:
+def permute(draw: Draw) -> Step:
     tensor = draw.tensor(draw.shape())
     dims = dim_order(draw, tensor.ndim)
     if draw.breaks(0.04):
@@ -115,7 +115,7 @@ def dim_order(draw: Draw, rank: int) -> Shape:
     return tuple(dims)
 
 
-def transpose(draw: Draw) -> Call:
+def transpose(draw: Draw) -> Step:
     tensor = draw.tensor(draw.shape())
     dim0, dim1 = draw.dim(tensor.ndim), draw.dim(tensor.ndim)
     if "swapaxes" in draw.spelling:  # its keywords have other names
@@ -123,13 +123,13 @@ def transpose(draw: Draw) -> Call:
     return spelled(draw, tensor, dim0=dim0, dim1=dim1)
 
 
-def t(draw: Draw) -> Call:
+def t(draw: Draw) -> Step:
     any_rank = draw.spelling == "attribute.T" and draw.sometimes(0.4)
     shape = draw.shape(min_rank=3) if any_rank or draw.breaks() else draw.shape(max_rank=2)
     return call(draw.tensor(shape))
 
 
-def expand(draw: Draw) -> Call:
+def expand(draw: Draw) -> Step:
     shape = draw.shape()
     tensor = draw.tensor(tuple(1 if draw.chance(0.4) else size for size in _tail(draw, shape)))
     added = len(shape) - tensor.ndim
@@ -152,7 +152,7 @@ def _tail(draw: Draw, shape: Shape) -> Shape:
     return shape[draw.integer(0, len(shape)) :] if draw.chance() else shape
 
 
-def contiguous(draw: Draw) -> Call:
+def contiguous(draw: Draw) -> Step:
     shape, memory_format = shape_and_format(draw)
     if memory_format == CONTIGUOUS and draw.sometimes(0.7):
         return call(draw.tensor(shape))

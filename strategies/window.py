@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Input, call
+from torchconform.reference.core.case import Input, Step, call
 from torchconform.reference.core.shapes import Shape, replaced
 from torchconform.strategies.core.arguments import spelled
 from torchconform.strategies.core.draw import Draw
@@ -13,7 +13,7 @@ from torchconform.strategies.cut import along_dim, cut_target, piece_count
 from torchconform.strategies.view import dim_order, regrouped
 
 
-def flatten(draw: Draw) -> Call:
+def flatten(draw: Draw) -> Step:
     tensor = draw.tensor(draw.shape())
     rank = max(tensor.ndim, 1)
     start, end = sorted((draw.dim(rank), draw.dim(rank)), key=lambda dim: dim % rank)
@@ -24,7 +24,7 @@ def flatten(draw: Draw) -> Call:
     return spelled(draw, tensor, start_dim=start, end_dim=end)
 
 
-def unflatten(draw: Draw) -> Call:
+def unflatten(draw: Draw) -> Step:
     tensor, dim, length = cut_target(draw)
     sizes = regrouped(draw, (length,))
     if sizes and draw.chance(0.4):
@@ -34,7 +34,7 @@ def unflatten(draw: Draw) -> Call:
     return spelled(draw, tensor, dim=dim, sizes=draw.varied([tuple, list])(sizes))
 
 
-def narrow(draw: Draw) -> Call:
+def narrow(draw: Draw) -> Step:
     tensor, dim, whole = cut_target(draw)
     first = draw.integer(0, whole) if draw.sometimes(0.6) else draw.integer(0, whole // 2)
     length = whole - first - (draw.integer(0, whole - first) if draw.chance(0.7) else 0)
@@ -52,7 +52,7 @@ def narrow(draw: Draw) -> Call:
     return spelled(draw, tensor, dim=dim, start=start, length=length)
 
 
-def select(draw: Draw) -> Call:
+def select(draw: Draw) -> Step:
     tensor, dim, length = cut_target(draw)
     if draw.breaks(0.08):
         index = draw.one_of([length, -length - 1])
@@ -62,7 +62,7 @@ def select(draw: Draw) -> Call:
     return spelled(draw, tensor, dim=dim, index=draw.or_extreme(index))
 
 
-def tensor_split(draw: Draw) -> Call:
+def tensor_split(draw: Draw) -> Step:
     tensor, dim, length = cut_target(draw)
     given: Any
     if draw.chance():
@@ -86,7 +86,7 @@ def _indices(draw: Draw, length: int) -> list[int]:
     return sorted(draw.integer(0, length) for _ in range(count))
 
 
-def diagonal(draw: Draw) -> Call:
+def diagonal(draw: Draw) -> Step:
     tensor = draw.tensor(draw.shape(max_rank=1) if draw.breaks(0.03) else draw.shape(min_rank=2))
     dim1, dim2 = dim_order(draw, max(tensor.ndim, 2))[:2]
     far = max(tensor.shape, default=0) + 1
@@ -99,7 +99,7 @@ def diagonal(draw: Draw) -> Call:
     return call(tensor, offset, dim1, dim2)
 
 
-def unfold(draw: Draw) -> Call:
+def unfold(draw: Draw) -> Step:
     shape = draw.shape()
     dim = draw.dim(len(shape))
     length = shape[dim % len(shape)] if shape else 1
@@ -113,7 +113,7 @@ def unfold(draw: Draw) -> Call:
     return spelled(draw, draw.tensor(shape), dimension=dim, size=size, step=step)
 
 
-def as_strided(draw: Draw) -> Call:
+def as_strided(draw: Draw) -> Step:
     tensor = draw.tensor(draw.shape(), writable=draw.smooth)
     if draw.smooth:  # a derivative is taken by moving the elements, and the gaps must stay put
         tensor = replace(tensor, conj=False, neg=False)
@@ -153,7 +153,7 @@ def layout_within(draw: Draw, room: int) -> tuple[Shape, Shape]:
     return size, stride
 
 
-def movedim(draw: Draw) -> Call:
+def movedim(draw: Draw) -> Step:
     tensor = draw.tensor(draw.shape())
     if not draw.chance(0.6):
         source, destination = draw.dim(tensor.ndim), draw.dim(tensor.ndim)

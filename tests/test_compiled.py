@@ -10,11 +10,11 @@ from torchconform.builds.remote import TaskFailed, Worker
 from torchconform.checks import catalogue
 from torchconform.gate.modelled import ModelledOperation
 from torchconform.judge.compiled.plan import Plan
-from torchconform.judge.compiled.prediction import foresee
+from torchconform.judge.compiled.prediction import predict
 from torchconform.reference.core.parse import parse
 from torchconform.registry import divergences, operations
 from torchconform.reports.results import Selection
-from torchconform.search.batching import Restraint
+from torchconform.search.batching import Batcher
 from torchconform.search.trial import attempt, ruled
 from torchconform.spec.bench import Bench
 
@@ -94,7 +94,7 @@ def test_each_known_bug_of_the_compiler_matches_its_own_reproducer():
         bench = Bench(worker, Selection(mode="inductor"))
         present = [each for each in divergences() if each.compiled and each.applies_to(bench)]
         cases = [parse(each.reproducer) for each in present]
-        observed = zip(cases, Restraint(bench).observe_each(cases))
+        observed = zip(cases, Batcher(bench).observe_each(cases))
         failures = [ruled(bench, case, seen).failure for case, seen in observed]
     assert [each and each.divergence and each.divergence.id for each in failures] == [
         each.id for each in present
@@ -118,4 +118,4 @@ def test_only_what_no_step_reads_is_returned_and_layouts_stay_outside():
 )
 def test_a_program_that_builds_on_an_open_choice_is_not_judged(text, judged):
     operations()
-    assert bool(foresee(parse(text), "cpu")) == judged
+    assert bool(predict(parse(text), "cpu")) == judged

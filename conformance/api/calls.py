@@ -66,7 +66,7 @@ def calls(name: str, dtype: Any = None, *, device: Any = "cpu") -> st.SearchStra
         raise InvalidArgument(f"name={name!r}{limit} has too few calls with a specified result")
 
     @st.composite
-    def attempts(draw: st.DrawFn) -> cases.Call | None:
+    def attempts(draw: st.DrawFn) -> cases.Step | None:
         return maker.call(Asked(draw))
 
     @st.composite
@@ -117,7 +117,7 @@ class _Maker:
         offered = self.operation.dtypes
         return [each for each in self.dtypes or offered if each in offered]
 
-    def call(self, choices: Choices) -> cases.Call | None:
+    def call(self, choices: Choices) -> cases.Step | None:
         """The call in what the operation's strategy makes, if it stands alone and is valid."""
         if not self._main_dtypes or self.operation.strategy is None:
             return None
@@ -131,15 +131,15 @@ class _Maker:
                 return None if self._is_fatal(call) else call
         return None
 
-    def _fits(self, call: cases.Call) -> bool:
+    def _fits(self, call: cases.Step) -> bool:
         arguments = (call.args, call.kwargs)
-        if call.no_grad or [*leaves(arguments, cases.Call), *leaves(arguments, Item)]:
+        if call.no_grad or [*leaves(arguments, cases.Step), *leaves(arguments, Item)]:
             return False
         first = Case.of(call).inputs[:1]
         in_dtype = not self.dtypes or all(x.dtype in self.dtypes for x in first)
         return in_dtype and can_spell(call, self.spelling)
 
-    def _is_valid(self, call: cases.Call) -> bool:
+    def _is_valid(self, call: cases.Step) -> bool:
         program = Program(Terms(self.device_type))
         try:
             results = leaves(program.run(call), Tensor)
@@ -149,7 +149,7 @@ class _Maker:
         is_open = any(slack is not None and np.isinf(slack).any() for slack in slacks)
         return not is_open and not program.terms.refusal_allowed
 
-    def _is_fatal(self, call: cases.Call) -> bool:
+    def _is_fatal(self, call: cases.Step) -> bool:
         """Whether some torch is known not to return from it. No worker shields the user's tests."""
         case, op = Case.of(call), self.operation.name
         rule = f"{op}.accepts-valid"

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from typing import Any
 
-from torchconform.reference.core.case import Call, Case, Constant, Input, leaves, mapped, step
+from torchconform.reference.core.case import Case, Constant, Input, Step, leaves, mapped, step
 from torchconform.reference.core.semantics import BY_SPELLING
 from torchconform.reference.core.source import literal
 from torchconform.scripts.cases import case_lines
@@ -34,7 +34,7 @@ def tensor_source(tensor: Input, device: str) -> str:
     return _standalone(_input(tensor, device), device)
 
 
-def call_source(call: Call, device: str) -> str:
+def call_source(call: Step, device: str) -> str:
     """The function and its arguments. A tensor that is passed twice gets a name."""
     uses = Counter(leaves((call.args, call.kwargs), Input))
     names: dict[Input, str] = {}

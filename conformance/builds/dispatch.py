@@ -7,7 +7,7 @@ _LOWER_CAPABILITIES = {"AVX512": ["avx2", "default"], "DEFAULT": [], "NO AVX": [
 HEEDS_ONEDNN_LIMIT = ">=2.3"
 
 
-class Setup(NamedTuple):
+class Dispatch(NamedTuple):
     threads: int = 2  # fixed, so that results don't depend on the machine; two, to split the work
     capability: str | None = None  # as ATEN_CPU_CAPABILITY takes it; None for torch's own choice
     onednn: str | None = None  # as ONEDNN_MAX_CPU_ISA takes it: oneDNN picks its kernels by itself
@@ -23,12 +23,12 @@ class Setup(NamedTuple):
         return frozenset(threads + [f"cpu:{self.capability}"] * bool(self.capability))
 
 
-USUAL = Setup()
+USUAL = Dispatch()
 
 
-def thorough_setups(capability: str, limit_onednn: bool) -> list[Setup]:
+def thorough_dispatches(capability: str, limit_onednn: bool) -> list[Dispatch]:
     """Each gets an equal share of the cases. Five threads split no usual size evenly."""
     lower = _LOWER_CAPABILITIES.get(capability, ["default"])
     onednn = {"avx2": "AVX2"} if limit_onednn else {}
-    limited = [Setup(capability=each, onednn=onednn.get(each)) for each in lower]
-    return [USUAL, USUAL, Setup(1), Setup(5), *limited]
+    limited = [Dispatch(capability=each, onednn=onednn.get(each)) for each in lower]
+    return [USUAL, USUAL, Dispatch(1), Dispatch(5), *limited]

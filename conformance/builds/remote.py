@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from torchconform.base.errors import UserError
 from torchconform.base.text import one_line
-from torchconform.builds.dispatch import USUAL, Setup
+from torchconform.builds.dispatch import USUAL, Dispatch
 from torchconform.builds.interpreters import spelled
 from torchconform.builds.launcher import Launcher, first_line
 from torchconform.reports.results import Build, Mode
@@ -70,7 +70,7 @@ class Worker:
         self._busy = False
         self._kills: list[str] = []
         self._loss = ""
-        self.setup = USUAL
+        self.dispatch = USUAL
         threadpool_limits(1)  # the judge's BLAS threads would spin on the cores that torch needs
         self._launcher = Launcher(python, mode, START_SECONDS)
         with contextlib.ExitStack() as on_failure:
@@ -153,11 +153,11 @@ class Worker:
         kills, self._kills = self._kills, []
         return list(dict.fromkeys(kills))
 
-    def switch(self, setup: Setup) -> None:
-        """Let the next requests be served under `setup`."""
-        if setup != self.setup:
+    def switch(self, dispatch: Dispatch) -> None:
+        """Let the next requests be served under `dispatch`."""
+        if dispatch != self.dispatch:
             self.discard()
-            self.setup = setup
+            self.dispatch = dispatch
 
     def discard(self) -> int | None:
         """End the present child, so that the next request gets a fresh one. Gives its status."""
@@ -200,7 +200,7 @@ class Worker:
             self._launcher.fork(theirs)
         self._channel, self._answers = ours, wire.reader(ours)
         with _refusing("torch imports, but does not work"):
-            threads, environment = self.setup.threads, self.setup.environment
+            threads, environment = self.dispatch.threads, self.dispatch.environment
             self._ask_once(
                 "device.prepare", START_SECONDS, threads=threads, environment=environment
             )

@@ -7,7 +7,7 @@ from inspect import Parameter, Signature
 from typing import Any
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Input, call, leaves
+from torchconform.reference.core.case import Input, Step, call, leaves
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.shapes import Shape
 from torchconform.strategies.core.draw import Draw
@@ -81,7 +81,7 @@ class Arguments:
     def is_optional(self, name: str) -> bool:
         return self.signature.parameters[name].default is not Parameter.empty
 
-    def strategy(self, draw: Draw) -> Call:
+    def strategy(self, draw: Draw) -> Step:
         shapes = _Shapes(draw, list(self.tensors.values()), has_dim=bool(self.dims))
         drawn: dict[str, Any] = {name: shapes.tensor(each) for name, each in self.tensors.items()}
         args: list[Any] = []

@@ -15,7 +15,7 @@ from random import Random
 from torchconform.base.errors import UserError
 from torchconform.custom.adapter import Adapter, one_line, raised_at
 from torchconform.custom.declaration import DECLARATIONS, Declaration, place
-from torchconform.reference.core.case import Call, Case, Constant, Input, mapped
+from torchconform.reference.core.case import Case, Constant, Input, Step, mapped
 from torchconform.reference.core.outcomes import Refused, Unspecified
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.semantics import BY_SPELLING, models, spelling_of
@@ -133,7 +133,7 @@ def _witnesses(declared: Declaration, spelling: str) -> dict[str | None, str]:
     return found
 
 
-def _probes(declared: Declaration, spelling: str) -> Iterator[Call]:
+def _probes(declared: Declaration, spelling: str) -> Iterator[Step]:
     random = Random(0).random
     for k in range(_PROBES):
         draw = Draw(Drawn(Structure(iter(random, None)), 0))
@@ -142,7 +142,7 @@ def _probes(declared: Declaration, spelling: str) -> Iterator[Call]:
         yield replace(declared.arguments.strategy(draw), function=spelling)
 
 
-def _size(call: Call, declared: Declaration) -> tuple[int, ...]:
+def _size(call: Step, declared: Declaration) -> tuple[int, ...]:
     """A witness should be short, but have elements enough to show something."""
     inputs = Case.of(call).inputs
     cells, first = sum(x.numel() for x in inputs), inputs[0]
@@ -150,7 +150,7 @@ def _size(call: Call, declared: Declaration) -> tuple[int, ...]:
     return idle, not 2 <= cells <= 40, first.dtype is not declared.dtypes[0], cells
 
 
-def _text(call: Call) -> str:
+def _text(call: Step) -> str:
     """As `parse` reads it."""
 
     def written(value: object) -> object:

@@ -63,7 +63,7 @@ sys.exit({test})"""
 
 
 @dataclass
-class Exhibit:
+class CaseReport:
     op: str
     difference: Difference
     case: Case

@@ -13,7 +13,7 @@ import numpy as np
 
 from torchconform.base.errors import UserError
 from torchconform.base.text import counted
-from torchconform.gate.case_report import Exhibit
+from torchconform.gate.case_report import CaseReport
 from torchconform.gate.classify import Difference, Outcome, classify, wording
 from torchconform.gate.ranking import is_ordinary
 from torchconform.gate.recipes import MAX_TOTAL_ELEMENTS, Recipe
@@ -27,8 +27,8 @@ from torchconform.reference.core.semantics import BY_SPELLING
 from torchconform.reference.core.source import step_lines
 from torchconform.registry import divergences
 from torchconform.reports.results import Rounding, RuleResult, Status
-from torchconform.search.batching import Restraint, spared_note
-from torchconform.search.cases import supply
+from torchconform.search.batching import Batcher, spared_note
+from torchconform.search.cases import cases_for
 from torchconform.search.eager import MOST_HANGS
 from torchconform.search.trial import observe_alone, ruled
 from torchconform.spec.bench import Bench
@@ -83,7 +83,7 @@ class ModelledOperation:
         if large := len(drawn) - len(offered):
             note = f"{self.name}: {counted(large, 'case')} with over 64 kB of explicit values"
             measured.not_tested.append(note)
-        sound = list(filterfalse(Restraint(old).corrupts, offered))
+        sound = list(filterfalse(Batcher(old).corrupts, offered))
         if left_out := len(offered) - len(sound):
             note = f"{self.name}: {counted(left_out, 'case')} with a known corruption of memory"
             measured.not_tested.append(note)
@@ -115,7 +115,7 @@ class ModelledOperation:
                     known.devices
                 ):
                     yield parse(known.reproducer)
-        for case, *_ in supply(self.operation, selection, SHARES[selection.profile]):
+        for case, *_ in cases_for(self.operation, selection, SHARES[selection.profile]):
             yield case
 
 
@@ -128,15 +128,15 @@ class Run(NamedTuple):
     not_tested: list[str]
 
     def __call__(self, cases: list[Case]) -> Iterator[tuple[Case, Observation]]:
-        restraint, spared = Restraint(self.bench), 0
+        batcher, spared = Batcher(self.bench), 0
         if cases:
             self.bench.worker.discard()  # some warnings come once in a process
-        for seen, case in zip(restraint.observe_each(cases), cases):
+        for seen, case in zip(batcher.observe_each(cases), cases):
             if seen is None:
                 spared += 1
             else:
                 yield case, seen
-            if restraint.hangs >= MOST_HANGS and seen and (seen.death or seen.poisoned):
+            if batcher.hangs >= MOST_HANGS and seen and (seen.death or seen.poisoned):
                 self.incomplete.append(f"{self.op}: cut short by hangs or lost devices")
                 break
         if spared:
@@ -221,8 +221,8 @@ class Comparer:
 
     def _report(self, cause: Cause, group: dict[Case, Outcome]) -> None:
         for case in sorted(group, key=_size)[:_CANDIDATES]:
-            if exhibit := self._confirmed(cause, case, group[case]):
-                change = exhibit.change(len(group), self.new, self.old)
+            if report := self._confirmed(cause, case, group[case]):
+                change = report.change(len(group), self.new, self.old)
                 ordinary = [case for case, old in group.items() if is_ordinary(case, old)]
                 change.ordinary = bool(ordinary)
                 change.dtypes, change.ordinary_dtypes = _dtypes(group), _dtypes(ordinary)
@@ -239,7 +239,7 @@ class Comparer:
                 f"({' '.join(cause.difference.detail[:2])}), but not again in a fresh worker"
             )
 
-    def _confirmed(self, cause: Cause, case: Case, before: Outcome) -> Exhibit | None:
+    def _confirmed(self, cause: Cause, case: Case, before: Outcome) -> CaseReport | None:
         """Memory that an earlier case corrupted, or a race, can make an innocent case differ."""
         outcomes = []
         for bench in filter(None, (self.old, self.new)):
@@ -251,7 +251,7 @@ class Comparer:
         if not all(cause in self._causes(case, old, after, seen) for old in olds):
             return None
         mismatch = ruled(self.new, case, seen).ruling.mismatch
-        return Exhibit(*cause, case, before, after, seen, mismatch, self.new.selection)
+        return CaseReport(*cause, case, before, after, seen, mismatch, self.new.selection)
 
     def _rounding(self, cases: list[Case]) -> Rounding:
         rounding = Rounding(op=self.operation.name, cases=len(cases))

@@ -7,7 +7,7 @@ import msgspec
 
 from torchconform.judge.state import decode
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Case, Input, mapped, plain
+from torchconform.reference.core.case import Case, Input, Step, mapped, plain
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.parse import parse_value
 from torchconform.reference.core.semantics import BY_SPELLING
@@ -64,12 +64,12 @@ class Recipe(msgspec.Struct, array_like=True):
             if step.function not in BY_SPELLING or not all(map(str.isidentifier, step.kwargs)):
                 raise ValueError(f"no operation takes this call of {step.function!r}")
             kwargs = {key: parse_value(text, names) for key, text in step.kwargs.items()}
-            steps.append(Call(step.function, parse_value(step.args, names), kwargs, step.no_grad))
+            steps.append(Step(step.function, parse_value(step.args, names), kwargs, step.no_grad))
             names[f"y{k}"] = steps[-1]
         return Case(inputs, tuple(steps))
 
 
-def _stored_step(step: Call, names: dict[Any, str]) -> _Step:
+def _stored_step(step: Step, names: dict[Any, str]) -> _Step:
     kwargs = {key: literal(value, names) for key, value in step.kwargs.items()}
     return _Step(step.function, step.no_grad, literal(tuple(step.args), names), kwargs)
 

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from torchconform.base.errors import UserError
 from torchconform.base.files import MAX_DEPTH, is_too_deep
 from torchconform.gate.scrubbing import scrubbed
-from torchconform.gate.workload import Call, Lookup, Workload
+from torchconform.gate.workload import Lookup, RecordedCall, Workload
 from torchconform.worker.recorder.journal import BACKWARD, BEGUN, ENDED, INCOMPLETE, VARIANTS
 
 LAUNCH = Path(__file__).parent.with_name("worker") / "recorder" / "launch.py"
@@ -40,7 +40,7 @@ class _Event(msgspec.Struct):
     unseen: str | None = None
     lookup: Lookup | None = None
     function: bool = False  # whether the lookup gave one
-    call: Call | None = None
+    call: RecordedCall | None = None
     pattern: int = 0  # shared by calls from one line that differ only in numbers and sizes
     slot: int = 0
 
@@ -95,7 +95,7 @@ def _calls_of(file: str) -> list[ast.Call]:
     return []
 
 
-def calls_in(logs: Path) -> list[Call]:
+def calls_in(logs: Path) -> list[RecordedCall]:
     """The distinct calls in journals that the gate had written."""
     events = [event for log in sorted(logs.glob("*.jsonl")) for event in _read(log, False)]
     return _within_size(_merge_variants(events))[0]
@@ -139,10 +139,10 @@ def _read(log: Path, failed: bool) -> Iterator[_Event]:
             yield replace(event, call=unfinished, pattern=hash((event.pattern, "unfinished")))
 
 
-def _merge_variants(events: list[_Event]) -> list[tuple[int, Call]]:
+def _merge_variants(events: list[_Event]) -> list[tuple[int, RecordedCall]]:
     """The distinct calls, each with how many variants of its pattern came before it."""
-    distinct: dict[bytes, tuple[int, Call]] = {}
-    variants: dict[int, list[Call]] = defaultdict(list)
+    distinct: dict[bytes, tuple[int, RecordedCall]] = {}
+    variants: dict[int, list[RecordedCall]] = defaultdict(list)
     for event in events:
         if (call := event.call) is None:
             continue
@@ -159,7 +159,7 @@ def _merge_variants(events: list[_Event]) -> list[tuple[int, Call]]:
     return list(distinct.values())
 
 
-def _within_size(ranked: list[tuple[int, Call]]) -> tuple[list[Call], int]:
+def _within_size(ranked: list[tuple[int, RecordedCall]]) -> tuple[list[RecordedCall], int]:
     """Later variants are the first to go, and the call that the program died in is the last."""
     room, kept = MAX_CALL_BYTES, set()
     for _, call in sorted(ranked, key=lambda pair: (pair[1].outcome != "unfinished", pair[0])):

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from torchconform.gate import workload as w
 from torchconform.gate.replay.sizes import walk
 
-C = TypeVar("C", w.Call, w.Instance)
+C = TypeVar("C", w.RecordedCall, w.Instance)
 
 #: Their first argument is the user's data: rows, paths, or whatever a checkpoint holds.
 _TAKES_DATA = re.compile(r"torch\.(save|utils\.data\.\w+|tensor|as_tensor|asarray|scalar_tensor)")
@@ -29,7 +29,7 @@ _ORDINARY = 100_000  # a larger integer is kept only if it is a size, or next to
 _IGNORED = (-1, -100)  # as labels
 
 
-def scrubbed(call: w.Call) -> w.Call:
+def scrubbed(call: w.RecordedCall) -> w.RecordedCall:
     arrays = [each for each in walk(call) if isinstance(each, w.Tensor | w.Array)]
     counts = {math.prod(array.shape) for array in arrays}
     numbers = {each for each in walk(call) if type(each) is int and 0 < each < _ORDINARY}

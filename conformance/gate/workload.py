@@ -164,7 +164,7 @@ Value = (
 )
 
 
-class Call(msgspec.Struct, kw_only=True, omit_defaults=True):
+class RecordedCall(msgspec.Struct, kw_only=True, omit_defaults=True):
     """One distinct call, with its arguments as the caller spelled them: no defaults are filled in.
 
     form         name                                     meaning
@@ -215,7 +215,7 @@ class Workload(msgspec.Struct, kw_only=True):
     program: str  # "train.py" or "-m pytest"; its arguments are not kept
     torch: str  # the release that it was recorded on
     status: int = 0  # the program's exit status, or minus the signal that ended it
-    calls: list[Call]  # in order of first use
+    calls: list[RecordedCall]  # in order of first use
     lookups: list[Lookup] = []
     unseen: list[str] = []  # what the recording could not see, a sentence each
 

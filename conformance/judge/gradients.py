@@ -8,7 +8,7 @@ import numpy as np
 from torchconform.judge.mismatch import Mismatch
 from torchconform.judge.values import subscripted
 from torchconform.reference.core.accuracy import finite_size
-from torchconform.reference.core.case import Call, Input
+from torchconform.reference.core.case import Input, Step
 from torchconform.reference.core.derivatives import Objective
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.fills import Fill
@@ -22,11 +22,11 @@ _SEARCHED = 400  # single elements that are tried to name the culprit of a wrong
 
 
 def gradient_slack(
-    program: Program, steps: Sequence[Call], leaf: Input, dtypes: Collection[DType]
+    program: Program, steps: Sequence[Step], leaf: Input, dtypes: Collection[DType]
 ) -> Array | float:
     """The model's own, and that of terms that cancel where a step sums what another broadcast."""
     sums = [step for step in steps if BY_SPELLING[step.function].op == "sum"]
-    summed = [program.resolve(step.args[0]) for step in sums if isinstance(step.args[0], Call)]
+    summed = [program.resolve(step.args[0]) for step in sums if isinstance(step.args[0], Step)]
     widest = max((tensor.numel() for tensor in summed if tensor.requires_grad), default=0)
     hidden = 4 * max(widest / max(leaf.numel(), 1) - 1, 0)
     own: Array | float = program.resolve(leaf).gradient_slack

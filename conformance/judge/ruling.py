@@ -11,7 +11,7 @@ from torchconform.judge.mismatch import Mismatch
 from torchconform.judge.observation import Observation
 from torchconform.judge.refusals import cannot_run, hinges_on_values, is_fault, is_unsupported
 from torchconform.judge.state import State
-from torchconform.reference.core.case import Call, Case
+from torchconform.reference.core.case import Case, Step
 from torchconform.reference.core.derivatives import objective
 from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
 from torchconform.reference.core.program import Program
@@ -100,11 +100,11 @@ def _judge_step(state: State, index: int, seen: Observation) -> tuple[set[str], 
     return aspects | {"accepts-valid"}, None
 
 
-def _newer_keywords(step: Call) -> list[str]:
+def _newer_keywords(step: Step) -> list[str]:
     return [name for name in BY_SPELLING[step.function].newer if name in step.kwargs]
 
 
-def _form(step: Call) -> str | None:
+def _form(step: Step) -> str | None:
     if is_in_place(step.function) or step.kwargs.get("inplace"):
         return "in-place"
     return "out" if "out" in step.kwargs else None

@@ -12,7 +12,7 @@ from torchconform.judge.compiled.plan import Plan
 from torchconform.judge.compiled.prediction import writes
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Case, leaves
+from torchconform.reference.core.case import Case, Step, leaves
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.semantics import BY_SPELLING
 from torchconform.reference.core.tensor import Tensor
@@ -52,7 +52,7 @@ def _in_program(
     )
 
 
-def _op(step: Call) -> str:
+def _op(step: Step) -> str:
     return BY_SPELLING[step.function].op
 
 
@@ -63,7 +63,7 @@ def _model(case: Case) -> Program:
     return program
 
 
-def _named_in(plan: Plan, mismatch: Mismatch) -> Call | None:
+def _named_in(plan: Plan, mismatch: Mismatch) -> Step | None:
     """The returned step that the mismatch is about."""
     name = re.split(r"\W", mismatch.message)[0]
     return dict(zip(plan.results, plan.returned)).get(name)
@@ -74,7 +74,7 @@ def _flat_index_of_permuted(plan: Plan, mismatch: Mismatch) -> bool:
     for step in (each for each in plan.inside if _op(each) in ("argmax", "argmin")):
         dims = [*step.args[1:2], step.kwargs.get("dim"), step.kwargs.get("axis")]
         source = step.args[0]
-        if dims.count(None) == len(dims) and isinstance(source, Call):
+        if dims.count(None) == len(dims) and isinstance(source, Step):
             is_fused = BY_SPELLING[source.function].elementwise or _op(source) == "clone"
             if is_fused and not values[source.args[0]].is_contiguous():
                 return mismatch.op in (_op(step), _op(plan.inside[-1]))
@@ -378,7 +378,7 @@ DIVERGENCES = [
         "index_add to a permuted tensor misreads an index that has gaps. It may abort.",
         "index_add.values index_add.in-place index_add.accepts-valid",
         "wrong-value stray-write crash",
-        lambda call, _: isinstance(call.step.args[0], Call) and not call.index.is_contiguous(),
+        lambda call, _: isinstance(call.step.args[0], Step) and not call.index.is_contiguous(),
         """
             index = tensor([1, 1, 0, 1, 1, 0, 1], shape=(3,), strides=(2,), offset=1)
             torch.index_add(-counting(3, 7, 2, strides=(7, 1, 21)), 0, index, counting(3, 7, 2))

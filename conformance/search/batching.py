@@ -22,7 +22,7 @@ ACCELERATOR_SECONDS = 10.0
 MOST_POISONINGS = 2  # for each rule or cause: every one costs a fresh start of the device
 
 
-class Restraint:
+class Batcher:
     def __init__(self, bench: Bench) -> None:
         self.bench = bench
         self.poisonings: Counter[str | None] = Counter()  # by `_cause`

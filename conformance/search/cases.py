@@ -15,7 +15,7 @@ from torchconform.strategies.core.choices import STRUCTURES, VARIANTS, Decisions
 from torchconform.strategies.core.forms import Generator
 
 
-class Supplied(NamedTuple):
+class Generated(NamedTuple):
     case: Case
     decisions: Decisions | None = None  # behind it, if it was drawn
     scope: int = 0  # the largest rank and size, if it was enumerated
@@ -27,16 +27,18 @@ def generator_of(operation: Operation, selection: Selection) -> Generator | None
     return generator and replace(generator, second_derivatives=thorough)
 
 
-def supply(operation: Operation, selection: Selection, share: float = 1.0) -> Iterator[Supplied]:
+def cases_for(
+    operation: Operation, selection: Selection, share: float = 1.0
+) -> Iterator[Generated]:
     """`share` is the part of the profile's budget to spend."""
     if (generator := generator_of(operation, selection)) is None:
         return
     budget = PROFILES[selection.profile].cases * selection.scale * operation.effort * share
     if selection.mode != "eager":
-        yield from map(Supplied, programs(operation, selection, budget))
+        yield from map(Generated, programs(operation, selection, budget))
         return
     scope, enumerated = generator.enumerated(int(budget / 2))
-    yield from (Supplied(case, scope=scope) for case in enumerated)
+    yield from (Generated(case, scope=scope) for case in enumerated)
     count, per_example = ceil(budget / VARIANTS) * VARIANTS, STRUCTURES * VARIANTS
     for start in range(0, count, BATCH):
         wanted = min(BATCH, count - start)
@@ -47,4 +49,4 @@ def supply(operation: Operation, selection: Selection, share: float = 1.0) -> It
         batch[:] = batch[per_example - VARIANTS :][:wanted]
         batch.reverse()  # so that each case's storages are freed once it is judged
         for k in range(len(batch)):
-            yield Supplied(*batch.pop(), progress=(start + k) / count)
+            yield Generated(*batch.pop(), progress=(start + k) / count)

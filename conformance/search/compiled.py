@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from torchconform.reference.core.parse import parse
 from torchconform.registry import divergences
-from torchconform.search.cases import supply
+from torchconform.search.cases import cases_for
 from torchconform.search.eager import SHRINKS, Group, Search
 from torchconform.search.simplifying import COUNTING, simpler
 from torchconform.search.trial import Failure, ruled
@@ -25,9 +25,9 @@ class CompiledSearch(Search):
             and each.compiled
             and each.applies_to(self.bench)
         }
-        generated = (each.case for each in supply(self.operation, self.bench.selection))
+        generated = (each.case for each in cases_for(self.operation, self.bench.selection))
         cases = [*(self.operation.witnesses if pinned else ()), *known, *generated]
-        for seen, case in zip(self.restraint.observe_each(cases), cases):
+        for seen, case in zip(self.batcher.observe_each(cases), cases):
             outcome = trial.ruling.outcome if (trial := self._note(case, seen, None)) else None
             if case in known and outcome == "passed":
                 self.report.stale.append(known[case].id)
@@ -50,7 +50,7 @@ class CompiledSearch(Search):
         self.shrinks += 1
         for _ in range(_ROUNDS):
             cases = list(simpler(failure.case))
-            observed = list(zip(self.restraint.observe_each(cases), cases))
+            observed = list(zip(self.batcher.observe_each(cases), cases))
             again = (ruled(self.bench, case, seen).failure for seen, case in observed if seen)
             alike = [f for f in again if f and f.compiled and _kind(f) == _kind(failure)]
             alike = [f for f in alike if not any(c.features <= f.features for c in earlier)]

@@ -10,15 +10,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby, tee
 
-from torchconform.builds.dispatch import HEEDS_ONEDNN_LIMIT, USUAL, thorough_setups
+from torchconform.builds.dispatch import HEEDS_ONEDNN_LIMIT, USUAL, thorough_dispatches
 from torchconform.judge.observation import Observation
 from torchconform.reference.core.case import Case
 from torchconform.reference.core.parse import parse
 from torchconform.reference.core.source import step_lines
 from torchconform.registry import divergences
 from torchconform.reports.results import Coverage, Tally
-from torchconform.search.batching import Restraint, spared_note
-from torchconform.search.cases import generator_of, supply
+from torchconform.search.batching import Batcher, spared_note
+from torchconform.search.cases import cases_for, generator_of
 from torchconform.search.findings import finding
 from torchconform.search.generation import Stop
 from torchconform.search.hardware import survey
@@ -56,7 +56,7 @@ class Search:
         self.groups: dict[tuple[str, ...], dict[frozenset[str], Group]] = defaultdict(dict)
         self.digest = hashlib.sha256()
         survey(bench)
-        self.restraint = Restraint(bench)
+        self.batcher = Batcher(bench)
         self.shrinks = self.spared = 0
 
     def run(self) -> Report:
@@ -104,19 +104,21 @@ class Search:
         bench = self.bench
         thorough = PROFILES[bench.selection.profile].thorough and bench.device_type == "cpu"
         capability, heeds = bench.worker.build.cpu_capability, bench.is_among(HEEDS_ONEDNN_LIMIT)
-        setups = thorough_setups(capability, limit_onednn=heeds) if thorough else [USUAL]
-        supplied = supply(self.operation, bench.selection)
-        for setup, part in groupby(supplied, lambda each: setups[int(each.progress * len(setups))]):
-            bench.worker.switch(setup)
+        dispatches = thorough_dispatches(capability, limit_onednn=heeds) if thorough else [USUAL]
+        generated = cases_for(self.operation, bench.selection)
+        for dispatch, part in groupby(
+            generated, lambda each: dispatches[int(each.progress * len(dispatches))]
+        ):
+            bench.worker.switch(dispatch)
             ahead, behind = tee(part)
-            observed = self.restraint.observe_each(each.case for each in ahead)
+            observed = self.batcher.observe_each(each.case for each in ahead)
             for seen, (case, decisions, scope, _) in zip(observed, behind):
                 self._note(case, seen, decisions)
                 if scope:
                     self.features[f"enumerated:rank-and-size-to-{scope}"] += 1
 
     def _try(self, case: Case) -> Trial | None:
-        return self._note(case, self.restraint.observe(case), None)
+        return self._note(case, self.batcher.observe(case), None)
 
     def _note(
         self, case: Case, seen: Observation | None, decisions: Decisions | None
@@ -132,7 +134,7 @@ class Search:
             if failure.size <= group.smallest.size:
                 group.smallest, group.decisions = failure, decisions
             group.count += 1
-            if self.restraint.hangs >= MOST_HANGS:
+            if self.batcher.hangs >= MOST_HANGS:
                 self.report.incomplete.append(
                     f"{self.operation.name}: cut short by hangs or lost devices"
                 )
@@ -141,13 +143,13 @@ class Search:
 
     def _attempt(self, case: Case) -> Trial | None:
         """None for a call that would only poison the device once more."""
-        seen = self.restraint.observe(case)
+        seen = self.batcher.observe(case)
         return ruled(self.bench, case, seen) if seen else None
 
     def _count(self, case: Case, trial: Trial) -> None:
         outcome = trial.ruling.outcome
         self.cases.update(self.operation.rules_met(trial.ruling.judged))
-        self.features.update(features(case) | self.bench.worker.setup.features)
+        self.features.update(features(case) | self.bench.worker.dispatch.features)
         column = "known" if trial.failure and trial.failure.divergence else outcome
         dtype = case.inputs[0].dtype.name if case.inputs else _dtype_argument(case)
         tally = self.coverage.dtypes.setdefault(dtype, Tally())
@@ -164,7 +166,7 @@ class Search:
         groups = sorted(self.groups[symptom].values(), key=lambda group: group.smallest.size)
         causes: list[Failure] = []
         while groups:
-            cause = self._under_the_usual_setup(self._shrunk(groups[0], causes))
+            cause = self._under_the_usual_dispatch(self._shrunk(groups[0], causes))
             causes.append(cause)
             last = cause.divergence is not None or len(causes) == CAUSES_PER_SYMPTOM
             explained = [g for g in groups if last or cause.features <= g.smallest.features]
@@ -172,9 +174,9 @@ class Search:
             groups = [group for group in groups if group not in explained]
             yield cause, sum(group.count for group in explained)
 
-    def _under_the_usual_setup(self, failure: Failure) -> Failure:
+    def _under_the_usual_dispatch(self, failure: Failure) -> Failure:
         """Unless it needs its own."""
-        if failure.setup == USUAL:
+        if failure.dispatch == USUAL:
             return failure
         self.bench.worker.switch(USUAL)
         again = trial.failure if (trial := self._attempt(failure.case)) else None
@@ -185,7 +187,7 @@ class Search:
         if not (group.decisions and generator) or best.divergence or self.shrinks == SHRINKS:
             return best
         self.shrinks += 1
-        self.bench.worker.switch(best.setup)
+        self.bench.worker.switch(best.dispatch)
 
         def retry(decisions: Decisions) -> Decisions | None:
             nonlocal best

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from torchconform.judge.mismatch import Mismatch, Sides
-from torchconform.reference.core.case import Call, Case, Input, Item, leaves
+from torchconform.reference.core.case import Case, Input, Item, Step, leaves
 from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.tensor import Storage, Tensor
@@ -75,9 +75,9 @@ def _odd_operands(case: Case, index: int, device: str) -> list[Named]:
     return [group for group in groups if _is_odd(list(group.values()))]
 
 
-def _used(step: Call, program: Program) -> list[Tensor]:
+def _used(step: Step, program: Program) -> list[Tensor]:
     given = leaves((step.args, step.kwargs), object)
-    values = [program.resolve(each) for each in given if isinstance(each, Input | Call | Item)]
+    values = [program.resolve(each) for each in given if isinstance(each, Input | Step | Item)]
     return list(leaves(values, Tensor))
 
 

@@ -6,7 +6,7 @@ from itertools import islice
 from math import ceil
 from random import Random
 
-from torchconform.judge.compiled.prediction import foresee
+from torchconform.judge.compiled.prediction import predict
 from torchconform.reference.core.case import Case, Input
 from torchconform.reference.core.fills import Fill
 from torchconform.registry import families
@@ -56,7 +56,7 @@ def _drawn(operation: Operation, selection: Selection, count: int) -> Iterator[l
         for case, _ in drawn:
             if all(random.random() < _TAKEN.get(each, 1) for each in sorted(features(case))):
                 sets = (_refilled(case, number) for number in range(4))
-                if judged := [each for each in sets if foresee(each, device)]:
+                if judged := [each for each in sets if predict(each, device)]:
                     yield judged
 
 

@@ -50,10 +50,12 @@ def program_text(failure: Failure, selection: Selection) -> str:
 
 
 def _failure_lines(failure: Failure, selection: Selection) -> list[str]:
-    device, setup = selection.device, failure.setup
+    device, dispatch = selection.device, failure.dispatch
     mode = selection.mode if failure.compiled else "eager"
     lines = case_lines(failure.case, failure.mismatch.step, device, mode)
-    if device == "cpu" and (setup.threads != USUAL.threads or "size:large" in failure.features):
-        lines.insert(0, f"torch.set_num_threads({setup.threads})")
-    variables = [f'os.environ["{name}"] = "{value}"' for name, value in setup.environment.items()]
+    if device == "cpu" and (dispatch.threads != USUAL.threads or "size:large" in failure.features):
+        lines.insert(0, f"torch.set_num_threads({dispatch.threads})")
+    variables = [
+        f'os.environ["{name}"] = "{value}"' for name, value in dispatch.environment.items()
+    ]
     return variables + lines

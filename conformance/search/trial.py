@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 
-from torchconform.builds.dispatch import USUAL, Setup
+from torchconform.builds.dispatch import USUAL, Dispatch
 from torchconform.custom.divergences import explaining
 from torchconform.judge.compiled.judging import judge_compiled
 from torchconform.judge.compiled.observing import recompiled
@@ -28,7 +28,7 @@ class Failure:
     mismatch: Mismatch
     rule: Rule
     divergence: Divergence | None
-    setup: Setup = USUAL
+    dispatch: Dispatch = USUAL
     compiled: bool = False
 
     @cached_property
@@ -42,7 +42,7 @@ class Failure:
 
     @cached_property
     def features(self) -> frozenset[str]:
-        return features(self.case) | self.setup.features
+        return features(self.case) | self.dispatch.features
 
     @cached_property
     def size(self) -> tuple[int, ...]:
@@ -82,7 +82,7 @@ def ruled(bench: Bench, case: Case, observation: Observation) -> Trial:
         _together(present, rule, case, mismatch),
     )
     known = next(candidates, None) or _own(bench, rule, case, mismatch)
-    return Trial(ruling, Failure(case, mismatch, rule, known, bench.worker.setup, compiled))
+    return Trial(ruling, Failure(case, mismatch, rule, known, bench.worker.dispatch, compiled))
 
 
 def _together(
@@ -110,7 +110,7 @@ def repeats(bench: Bench, failure: Failure) -> bool:
     """Memory that an earlier case corrupted can make an innocent one fail."""
     if failure.divergence is not None:
         return True
-    bench.worker.switch(failure.setup)
+    bench.worker.switch(failure.dispatch)
     bench.worker.discard()
     again = attempt(bench, failure.case, bench.patience).failure
     return again is not None and again.symptom == failure.symptom

@@ -83,7 +83,7 @@ GRAPH_NODE = Constant("torch.autograd.graph.Node")
 
 
 @dataclass(frozen=True, eq=False)
-class Call:
+class Step:
     """One step. Its arguments may hold inputs, earlier calls and items of those."""
 
     #: "torch.cat", "F.pad", "Tensor.view", "operator.add", "attribute.shape" or "builtins.float"
@@ -100,36 +100,36 @@ class Call:
 class Item:
     """One tensor of a call that returns several."""
 
-    call: Call
+    call: Step
     index: int
 
 
-def call(*args: Any, **kwargs: Any) -> Call:
+def call(*args: Any, **kwargs: Any) -> Step:
     """A call of the operation being generated, in any of its spellings."""
-    return Call("", args, kwargs)
+    return Step("", args, kwargs)
 
 
-def step(function: str, /, *args: Any, **kwargs: Any) -> Call:
+def step(function: str, /, *args: Any, **kwargs: Any) -> Step:
     """A call in this very spelling."""
-    return Call(function, args, kwargs)
+    return Step(function, args, kwargs)
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
     inputs: tuple[Input, ...]  # named x0, x1, ...
-    steps: tuple[Call, ...]  # their results are named y0, y1, ...
+    steps: tuple[Step, ...]  # their results are named y0, y1, ...
 
     @staticmethod
-    def of(*calls: Call) -> "Case":
+    def of(*calls: Step) -> "Case":
         """These calls in order, each after the calls that its arguments come from."""
         inputs: dict[Input, None] = {}
-        steps: dict[Call, None] = {}
+        steps: dict[Step, None] = {}
         _collect(calls, inputs, steps)
         return Case(tuple(inputs), tuple(steps))
 
     @cached_property
-    def names(self) -> dict[Input | Call, str]:
-        names: dict[Input | Call, str] = {x: f"x{k}" for k, x in enumerate(self.inputs)}
+    def names(self) -> dict[Input | Step, str]:
+        names: dict[Input | Step, str] = {x: f"x{k}" for k, x in enumerate(self.inputs)}
         return names | {y: f"y{k}" for k, y in enumerate(self.steps)}
 
     def with_inputs(self, change: Callable[[Input], Input]) -> "Case":
@@ -142,7 +142,7 @@ class Case:
         def renewed(value: Any) -> Any:
             if isinstance(value, Item):
                 return Item(changed[value.call], value.index)
-            return changed[value] if isinstance(value, Input | Call) else change(value)
+            return changed[value] if isinstance(value, Input | Step) else change(value)
 
         for old in self.steps:
             args, kwargs = mapped((old.args, old.kwargs), renewed)
@@ -153,14 +153,14 @@ class Case:
 _NESTED = (tuple, list, dict)
 
 
-def _collect(values: Iterable[Any], inputs: dict[Input, None], steps: dict[Call, None]) -> None:
+def _collect(values: Iterable[Any], inputs: dict[Input, None], steps: dict[Step, None]) -> None:
     for value in values:
         kind = type(value)
         if kind is Input:
             inputs[value] = None
         elif kind is Item:
             _collect([value.call], inputs, steps)
-        elif kind is Call and value not in steps:
+        elif kind is Step and value not in steps:
             _collect((*value.args, *value.kwargs.values()), inputs, steps)
             steps[value] = None
         elif kind in _NESTED:

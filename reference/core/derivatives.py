@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from torchconform.reference.core.accuracy import finite_size
-from torchconform.reference.core.case import Call, Case, Input, leaves, mapped
+from torchconform.reference.core.case import Case, Input, Step, leaves, mapped
 from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.outcomes import Refused, Terms, Unspecified, under
 from torchconform.reference.core.program import Program
@@ -37,13 +37,13 @@ class Objective:
     """The sum of every output that a backward pass started from, times its gradient."""
 
     case: Case
-    steps: tuple[Call, ...]
+    steps: tuple[Step, ...]
     device: str
 
     def __post_init__(self) -> None:
-        self._constants: dict[Call, Any] = {}
+        self._constants: dict[Step, Any] = {}
         self._held: list[Any] = []
-        self._watched: dict[Call, bool] = {}
+        self._watched: dict[Step, bool] = {}
         self.outputs, self.weights = self._evaluate({})
 
     @cached_property
@@ -135,7 +135,7 @@ class Objective:
         outputs, weights = zip(*program.seeds)
         return np.concatenate(outputs), np.concatenate(weights)
 
-    def _write_unseen(self, program: Program, call: Call) -> None:
+    def _write_unseen(self, program: Program, call: Step) -> None:
         """To autograd, a write under no_grad adds a constant to its target."""
         before = program.resolve(call.args[0]).values.copy()
         target = program.run(call)
@@ -192,7 +192,7 @@ class SecondObjective(Objective):
         return np.asarray((weights.conj() * outputs - self.weights.conj() * self.outputs).real)
 
 
-def objective(case: Case, steps: tuple[Call, ...], device: str) -> Objective:
+def objective(case: Case, steps: tuple[Step, ...], device: str) -> Objective:
     kind = SecondObjective if steps[-1].function == BACKWARD_TWICE else Objective
     return kind(case, steps, device)
 

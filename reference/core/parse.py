@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import DEVICE, Call, Case, Constant, Input, Item
+from torchconform.reference.core.case import DEVICE, Case, Constant, Input, Item, Step
 from torchconform.reference.core.promotion import scalar_dtype
 from torchconform.reference.core.shapes import Shape, dense_strides
 from torchconform.reference.core.source import MODULES
@@ -70,7 +70,7 @@ _VALUES: dict[str, Any] = {
 
 class _Reader:
     def __init__(self) -> None:
-        self.calls: list[Call] = []
+        self.calls: list[Step] = []
         self.names: dict[str, Any] = {"nan": math.nan, "inf": math.inf, "device": DEVICE}
         self.no_grad = False
 
@@ -146,8 +146,8 @@ class _Reader:
             return getattr(operator, name)(*args)
         return self.add(f"operator.{name}", args, {})
 
-    def add(self, function: str, args: list[Any], kwargs: dict[str, Any]) -> Call:
-        self.calls.append(Call(function, tuple(args), kwargs, self.no_grad))
+    def add(self, function: str, args: list[Any], kwargs: dict[str, Any]) -> Step:
+        self.calls.append(Step(function, tuple(args), kwargs, self.no_grad))
         return self.calls[-1]
 
 
@@ -164,7 +164,7 @@ class _ValueReader(_Reader):
 
     def add(self, function: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
         match function, args:
-            case "operator.getitem", [Call() as several, int(index)]:
+            case "operator.getitem", [Step() as several, int(index)]:
                 return Item(several, index)
         raise ValueError(f"a value cannot call {function}")
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from torchconform.reference.core.case import (
     DEVICE,
-    Call,
     Case,
     Constant,
     Input,
     Item,
+    Step,
     leaves,
     mapped,
     plain,
@@ -34,7 +34,7 @@ from torchconform.reference.core.tensor import Tensor
 class Node:
     """A step that autograd recorded."""
 
-    call: Call
+    call: Step
     sources: tuple[Tensor, ...]
     results: tuple[Tensor, ...]
     versions: dict[Tensor, int]  # of its sources and results, just after it
@@ -46,7 +46,7 @@ class Program:
     """The model's state part of the way through a case."""
 
     terms: Terms = field(default_factory=Terms)
-    values: dict[Input | Call, Any] = field(default_factory=dict)
+    values: dict[Input | Step, Any] = field(default_factory=dict)
     graph: list[Node] = field(default_factory=list)
     #: What each backward pass started from: an output's values then and the gradient given, flat.
     seeds: list[tuple[Array, Array]] = field(default_factory=list)
@@ -61,9 +61,9 @@ class Program:
                 tensor.place = "device"
         if kind is Item:
             return self.values[value.call][value.index]
-        return self.values[value] if kind is Input or kind is Call else plain(value)
+        return self.values[value] if kind is Input or kind is Step else plain(value)
 
-    def run(self, call: Call) -> Any:
+    def run(self, call: Step) -> Any:
         """Take one step. Raises Refused or Unspecified; `terms` says if torch may refuse."""
         model = BY_SPELLING[call.function]
         args, kwargs = mapped(
@@ -88,7 +88,7 @@ class Program:
             elif isinstance(value, tuple | list):
                 yield from ((f"{name}[{k}]", t) for k, t in enumerate(value) if type(t) is Tensor)
 
-    def _apply(self, model: Model, call: Call, args: Any, kwargs: dict[str, Any]) -> Any:
+    def _apply(self, model: Model, call: Step, args: Any, kwargs: dict[str, Any]) -> Any:
         out = kwargs.pop("out", None)
         in_place = is_in_place(call.function) or kwargs.pop("inplace", False)
         sources = [args[0]] if model.template else list(leaves((args, kwargs), Tensor))
@@ -114,7 +114,7 @@ class Program:
             self._record(call, sources, [t for t in made if t.dtype.is_inexact], in_place)
         return result
 
-    def _record(self, call: Call, sources: list[Tensor], made: list[Tensor], wrote: bool) -> None:
+    def _record(self, call: Step, sources: list[Tensor], made: list[Tensor], wrote: bool) -> None:
         tracked = tuple(t.requires_grad for t in sources)
         if not wrote:  # a view depends on the tensor that it shows, and on no other
             shown = [t.storage for t in sources if t.requires_grad]

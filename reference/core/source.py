@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from torchconform.reference.core.case import Call, Case, Constant, Input, Item
+from torchconform.reference.core.case import Case, Constant, Input, Item, Step
 
 ARITHMETIC = {
     "add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%",
@@ -47,7 +47,7 @@ def with_imports_first(body: str) -> str:
     return "\n".join(['sys.path.append(".")', *found, "", *rest]) if found else body
 
 
-def _statement(step: Call, names: dict[Any, str]) -> str:
+def _statement(step: Step, names: dict[Any, str]) -> str:
     owner, _, name = step.function.partition(".")
     result, args = names[step], [literal(arg, names) for arg in step.args]
     if step.function == BACKWARD_TWICE:
@@ -65,7 +65,7 @@ def _statement(step: Call, names: dict[Any, str]) -> str:
     return "\n".join(lines)
 
 
-def _expression(step: Call, args: list[str], names: dict[Any, str]) -> str:
+def _expression(step: Step, args: list[str], names: dict[Any, str]) -> str:
     owner, _, name = step.function.partition(".")
     listed = args + [f"{key}={literal(value, names)}" for key, value in step.kwargs.items()]
     match owner:
@@ -98,7 +98,7 @@ def _index(index: Any, names: dict[Any, str]) -> str:
 def literal(value: Any, names: dict[Any, str] | None = None) -> str:
     """Python for a value, in a file that has imported `inf` and `nan`."""
     match value:
-        case Input() | Call() if names is not None:
+        case Input() | Step() if names is not None:
             return names[value]
         case Item() if names is not None:
             return f"{names[value.call]}[{value.index}]"

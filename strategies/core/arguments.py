@@ -4,20 +4,20 @@ from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
-from torchconform.reference.core.case import Call, Input, call
+from torchconform.reference.core.case import Input, Step, call
 from torchconform.strategies.core.draw import Draw
 
 
 def spelled(
     draw: Draw, *args: Any, keywords: Mapping[str, Any] | None = None, **either: Any
-) -> Call:
+) -> Step:
     """A call that may give the last few of `either` by keyword. `keywords` always go so."""
     items = list(either.items())
     cut = draw.varied(range(len(items))) if draw.sometimes(0.35) else len(items)
     return call(*args, *dict(items[:cut]).values(), **dict(items[cut:]), **(keywords or {}))
 
 
-def passing(draw: Draw, input: Input, positions: Sequence[str], options: dict[str, Any]) -> Call:
+def passing(draw: Draw, input: Input, positions: Sequence[str], options: dict[str, Any]) -> Step:
     """The same for options that may be absent: after a gap in `positions`, all go by keyword."""
     leading = list(takewhile(options.__contains__, positions))
     if draw.sometimes(0.5):

@@ -9,7 +9,7 @@ from typing import Any
 from hypothesis import strategies as st
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Case, Input, Item, leaves, step
+from torchconform.reference.core.case import Case, Input, Item, Step, leaves, step
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
 from torchconform.reference.core.program import Program
@@ -29,7 +29,7 @@ from torchconform.strategies.core.choices import (
 from torchconform.strategies.core.draw import Draw
 
 #: Gives `call(...)` for any spelling, `step(...)` for one, or a whole program.
-Strategy = Callable[[Draw], Call | Case]
+Strategy = Callable[[Draw], Step | Case]
 
 
 @dataclass(frozen=True)
@@ -99,14 +99,14 @@ class Generator:
             return case.with_inputs(lambda x: x if draw.sometimes(0.25) else _tracked(x))
         return case
 
-    def _fitting(self, made: Call, wanted: str) -> str:
+    def _fitting(self, made: Step, wanted: str) -> str:
         """The drawn spelling, or else the next of its model that can take these arguments."""
         spellings = BY_SPELLING[wanted].spellings
         start = spellings.index(wanted)
         return next(s for s in spellings[start:] + spellings[:start] if can_spell(made, s))
 
 
-def can_spell(made: Call, spelling: str) -> bool:
+def can_spell(made: Step, spelling: str) -> bool:
     owner, _, name = spelling.partition(".")
     needs_receiver = owner in ("Tensor", "attribute") or is_in_place(spelling)
     has_receiver = bool(made.args) and _is_tensor(made.args[0])
@@ -118,7 +118,7 @@ def can_spell(made: Call, spelling: str) -> bool:
 
 
 def _is_tensor(value: Any) -> bool:
-    return isinstance(value, Input | Call | Item) and getattr(value, "place", "") != "numpy"
+    return isinstance(value, Input | Step | Item) and getattr(value, "place", "") != "numpy"
 
 
 def takes_out(spelling: str) -> bool:
@@ -138,7 +138,7 @@ def _tracked(tensor: Input) -> Input:
     return replace(tensor, requires_grad=tensor.dtype.is_inexact and tensor.place != "numpy")
 
 
-def with_out(made: Call, draw: Draw) -> Case:
+def with_out(made: Step, draw: Draw) -> Case:
     """The call writing to tensors of its own layouts, or to empty ones that it must resize."""
     result = result_of(Case.of(made))
     casts = BY_SPELLING[made.function].elementwise
@@ -156,7 +156,7 @@ def with_out(made: Call, draw: Draw) -> Case:
     return Case.of(replace(made, kwargs={**made.kwargs, "out": out}))
 
 
-def with_backward(made: Call, draw: Draw, constant: Any = None) -> Case:
+def with_backward(made: Step, draw: Draw, constant: Any = None) -> Case:
     """The call on inputs that require grad, but for any in `constant`, and a backward pass."""
     plain = Case.of(made)
     spared = draw.varied(plain.inputs) if len(plain.inputs) > 1 and draw.sometimes(0.25) else None

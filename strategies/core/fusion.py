@@ -5,7 +5,7 @@ from math import prod
 from typing import Any
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Call, Case, Input, Item, leaves, mapped, step
+from torchconform.reference.core.case import Case, Input, Item, Step, leaves, mapped, step
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.semantics import BY_SPELLING, is_in_place
@@ -14,7 +14,7 @@ from torchconform.reference.core.tensor import Tensor
 from torchconform.strategies.core.draw import Draw
 from torchconform.strategies.core.forms import result_of
 
-Name = Input | Call
+Name = Input | Step
 
 
 def in_context(draw: Draw, case: Case) -> Case:
@@ -54,7 +54,7 @@ def substituted(case: Case, changes: dict[Any, Any]) -> Case:
     def renewed(value: Any) -> Any:
         if isinstance(value, Item):
             return Item(renamed[value.call], value.index)
-        return renamed.get(value, value) if isinstance(value, Input | Call) else value
+        return renamed.get(value, value) if isinstance(value, Input | Step) else value
 
     kept = [each for each in case.steps if each not in changes]
     for old in kept:
@@ -63,7 +63,7 @@ def substituted(case: Case, changes: dict[Any, Any]) -> Case:
     return Case.of(*map(renamed.__getitem__, kept))
 
 
-def _targets(call: Call) -> list[Any]:
+def _targets(call: Step) -> list[Any]:
     in_place = is_in_place(call.function) or call.kwargs.get("inplace")
     return [call.args[0]] if in_place else list(leaves(call.kwargs.get("out"), Input))
 
@@ -74,11 +74,11 @@ def _holds_data(x: Input) -> bool:
     return free and x.place == "device"
 
 
-def _is_layout(call: Call) -> bool:
+def _is_layout(call: Step) -> bool:
     return call.function == "Tensor.as_strided" and isinstance(call.args[0], Input)
 
 
-def _sharing_a_storage(x: Input) -> tuple[Call, Call]:
+def _sharing_a_storage(x: Input) -> tuple[Step, Step]:
     """The input, and all of its storage, as two views of one buffer."""
     buffer = replace(x, shape=(x.size,), strides=(1,), offset=0, conj=False, neg=False)
     layouts = (x.shape, x.strides, x.offset), ((x.size,), (1,), 0)
@@ -110,7 +110,7 @@ def _dense(x: Input, shape: Shape) -> Input:
     return replace(x, shape=shape, strides=dense_strides(shape), offset=0, size=size, contents=fill)
 
 
-def _arithmetic(draw: Draw, x: Name, dtype: DType) -> Call:
+def _arithmetic(draw: Draw, x: Name, dtype: DType) -> Step:
     """A step that keeps the dtype and the shape."""
     if draw.sometimes(0.2):
         return _neutral(draw, x, dtype)
@@ -121,7 +121,7 @@ def _arithmetic(draw: Draw, x: Name, dtype: DType) -> Call:
     )
 
 
-def _neutral(draw: Draw, x: Name, dtype: DType) -> Call:
+def _neutral(draw: Draw, x: Name, dtype: DType) -> Step:
     """A step that changes no value, and must still give a copy."""
     steps = [step("Tensor.clone", x)]
     if dtype is not dtypes.bool_:
@@ -133,7 +133,7 @@ def _neutral(draw: Draw, x: Name, dtype: DType) -> Call:
     return draw.varied(steps)
 
 
-def _reader(draw: Draw, y: Call, result: Tensor) -> Call:
+def _reader(draw: Draw, y: Step, result: Tensor) -> Step:
     kind = draw.varied(["arithmetic", "view", "sum", "write"])
     if kind == "view":
         return step("Tensor.transpose", y, 0, -1)

@@ -18,7 +18,7 @@ from torchconform.gate.recipes import Recipe
 from torchconform.reference.core.source import step_lines
 from torchconform.registry import operations
 from torchconform.reports.results import Selection
-from torchconform.search.cases import supply
+from torchconform.search.cases import cases_for
 from torchconform.spec.bench import Bench
 
 FAULTS = str(Path(__file__).parents[1] / "faults")
@@ -146,7 +146,7 @@ def test_rounding_is_measured_and_no_change(plain, upgraded):
 
 @pytest.mark.parametrize("op", ["getitem", "setitem", "add", "split", "type", "isnan"])
 def test_a_recipe_gives_the_same_case(op):
-    for case, *_ in supply(operations()[op], Selection(profile="quick")):
+    for case, *_ in cases_for(operations()[op], Selection(profile="quick")):
         stored = msgspec.msgpack.encode(Recipe.of(case))
         again = msgspec.msgpack.decode(stored, type=Recipe).case()
         assert step_lines(again) == step_lines(case)

@@ -222,7 +222,7 @@ def test_a_module_that_is_killed_in_a_call_leaves_that_call(tmp_path):
 
 def test_later_variants_are_dropped_first_when_there_is_no_room(monkeypatch):
     monkeypatch.setattr(recording, "MAX_CALL_BYTES", 40)
-    first, variant, other = (workload.Call(name=f"torch.{name}") for name in "abc")
+    first, variant, other = (workload.RecordedCall(name=f"torch.{name}") for name in "abc")
     assert recording._within_size([(0, first), (1, variant), (0, other)]) == ([first, other], 1)
 
 
@@ -278,5 +278,5 @@ def test_a_name_outside_torch_is_refused(tmp_path):
 )
 def test_a_range_is_widened_and_its_indices_stay_valid(exact, rows, kept):
     indices, table = Tensor("int64", [2], [1], range=exact), Tensor("float32", [rows, 2], [2, 1])
-    call = workload.Call(name="torch.embedding", args=[indices, table])
+    call = workload.RecordedCall(name="torch.embedding", args=[indices, table])
     assert scrubbed(call).args[0].range == kept

@@ -44,7 +44,7 @@ def tensor(*shape, dtype="float32", **more):
 
 def call(name, *args, site="user.py:1", **more):
     form = "method" if name.startswith("torch.Tensor.") else "function"
-    return w.Call(name=name, args=list(args), sites=[site], **{"form": form} | more)
+    return w.RecordedCall(name=name, args=list(args), sites=[site], **{"form": form} | more)
 
 
 def replay(old, new, *calls, lookups=()):

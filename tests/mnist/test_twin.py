@@ -10,7 +10,7 @@ def step():
     rng = np.random.default_rng(0)
     shapes = {"w1": (5, 6), "b1": 5, "w2": (4, 5), "b2": 4, "w3": (10, 4), "b3": 10}
     inputs = {name: rng.normal(size=shape) for name, shape in (shapes | {"images": (3, 6)}).items()}
-    return twin.Step(inputs, [1, 7, 7])
+    return twin.TrainingStep(inputs, [1, 7, 7])
 
 
 def loss_of(step):
@@ -31,7 +31,7 @@ def outcome(step, **rounded):
 def test_gradients_match_differences_of_the_loss(step, name):
     nudge = 1e-6 * np.random.default_rng(1).normal(size=step.inputs[name].shape)
     up, down = (
-        loss_of(twin.Step(step.inputs | {name: step.inputs[name] + by}, step.labels))
+        loss_of(twin.TrainingStep(step.inputs | {name: step.inputs[name] + by}, step.labels))
         for by in (nudge, -nudge)
     )
     assert (outcome(step)[f"{name}.grad"] * nudge).sum() == pytest.approx((up - down) / 2, 1e-5)

@@ -71,7 +71,7 @@ def of_task(bench: Bench, task: Task, fault: Fault, simpler: dict[str, Any]) -> 
     return _finding(bench, fault, scripts.task_call(task.name, task.arguments, seconds), repeats, 1)
 
 
-def of_step(bench: Bench, step: twin.Step, wrong: twin.Disagreement, cases: int) -> Finding:
+def of_step(bench: Bench, step: twin.TrainingStep, wrong: twin.Disagreement, cases: int) -> Finding:
     device, repeats = bench.selection.device, False
     bench.worker.discard()
     for candidate in _shrunk(step):
@@ -101,7 +101,7 @@ def unpacked(tensors: dict[str, Any]) -> twin.Arrays:
     }
 
 
-def _shrunk(step: twin.Step) -> Iterator[twin.Step]:
+def _shrunk(step: twin.TrainingStep) -> Iterator[twin.TrainingStep]:
     """Ever larger corners of the step. Samples at a kink are left out: builds may differ there."""
     given = step.inputs
     for n in _SHRUNK_WIDTHS:
@@ -115,10 +115,10 @@ def _shrunk(step: twin.Step) -> Iterator[twin.Step]:
             "b3": given["b3"],
             "images": given["images"][:, pixels],
         }
-        layers = twin.forward(twin.Step(corner, step.labels))
+        layers = twin.forward(twin.TrainingStep(corner, step.labels))
         kinked = twin.at_kink(layers["z1"]).any(1) | twin.at_kink(layers["z2"]).any(1)
         if len(rows := np.flatnonzero(~kinked)[:n]):
-            yield twin.Step(
+            yield twin.TrainingStep(
                 corner | {"images": corner["images"][rows]}, [step.labels[k] for k in rows]
             )
     yield step

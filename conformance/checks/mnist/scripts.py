@@ -8,7 +8,7 @@ from pathlib import Path
 
 from torchconform import worker
 from torchconform.base.text import one_line
-from torchconform.checks.mnist.twin import Array, Step
+from torchconform.checks.mnist.twin import Array, TrainingStep
 from torchconform.spec.rule import Rule
 
 _MOST_LISTED = 300  # cells; a larger tensor is packed
@@ -25,7 +25,7 @@ def task_call(task: str, arguments: dict[str, object], seconds: float | None) ->
     return f"{alarm}\n{loop}{alarm}"
 
 
-def step_call(step: Step, device: str, assertion: str) -> str:
+def step_call(step: TrainingStep, device: str, assertion: str) -> str:
     weights = [name for name in step.inputs if name != "images"]
     return "\n".join(
         [

@@ -97,7 +97,7 @@ class _Training:
         self.data, self.epochs = data, epochs
         self.cases: Counter[str] = Counter()
         self.wrong: Counter[str] = Counter()
-        self.first_wrong: dict[str, tuple[twin.Step, twin.Disagreement]] = {}
+        self.first_wrong: dict[str, tuple[twin.TrainingStep, twin.Disagreement]] = {}
         self.losses: list[float] = []
         self.accuracies: list[float] = []
         self.digits: list[Digit] = []
@@ -111,9 +111,11 @@ class _Training:
             self.digits.append(Digit(pixels=pixels, label=label, predicted=predicted))
         if "step" in event:
             inputs, labels, seen = event["step"]
-            self._judge(twin.Step(findings.unpacked(inputs), labels), findings.unpacked(seen))
+            self._judge(
+                twin.TrainingStep(findings.unpacked(inputs), labels), findings.unpacked(seen)
+            )
 
-    def _judge(self, step: twin.Step, seen: twin.Arrays) -> None:
+    def _judge(self, step: twin.TrainingStep, seen: twin.Arrays) -> None:
         if not all(np.isfinite(array).all() for array in step.inputs.values()):
             return  # an earlier step is at fault, and `mnist.runs` reports it
         judged, wrong = twin.judge(step, seen)

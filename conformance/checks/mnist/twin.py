@@ -48,7 +48,7 @@ class Bounded:
 
 
 @dataclass(frozen=True)
-class Step:
+class TrainingStep:
     inputs: Arrays  # the weights, and "images"
     labels: list[int]
 
@@ -61,7 +61,7 @@ class Disagreement:
     assertion: str  # about `seen`, the result of the worker's `sgd_step`
 
 
-def forward(step: Step) -> dict[str, Bounded]:
+def forward(step: TrainingStep) -> dict[str, Bounded]:
     given = {name: Bounded.exactly(array) for name, array in step.inputs.items()}
     z1 = given["images"] @ given["w1"].t() + given["b1"]
     z2 = _relu(z1) @ given["w2"].t() + given["b2"]
@@ -88,7 +88,7 @@ def cross_entropy(logits: Bounded, labels: list[int]) -> tuple[Bounded, Bounded]
 
 
 def backward(
-    step: Step, layers: dict[str, Bounded], slope: Bounded, seen: Arrays
+    step: TrainingStep, layers: dict[str, Bounded], slope: Bounded, seen: Arrays
 ) -> dict[str, Bounded]:
     """The gradients by weight. At a kink either side is right, so it takes the one in `seen`."""
     gradients = {}
@@ -103,7 +103,7 @@ def backward(
     return gradients
 
 
-def judge(step: Step, seen: Arrays) -> tuple[list[str], Disagreement | None]:
+def judge(step: TrainingStep, seen: Arrays) -> tuple[list[str], Disagreement | None]:
     """The rules that were judged, and the first that is broken: later ones would only echo it."""
     layers = forward(step)
     loss, slope = cross_entropy(layers["logits"], step.labels)

@@ -17,7 +17,7 @@ from torchconform.gate.program.sources import ProgramSource
 from torchconform.gate.replay import sizes
 from torchconform.gate.replay.section import ReplayedWorkload
 from torchconform.gate.section import Comparison
-from torchconform.gate.workload import Call, Tensor, Workload
+from torchconform.gate.workload import RecordedCall, Tensor, Workload
 from torchconform.registry import operations
 from torchconform.reports.results import Change
 
@@ -35,7 +35,7 @@ class Reach:
 
     def replayed(self, sites: Collection[str]) -> tuple[Workload, list[str]]:
         """The calls at these lines and the smallest of each other kind; and what is left out."""
-        kinds: dict[object, Call] = {}
+        kinds: dict[object, RecordedCall] = {}
         for call in sorted(self.workload.calls, key=_elements):
             kinds.setdefault((call.name, *_dtypes(call), *call.kwargs, call.autocast), call)
         at_sites = [call for call in self.workload.calls if any(s in sites for s in call.sites)]
@@ -44,12 +44,12 @@ class Reach:
         notes = [f"boundary values for {rest} of call"] * (len(calls) > MOST_REPLAYED)
         return replace(self.workload, calls=calls[:MOST_REPLAYED]), notes
 
-    def calls_by_operation(self) -> dict[str, list[Call]]:
+    def calls_by_operation(self) -> dict[str, list[RecordedCall]]:
         """Of those that have a model."""
         by_name = defaultdict(list)
         for call in self.workload.calls:
             by_name[op_of(call.name)].append(call)
-        found: dict[str, list[Call]] = defaultdict(list)
+        found: dict[str, list[RecordedCall]] = defaultdict(list)
         for name, calls in by_name.items():
             with contextlib.suppress(UserError):
                 for check in catalogue.select([name]):
@@ -116,13 +116,13 @@ def _lend(replayed: Change, twins: list[Change]) -> None:
             real.new += f"\n{replayed.message}, and {replayed.library} looked for it just before."
 
 
-def _tensors(call: Call) -> Iterator[Tensor]:
+def _tensors(call: RecordedCall) -> Iterator[Tensor]:
     return (value for value in sizes.walk(call) if isinstance(value, Tensor))
 
 
-def _dtypes(call: Call) -> list[str]:
+def _dtypes(call: RecordedCall) -> list[str]:
     return sorted({tensor.dtype for tensor in _tensors(call)} | ({call.autocast or ""} - {""}))
 
 
-def _elements(call: Call) -> int:
+def _elements(call: RecordedCall) -> int:
     return sum(math.prod(tensor.shape) for tensor in _tensors(call))

@@ -15,7 +15,7 @@ from torchconform.gate.replay.outcome import Outcome, observe, observe_confirmed
 from torchconform.gate.replay.script import NotReplayable, Script
 from torchconform.gate.replay.values import BOUNDARY, ORDINARY
 from torchconform.gate.section import change
-from torchconform.gate.workload import Call
+from torchconform.gate.workload import RecordedCall
 from torchconform.reports.results import Change
 from torchconform.spec.bench import Bench
 
@@ -50,7 +50,7 @@ class Compared:
     is_coarse: bool = False  # whether one element's change could have passed for rounding
 
 
-def measure(bench: Bench, call: Call) -> Measured:
+def measure(bench: Bench, call: RecordedCall) -> Measured:
     measured = Measured()
     try:
         measured.trials = list(_trials(bench, call, measured.incidents))
@@ -59,7 +59,7 @@ def measure(bench: Bench, call: Call) -> Measured:
     return measured
 
 
-def _trials(bench: Bench, call: Call, incidents: list[str]) -> Iterator[Trial]:
+def _trials(bench: Bench, call: RecordedCall, incidents: list[str]) -> Iterator[Trial]:
     tried: dict[object, Trial] = {}
 
     def trial(variant: str) -> Trial:
@@ -103,7 +103,7 @@ def _repeat(bench: Bench, script: Script, outcome: Outcome, incidents: list[str]
     return differences.keep_what_repeats(script, outcome, again)
 
 
-def compare(bench: Bench, call: Call, measured: Measured) -> Compared:
+def compare(bench: Bench, call: RecordedCall, measured: Measured) -> Compared:
     compared, met = Compared(reason=measured.reason, incidents=list(measured.incidents)), set()
     for trial in measured.trials:
         script = _script(bench, call, trial.variant)
@@ -166,7 +166,7 @@ def _judged(bench: Bench, script: Script, trial: Trial, difference: Difference) 
     return replace(difference, kind="fix" if now else "regression")
 
 
-def _script(bench: Bench, call: Call, variant: str, wide: bool = False) -> Script:
+def _script(bench: Bench, call: RecordedCall, variant: str, wide: bool = False) -> Script:
     return Script(call, variant, bench.selection.seed, bench.selection.device, wide)
 
 

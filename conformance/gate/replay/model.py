@@ -8,7 +8,7 @@ import numpy as np
 from torchconform.gate.replay.outcome import Outcome
 from torchconform.gate.replay.script import Script
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import DEVICE, Call, Case, Constant, Input, leaves, mapped
+from torchconform.reference.core.case import DEVICE, Case, Constant, Input, Step, leaves, mapped
 from torchconform.reference.core.semantics import BY_SPELLING
 from torchconform.registry import operations
 from torchconform.search.trial import attempt
@@ -61,14 +61,14 @@ def _fits(script: Script, old: Outcome) -> bool:
 def _case(spelling: str, script: Script, old: Outcome) -> Case:
     def operand(value: Any) -> Any:
         is_copied = isinstance(value, Input) and value in script.copied
-        return Call("Tensor.clone", (value,)) if is_copied else value
+        return Step("Tensor.clone", (value,)) if is_copied else value
 
     args, kwargs = mapped((tuple(script.args), script.kwargs), operand)
-    step = Call(spelling, args, kwargs, no_grad=script.call.grad_mode != "enabled")
+    step = Step(spelling, args, kwargs, no_grad=script.call.grad_mode != "enabled")
     result = old.parts.get("y")
     dtype = dtypes.BY_NAME.get((result.dtype or "").removeprefix("torch.")) if result else None
     if result and dtype and any(name.endswith(".grad") for name in old.parts):
         weights = np.arange(1, math.prod(result.shape or ()) + 1) % 7 / 4
         seed = Input.of(weights.reshape(result.shape or ()), dtype)
-        step = Call("Tensor.backward", (step, seed))
+        step = Step("Tensor.backward", (step, seed))
     return Case.of(step)

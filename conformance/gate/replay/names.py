@@ -13,7 +13,7 @@ from torchconform.gate.replay.outcome import Warnings
 from torchconform.gate.replay.reproducer import standalone
 from torchconform.gate.replay.script import is_identifier
 from torchconform.gate.section import change
-from torchconform.gate.workload import Call, Workload
+from torchconform.gate.workload import RecordedCall, Workload
 from torchconform.reports.results import Change
 from torchconform.spec.bench import Bench
 
@@ -33,7 +33,7 @@ class Found(msgspec.Struct):
 
 @dataclass
 class Use:
-    calls: list[Call] = field(default_factory=list)
+    calls: list[RecordedCall] = field(default_factory=list)
     sites: list[str] = field(default_factory=list)
     spelled: list[tuple[int, list[str]]] = field(default_factory=list)  # as in `Lookup.calls`
     library: str = ""  # if only a library uses it

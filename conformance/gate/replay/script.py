@@ -48,7 +48,7 @@ class Script:
     """One call with one variant of values. `wide` makes it the same call in float64."""
 
     def __init__(
-        self, call: recorded.Call, variant: str, seed: int, device: str, wide: bool = False
+        self, call: recorded.RecordedCall, variant: str, seed: int, device: str, wide: bool = False
     ) -> None:
         self.call, self.variant, self.seed, self.device = call, variant, seed, device
         self._wide, self.sizes = wide, sizes.smaller_sizes(call)
@@ -97,7 +97,7 @@ class Script:
         return f"with {', '.join(contexts)}:\n    {line}" if contexts else line
 
     def _arguments(
-        self, call: recorded.Call | recorded.Instance
+        self, call: recorded.RecordedCall | recorded.Instance
     ) -> tuple[list[Any], dict[str, Any]]:
         self.names.append(_identifier(call.name))
         args, kwargs = call.args, call.kwargs

@@ -10,7 +10,7 @@ from torchconform.base.text import counted, first_few, one_line
 from torchconform.gate.probing import pack, unpack
 from torchconform.gate.replay import calls, names, sizes
 from torchconform.gate.section import Comparison, change, merged
-from torchconform.gate.workload import Call, Tensor, Workload
+from torchconform.gate.workload import RecordedCall, Tensor, Workload
 from torchconform.reports.results import Change, Rounding, Unreplayed, WorkloadUse
 from torchconform.spec.bench import Bench
 from torchconform.worker.recorder.journal import VARIANTS
@@ -47,7 +47,7 @@ class ReplayedWorkload:
         skipped: dict[tuple[str, str], list[str]] = defaultdict(list)
         rounded: dict[str, list[calls.Compared]] = defaultdict(list)
         incidents: list[str] = []
-        coarse: list[Call] = []
+        coarse: list[RecordedCall] = []
         for call, each in zip(self.workload.calls, before.calls, strict=True):
             compared = calls.compare(new, call, each)
             where = "".join(f" at {site}" for site in call.sites[:1])
@@ -81,11 +81,11 @@ class ReplayedWorkload:
             not_tested=self._not_tested(new),
         )
 
-    def _unseen(self, use: WorkloadUse, coarse: list[Call]) -> Iterator[Change]:
+    def _unseen(self, use: WorkloadUse, coarse: list[RecordedCall]) -> Iterator[Change]:
         """A verdict cannot rest on calls that were not tried as the program makes them."""
         calls = self.workload.calls
         variants = Counter((call.name, *call.sites[:1]) for call in calls)
-        gaps: dict[str, Sequence[Call | Unreplayed]] = {
+        gaps: dict[str, Sequence[RecordedCall | Unreplayed]] = {
             "not replayed": use.not_replayable,
             "compared only by sums": coarse,
             "replayed for one step": [x for x in calls if x.name.endswith(".step") and x.count > 1],
@@ -95,7 +95,7 @@ class ReplayedWorkload:
             ],
         }
         named = {
-            why: sorted({x.name if isinstance(x, Call) else x.op for x in found})
+            why: sorted({x.name if isinstance(x, RecordedCall) else x.op for x in found})
             for why, found in gaps.items()
             if found
         }

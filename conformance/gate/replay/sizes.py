@@ -20,11 +20,11 @@ def walk(value: object) -> Iterator[object]:
             yield from walk(list(value.values()))
         case workload.List() | workload.Tuple() | workload.Dict():
             yield from walk(value.items)
-        case workload.Instance() | workload.Call():
+        case workload.Instance() | workload.RecordedCall():
             yield from walk([value.args, value.kwargs])
 
 
-def smaller_sizes(call: workload.Call) -> Sizes:
+def smaller_sizes(call: workload.RecordedCall) -> Sizes:
     """A size is replaced wherever it occurs, so arguments that had to agree still do."""
     arrays = (each for each in walk(call) if isinstance(each, workload.Tensor | workload.Array))
     shapes = [array.shape for array in arrays]

@@ -9,12 +9,12 @@ import numpy as np
 
 from torchconform.judge import ruling, state
 from torchconform.judge.compiled.plan import Plan
-from torchconform.judge.compiled.prediction import foresee, writes
+from torchconform.judge.compiled.prediction import predict, writes
 from torchconform.judge.mismatch import Mismatch
 from torchconform.judge.observation import Observation, Snapshot
 from torchconform.judge.ruling import Ruling, judge
 from torchconform.reference.core.accuracy import EITHER_ZERO
-from torchconform.reference.core.case import Call, Case
+from torchconform.reference.core.case import Case, Step
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.semantics import BY_SPELLING
 from torchconform.reference.core.tensor import Tensor
@@ -33,7 +33,7 @@ def judge_compiled(case: Case, seen: Observation, device: str) -> Ruling:
         if eager.outcome == "passed":
             return Ruling("unspecified" if Plan.of(case) else "unsupported", step=eager.step)
         return replace(eager, judged=set())
-    plan, program = Plan.of(case), foresee(case, device)
+    plan, program = Plan.of(case), predict(case, device)
     assert plan and program
     error = None if seen.death else seen.snapshots[-1].error
     if error and _LIMITATION.search(f"{error.type}: {error.text}"):
@@ -57,7 +57,7 @@ def judge_compiled(case: Case, seen: Observation, device: str) -> Ruling:
 
 
 @contextmanager
-def _blaming(step: Call) -> Iterator[None]:
+def _blaming(step: Step) -> Iterator[None]:
     try:
         yield
     except Mismatch as mismatch:
@@ -95,7 +95,7 @@ class _End(state.State):
             with _blaming(plan.inside[-1]):
                 ruling.check_gradients(self, len(self.case.steps) - 1)
 
-    def _check_argument(self, name: str, writer: Call | None) -> None:
+    def _check_argument(self, name: str, writer: Step | None) -> None:
         tensor = self._checked[name] = self.live[name]
         written = writer is not None and tensor.version.count > 0
         aspect = "keeps-inputs"

@@ -8,7 +8,7 @@ import msgspec
 
 from torchconform.builds.remote import Died, TaskFailed, Worker
 from torchconform.judge.compiled.plan import Plan
-from torchconform.judge.compiled.prediction import foresee
+from torchconform.judge.compiled.prediction import predict
 from torchconform.judge.observation import Observation, Snapshot, spec_of
 from torchconform.judge.ruling import judge
 from torchconform.reference.core.case import Case
@@ -26,7 +26,7 @@ def recompiled(worker: Worker, eager: dict[Case, Observation]) -> dict[Case, Obs
     device = worker.build.device.partition(":")[0]
     programs: dict[str, Alike] = defaultdict(list)
     for case, seen in eager.items():
-        if judge(case, seen, device).outcome == "passed" and foresee(case, device):
+        if judge(case, seen, device).outcome == "passed" and predict(case, device):
             layouts = [spec_of(x)[:4] + spec_of(x)[5:] + (x.size,) for x in case.inputs]
             programs[repr((step_lines(case), layouts))].append(case)
     found: dict[Case, Snapshot | Died] = {}

@@ -4,7 +4,7 @@ import textwrap
 from dataclasses import dataclass
 from itertools import takewhile
 
-from torchconform.reference.core.case import Call, Case, Input, Item, leaves
+from torchconform.reference.core.case import Case, Input, Item, Step, leaves
 from torchconform.reference.core.semantics import BY_SPELLING
 from torchconform.reference.core.source import BACKWARD_TWICE, step_lines
 
@@ -18,9 +18,9 @@ class Plan:
     """
 
     case: Case
-    before: tuple[Call, ...]
-    inside: tuple[Call, ...]
-    after: tuple[Call, ...]
+    before: tuple[Step, ...]
+    inside: tuple[Step, ...]
+    after: tuple[Step, ...]
 
     @staticmethod
     def of(case: Case) -> "Plan | None":
@@ -38,7 +38,7 @@ class Plan:
         return [self.case.names[x] for x in (*self.case.inputs, *self.before) if x in used]
 
     @property
-    def returned(self) -> list[Call]:
+    def returned(self) -> list[Step]:
         hidden = operands(*self.inside) - operands(*self.after)
         return [step for step in self.inside if step not in hidden]
 
@@ -46,7 +46,7 @@ class Plan:
     def results(self) -> list[str]:
         return [self.case.names[step] for step in self.returned]
 
-    def source(self, steps: tuple[Call, ...]) -> list[str]:
+    def source(self, steps: tuple[Step, ...]) -> list[str]:
         lines = dict(zip(self.case.steps, step_lines(self.case)))
         return [lines[step] for step in steps]
 
@@ -63,16 +63,16 @@ class Plan:
         return [*self.source(self.before), self.definition, last]
 
 
-def operands(*steps: Call) -> set[Input | Call]:
+def operands(*steps: Step) -> set[Input | Step]:
     given = leaves([(step.args, step.kwargs) for step in steps], object)
     return {
-        x.call if isinstance(x, Item) else x for x in given if isinstance(x, Input | Call | Item)
+        x.call if isinstance(x, Item) else x for x in given if isinstance(x, Input | Step | Item)
     }
 
 
-def _is_backward(step: Call) -> bool:
+def _is_backward(step: Step) -> bool:
     return BY_SPELLING[step.function].op == "backward"
 
 
-def _lays_out_an_input(step: Call) -> bool:
+def _lays_out_an_input(step: Step) -> bool:
     return step.function == "Tensor.as_strided" and isinstance(step.args[0], Input)

@@ -4,7 +4,7 @@ import numpy as np
 
 from torchconform.judge.compiled.plan import Plan
 from torchconform.reference.core.accuracy import EITHER_ZERO
-from torchconform.reference.core.case import Call, Case, leaves, mapped
+from torchconform.reference.core.case import Case, Step, leaves, mapped
 from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.semantics import BY_SPELLING, is_in_place
@@ -17,7 +17,7 @@ _READ_STRIDES = {
 }  # fmt: skip
 
 
-def foresee(case: Case, device: str) -> Program | None:
+def predict(case: Case, device: str) -> Program | None:
     """The model at the program's end. None if it is invalid, or a step builds on an open choice.
 
     A compiler may keep an intermediate result in a wider dtype, so any rounding is such a choice.
@@ -45,11 +45,11 @@ def foresee(case: Case, device: str) -> Program | None:
     return None if any(tensor.has_lost_its_history for tensor in _live(program)) else program
 
 
-def writes(step: Call) -> bool:
+def writes(step: Step) -> bool:
     return is_in_place(step.function) or "out" in step.kwargs or bool(step.kwargs.get("inplace"))
 
 
-def _sources(program: Program, step: Call) -> list[Tensor]:
+def _sources(program: Program, step: Step) -> list[Tensor]:
     return list(leaves(mapped((step.args, step.kwargs), program.resolve), Tensor))
 
 
@@ -59,12 +59,12 @@ def _is_settled(tensor: Tensor, unrounded: Tensor) -> bool:
     return np.array_equal(tensor.values, unrounded.values, equal_nan=tensor.dtype.is_inexact)
 
 
-def _writes_blindly(program: Program, step: Call) -> bool:
+def _writes_blindly(program: Program, step: Step) -> bool:
     """Whether it writes while it is open which tensors share memory."""
     return writes(step) and not all(tensor.sharing_promised for tensor in _live(program))
 
 
-def _leans_on_open_strides(program: Program, step: Call) -> bool:
+def _leans_on_open_strides(program: Program, step: Step) -> bool:
     if BY_SPELLING[step.function].op not in _READ_STRIDES and "memory_format" not in step.kwargs:
         return False
     chosen = {t.storage for t in _live(program) if not (t.strides_promised and t.numel())}

@@ -79,7 +79,7 @@ class State(NamedTuple):
     settings: dict[str, tuple[dict[str, Any], str]]  # the dict that holds each, and its key there
 
 
-class Call:
+class PendingCall:
     """One call, from before it is made until its results are compared."""
 
     drew = False

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from torchconform.worker import rounding
 from torchconform.worker.lockstep import judging
-from torchconform.worker.lockstep.calls import Call, Origin
+from torchconform.worker.lockstep.calls import Origin, PendingCall
 from torchconform.worker.lockstep.findings import Findings
 from torchconform.worker.lockstep.lanes import Lane
 from torchconform.worker.lockstep.tape import Source
@@ -26,7 +26,7 @@ class Subject(NamedTuple):
 
     origin: Origin
     aspect: str  # "values", "gradient", "write", "state" or "input"
-    call: Call
+    call: PendingCall
     rerun: judging.Rerun | None = None
     is_chain: bool = False  # many operations lie behind it
     terms: Callable[[], float] = float  # gives the size of what may have cancelled in it

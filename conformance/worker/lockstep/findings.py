@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from torchconform.worker.lockstep.calls import Call, Origin
+from torchconform.worker.lockstep.calls import Origin, PendingCall
 from torchconform.worker.lockstep.judging import Rerun, mapped
 from torchconform.worker.lockstep.lanes import Lane
 from torchconform.worker.lockstep.tensors import found_in
@@ -51,12 +51,12 @@ class Findings:
         self._differences[key] = found = {**place, "aspect": aspect, **progress, **details}
         self._watch.log.write(difference=found)
 
-    def note_for_replay(self, call: Call) -> None:
+    def note_for_replay(self, call: PendingCall) -> None:
         """So that made-up values can be tried on the very call that differed."""
         if call.inputs and not call.function.is_unit:
             self._notes.add(call, sys._getframe())
 
-    def keep_values(self, call: Call, rerun: Rerun | None, old: torch.Tensor) -> str:
+    def keep_values(self, call: PendingCall, rerun: Rerun | None, old: torch.Tensor) -> str:
         """On request, the name of a file with the call's real inputs and old's result."""
         if not (rerun and self._watch.settings["real_values"]):
             return ""

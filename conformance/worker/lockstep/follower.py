@@ -11,7 +11,7 @@ from torch import Tensor
 
 from torchconform.worker import rounding
 from torchconform.worker.lockstep import generators, gradients, tensors
-from torchconform.worker.lockstep.calls import Call, Origin, State
+from torchconform.worker.lockstep.calls import Origin, PendingCall, State
 from torchconform.worker.lockstep.comparing import Comparer, Subject, misfit, read_if_different
 from torchconform.worker.lockstep.findings import Findings
 from torchconform.worker.lockstep.gradients import Exits
@@ -39,7 +39,7 @@ class Follower(Side):
         #: Something differed that could not be taken over, so stray differences may follow from it.
         self._adrift = False
 
-    def before(self, lane: Lane, call: Call) -> None:
+    def before(self, lane: Lane, call: PendingCall) -> None:
         self.read_streams(call)
         is_incidental = call.maker == BY_TORCH and not call.function.is_layer
         if record := lane.find(call.key, call.maker, BY_PROGRAM if is_incidental else NOBODY):
@@ -57,7 +57,13 @@ class Follower(Side):
         self.prepare(call)
 
     def _arrive(
-        self, lane: Lane, call: Call, position: int, old: Outline, theirs: Any, source: Source
+        self,
+        lane: Lane,
+        call: PendingCall,
+        position: int,
+        old: Outline,
+        theirs: Any,
+        source: Source,
     ) -> None:
         """An input that no compared call made. Whoever made it is blamed, if that is known."""
         tensor = call.inputs[position]
@@ -111,7 +117,7 @@ class Follower(Side):
         self._findings.add(lane, origin, aspect, old=old, new=new)
         self._adrift = True
 
-    def raised(self, lane: Lane, call: Call, error: Exception) -> None:
+    def raised(self, lane: Lane, call: PendingCall, error: Exception) -> None:
         record = None if call.number is None else lane.find((call.number,))
         names = [kind.__name__ for kind in type(error).__mro__]
         old = record and (record.body if type(record.body) is str else "")
@@ -120,7 +126,7 @@ class Follower(Side):
             new = f"{names[0]}: {error}"
             self._differ(lane, Origin(call.op, *call.place, 0), "outcome", old, new)
 
-    def after(self, lane: Lane, call: Call, result: Any) -> Any:
+    def after(self, lane: Lane, call: PendingCall, result: Any) -> Any:
         results = found_in((result,), [])
         streams = generators.states_of(call.generators) if call.generators else []
         call.drew = streams != call.streams
@@ -166,7 +172,7 @@ class Follower(Side):
             )
         return value
 
-    def _subject(self, call: Call, origin: Origin) -> Subject:
+    def _subject(self, call: PendingCall, origin: Origin) -> Subject:
         """An input that the leader did not send is suspect before the call itself."""
         for tensor in call.inputs:
             if earlier := self.origins.get(tensor):
@@ -174,7 +180,7 @@ class Follower(Side):
                 return Subject(blamed, "values", call, is_chain=True)
         return Subject(origin, "values", call, is_chain=call.function.is_unit)
 
-    def _note_seeding(self, lane: Lane, call: Call) -> None:
+    def _note_seeding(self, lane: Lane, call: PendingCall) -> None:
         if not lane.is_helper and call.generators[0].initial_seed() != self.watch.seeds.ours:
             self.watch.say_once(seeded=True)
 
@@ -267,7 +273,13 @@ class Follower(Side):
         ours.hook(functools.partial(self._take_gradient, call, blamed, held))
 
     def _take_gradient(
-        self, call: Call, subject: Subject | None, held: Any, position: int, new: Tensor, above: Any
+        self,
+        call: PendingCall,
+        subject: Subject | None,
+        held: Any,
+        position: int,
+        new: Tensor,
+        above: Any,
     ) -> Tensor | None:
         lane = self.watch.lanes.current()
         try:

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 from torch._C import DisableTorchFunction, _current_graph_task_id
 
-from torchconform.worker.lockstep.calls import Call
+from torchconform.worker.lockstep.calls import PendingCall
 from torchconform.worker.lockstep.tensors import memory_of
 
 _LEAF = torch._C._functions.AccumulateGrad
@@ -26,7 +26,7 @@ next_node = torch.autograd._get_sequence_nr
 Receiver = Callable[[int, Tensor, dict[int, Tensor]], "Tensor | None"]
 
 
-def note_inputs(call: Call) -> None:
+def note_inputs(call: PendingCall) -> None:
     """Before the call, which may write to them."""
     for position, tensor in enumerate(call.inputs):
         if tensor.requires_grad:
@@ -55,7 +55,7 @@ def _node_of(tensor: Tensor) -> Any:
 class Exits:
     """The edges by which gradients leave a call."""
 
-    def __init__(self, call: Call, results: list[Tensor]) -> None:
+    def __init__(self, call: PendingCall, results: list[Tensor]) -> None:
         self._roots: dict[Any, list[tuple[int, int]]] = defaultdict(list)
         self._edges: dict[Any, list[tuple[int, int]]] = defaultdict(list)
         for position, result in enumerate(results):

@@ -10,7 +10,7 @@ from typing import Any
 from torch import Tensor
 
 from torchconform.worker.lockstep import generators
-from torchconform.worker.lockstep.calls import Call
+from torchconform.worker.lockstep.calls import PendingCall
 from torchconform.worker.lockstep.gradients import Exits
 from torchconform.worker.lockstep.lanes import Lane
 from torchconform.worker.lockstep.matching import BY_TORCH
@@ -54,7 +54,7 @@ class Leader(Side):
         self.origins.pop(tensor)
         self._sent.set(tensor, version_of(tensor))
 
-    def before(self, lane: Lane, call: Call) -> None:
+    def before(self, lane: Lane, call: PendingCall) -> None:
         """Inputs that no compared call made: loaded, built by torch's modules, or from NumPy."""
         self.read_streams(call)
         everything = call.function.op == "save"
@@ -70,10 +70,10 @@ class Leader(Side):
             self._mark_sent(tensor)
         self.prepare(call)
 
-    def raised(self, lane: Lane, call: Call, error: Exception) -> None:
+    def raised(self, lane: Lane, call: PendingCall, error: Exception) -> None:
         lane.put((call.number,), BY_TORCH, type(error).__name__)
 
-    def after(self, lane: Lane, call: Call, result: Any) -> Any:
+    def after(self, lane: Lane, call: PendingCall, result: Any) -> Any:
         values: list[Tensor] = []
         positions = self.written(call)
         written = [(k, _entry(self.part_written(call, k), values)) for k in positions]

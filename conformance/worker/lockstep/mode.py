@@ -17,7 +17,7 @@ from torch._C._functorch import peek_interpreter_stack
 from torch.overrides import TorchFunctionMode
 
 from torchconform.worker.lockstep import absences, ports, units
-from torchconform.worker.lockstep.calls import Call, Function, Origin, Place, State
+from torchconform.worker.lockstep.calls import Function, Origin, PendingCall, Place, State
 from torchconform.worker.lockstep.follower import Follower
 from torchconform.worker.lockstep.lanes import Lane
 from torchconform.worker.lockstep.leader import Leader
@@ -96,7 +96,7 @@ class Mode(TorchFunctionMode):  # type: ignore[misc]
         if owner == TORCH and not (function.is_layer or function.may_draw):
             return self._uncompared(function, frame, func, args, kwargs)
         place, where = self._place(frame)
-        call = Call(function, func, args, kwargs, place, _MAKERS[owner])
+        call = PendingCall(function, func, args, kwargs, place, _MAKERS[owner])
         if owner == TORCH and not function.is_layer:
             # The same function may serve another end in the next release, with other numbers.
             call.op = self._entry(frame)
@@ -119,7 +119,7 @@ class Mode(TorchFunctionMode):  # type: ignore[misc]
                 return func(*args, **kwargs)
             owner, frame = self._owners.caller(self._outside_recorder(sys._getframe(1)))
             place, where = self._place(frame)
-            call = Call(function, func, args, kwargs, place, _MAKERS.get(owner, BY_TORCH))
+            call = PendingCall(function, func, args, kwargs, place, _MAKERS.get(owner, BY_TORCH))
             if inputs is not None:
                 call.inputs = call.inputs * also_arguments + inputs
             call.state = state
@@ -135,7 +135,7 @@ class Mode(TorchFunctionMode):  # type: ignore[misc]
 
         return watched
 
-    def _compared(self, call: Call, where: Hashable, frame: FrameType | None) -> Any:
+    def _compared(self, call: PendingCall, where: Hashable, frame: FrameType | None) -> Any:
         lane, side = self.watch.lanes.current(), self.side
         func, args, kwargs = call.func, call.args, call.kwargs
         lane.calls += 1
@@ -150,7 +150,9 @@ class Mode(TorchFunctionMode):  # type: ignore[misc]
         taken = self._safely(lane, side.after, call, result)
         return result if taken is None else taken
 
-    def _begin(self, lane: Lane, call: Call, where: Hashable, frame: FrameType | None) -> None:
+    def _begin(
+        self, lane: Lane, call: PendingCall, where: Hashable, frame: FrameType | None
+    ) -> None:
         first = call.inputs[0] if call.inputs else None
         like = None if first is None or first.is_nested else (*first.shape, name_of(first.dtype))
         call.key = call.place.site, where, call.function.key, len(call.inputs), like

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch._C import _is_any_autocast_enabled
 
 from torchconform.worker.lockstep import generators, gradients
-from torchconform.worker.lockstep.calls import Call, Origin, State
+from torchconform.worker.lockstep.calls import Origin, PendingCall, State
 from torchconform.worker.lockstep.lanes import Lane
 from torchconform.worker.lockstep.tensors import Notes, precision_of, version_of
 from torchconform.worker.program.watch import Watch
@@ -25,14 +25,14 @@ class Side:
         self.origins = Notes()
         self.last_draw: Origin | None = None  # the latest that was not compared
 
-    def before(self, lane: Lane, call: Call) -> None:
+    def before(self, lane: Lane, call: PendingCall) -> None:
         raise NotImplementedError
 
-    def after(self, lane: Lane, call: Call, result: Any) -> Any:
+    def after(self, lane: Lane, call: PendingCall, result: Any) -> Any:
         """Gives the result that the program is to get."""
         raise NotImplementedError
 
-    def raised(self, lane: Lane, call: Call, error: Exception) -> None:
+    def raised(self, lane: Lane, call: PendingCall, error: Exception) -> None:
         raise NotImplementedError
 
     def alias(self, tensor: Tensor, of: Tensor) -> None:
@@ -54,19 +54,19 @@ class Side:
             self.origins.set(tensor, origin)
 
     @staticmethod
-    def prepare(call: Call) -> None:
+    def prepare(call: PendingCall) -> None:
         call.versions = [version_of(tensor) for tensor in call.inputs]
         if torch.is_grad_enabled():
             gradients.note_inputs(call)
 
     @staticmethod
-    def read_streams(call: Call) -> None:
+    def read_streams(call: PendingCall) -> None:
         if call.function.may_draw or call.function.is_unit:
             call.generators = generators.in_use(call.kwargs)
             call.streams = generators.states_of(call.generators)
 
     @staticmethod
-    def written(call: Call) -> list[int]:
+    def written(call: PendingCall) -> list[int]:
         """The positions of the inputs that the call wrote to."""
         inputs, function = call.inputs, call.function
         if call.state:  # that says what it leaves
@@ -79,7 +79,7 @@ class Side:
         return found
 
     @staticmethod
-    def part_written(call: Call, position: int) -> Tensor:
+    def part_written(call: PendingCall, position: int) -> Tensor:
         """Of a large buffer, a loop sets one row at a time."""
         tensor = call.inputs[position]
         if call.function.op != "setitem" or position:
@@ -88,11 +88,11 @@ class Side:
         return part if torch._C._is_alias_of(part, tensor) else tensor
 
     @staticmethod
-    def state_of(call: Call) -> State:
+    def state_of(call: PendingCall) -> State:
         return call.state() if call.state else _NO_STATE
 
 
-def eps_of(call: Call, tensors: list[Tensor]) -> float:
+def eps_of(call: PendingCall, tensors: list[Tensor]) -> float:
     """Of the narrowest float that took part."""
     eps = max([autocast_eps(), *(precision_of(tensor.dtype) for tensor in tensors)])
     if tensors and tensors[0].is_cuda and _may_use_tf32(call):
@@ -106,7 +106,7 @@ def autocast_eps() -> float:
     )
 
 
-def _may_use_tf32(call: Call) -> bool:
+def _may_use_tf32(call: PendingCall) -> bool:
     """cuDNN does by default, and matrix products if the program asks."""
     function = call.function
     if function.is_unit or function.op.startswith(("conv", "lstm", "gru", "rnn")):

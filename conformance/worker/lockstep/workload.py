@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from types import FrameType
 
-from torchconform.worker.lockstep.calls import Call
+from torchconform.worker.lockstep.calls import PendingCall
 from torchconform.worker.lockstep.matching import BY_TORCH
 from torchconform.worker.program.watch import Watch
 from torchconform.worker.recorder import hooks
@@ -18,7 +18,7 @@ class WorkloadNotes:
         self._recorder = Recorder(watch.settings["workload"], watch.settings["roots"], watch.owners)
         self._noted: set[Hashable] = set()
 
-    def add(self, call: Call, frame: FrameType) -> None:
+    def add(self, call: PendingCall, frame: FrameType) -> None:
         """Only the first of its kind."""
         if call.key in self._noted or len(self._noted) >= CAPACITY:
             return

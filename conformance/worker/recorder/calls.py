@@ -35,7 +35,7 @@ _MISSING = object()
 _UNWATCHED = ("torch._C", "torch._dynamo", "torch._inductor", "torch._VF")  # they are too busy
 
 
-class Call(NamedTuple):
+class SeenCall(NamedTuple):
     name: str
     form: str
     internal: bool
@@ -59,7 +59,7 @@ class Recorder:
         self._written: set[Hashable] = set()
         self.journal.write(torch=str(torch.__version__))
 
-    def run(self, call: Call, frame: FrameType, function: Any, args: Any, kwargs: Any) -> Any:
+    def run(self, call: SeenCall, frame: FrameType, function: Any, args: Any, kwargs: Any) -> Any:
         """Note the call first, since the process may die in it, and then make it."""
         counts = self.journal.counts
         slot = self._slot(call, frame)
@@ -77,12 +77,14 @@ class Recorder:
             _flag_on_backward(result, counts, slot + BACKWARD)
         return result
 
-    def note(self, call: Call, frame: FrameType) -> None:
+    def note(self, call: SeenCall, frame: FrameType) -> None:
         """For a call that the caller makes itself."""
         if (slot := self._slot(call, frame)) is not None:
             self.journal.counts[slot + ENDED] += 1
 
-    def _move_to_raised(self, slot: int, call: Call, frame: FrameType, error: Exception) -> None:
+    def _move_to_raised(
+        self, slot: int, call: SeenCall, frame: FrameType, error: Exception
+    ) -> None:
         counts = self.journal.counts
         counts[slot + BEGUN] -= 1
         raised = self._slot(call, frame, type(error).__name__)
@@ -90,7 +92,7 @@ class Recorder:
             counts[raised + BEGUN] += 1
             counts[raised + ENDED] += 1
 
-    def _slot(self, call: Call, frame: FrameType, exception: str | None = None) -> int | None:
+    def _slot(self, call: SeenCall, frame: FrameType, exception: str | None = None) -> int | None:
         if _get_tracing_state():  # even reading a shape would enter the trace
             self.unseen("Calls made while torch.jit.trace was tracing were not recorded.")
             return None
@@ -121,7 +123,7 @@ class Recorder:
         self._slots[exact] = slot
         return slot
 
-    def _describe(self, call: Call, line: tuple[str, int] | None, exception: str | None) -> Any:
+    def _describe(self, call: SeenCall, line: tuple[str, int] | None, exception: str | None) -> Any:
         return {
             "name": call.name,
             "form": call.form,
@@ -134,14 +136,14 @@ class Recorder:
             "sites": spell_sites(line, self.roots),
         }
 
-    def remember(self, instance: object, constructor: Call) -> None:
+    def remember(self, instance: object, constructor: SeenCall) -> None:
         try:
             with DisableTorchFunction():
                 values.remember(instance, constructor.name, constructor.args, constructor.kwargs)
         except Exception as error:
             self._give_up(constructor, error)
 
-    def _give_up(self, call: Call, error: Exception) -> None:
+    def _give_up(self, call: SeenCall, error: Exception) -> None:
         """The program must go on, however odd its arguments are."""
         self.unseen(f"A call of {call.name} could not be described ({type(error).__name__}).")
 

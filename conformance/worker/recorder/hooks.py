@@ -12,7 +12,7 @@ from typing import Any
 from torch.overrides import TorchFunctionMode
 
 from torchconform.worker.recorder import imports, modes, values, wrappers
-from torchconform.worker.recorder.calls import Call, Recorder
+from torchconform.worker.recorder.calls import Recorder, SeenCall
 from torchconform.worker.recorder.frames import RECORDER, TORCH, Owners
 from torchconform.worker.recorder.names import Names, is_private
 
@@ -69,12 +69,12 @@ def _without_contents(position: int, keyword: str, args: Any, kwargs: Any) -> tu
 
 def describe(
     name: str, form: str, internal: bool, func: Any, args: Any, kwargs: Any
-) -> Call | None:
+) -> SeenCall | None:
     """A call that a mode saw, as it is to be noted; None if it is not."""
     if internal and (form in ("get", "set") or name in _BOOKKEEPING or is_private(name)):
         return None
     noted = _without_contents(*_CONTENTS[name], args, kwargs) if name in _CONTENTS else None
-    return Call(name, form, internal, *(noted or (args, kwargs)), func)
+    return SeenCall(name, form, internal, *(noted or (args, kwargs)), func)
 
 
 def install(logs: str, roots: list[str], owners: Owners) -> None:

@@ -13,7 +13,7 @@ import torch
 from torch import nn
 
 from torchconform.worker.recorder import pickles, values
-from torchconform.worker.recorder.calls import Call, Recorder
+from torchconform.worker.recorder.calls import Recorder, SeenCall
 from torchconform.worker.recorder.frames import RECORDER, TORCH
 from torchconform.worker.recorder.modes import FAST_PATHS, is_on, is_traced, outside
 
@@ -74,9 +74,9 @@ def _wrap_function(recorder: Recorder, mode: Any, namespace: str, attribute: str
             return original(*args, **kwargs)
         args, kwargs = _with_parameters_listed(args, kwargs)
         if name not in _FILE_POSITIONS:
-            call = Call(name, "function", False, args, kwargs)
+            call = SeenCall(name, "function", False, args, kwargs)
             return recorder.run(call, frame, original, args, kwargs)
-        call = Call(name, "function", False, *_without_file(name, args, kwargs))
+        call = SeenCall(name, "function", False, *_without_file(name, args, kwargs))
         with outside(mode):  # how torch moves the bytes is not the program's concern
             return recorder.run(call, frame, original, args, kwargs)
 
@@ -103,7 +103,7 @@ def _constructor(recorder: Recorder, classes: dict[type, str], owner: type, orig
         if name is None or caller in (TORCH, RECORDER):
             return original(self, *args, **kwargs)
         args, kwargs = _with_parameters_listed(args, kwargs)
-        call = Call(name, "constructor", False, args, kwargs)
+        call = SeenCall(name, "constructor", False, args, kwargs)
         recorder.run(call, frame, original, (self, *args), kwargs)
         if type(self) in classes:
             recorder.remember(self, call)
@@ -133,7 +133,7 @@ def _method(
         public = classes.get(type(args[0]))
         if public is None or (internal and name != "__call__"):
             return original(*args, **kwargs)
-        call = Call(f"{public}.{name}", "method", internal, args, kwargs)
+        call = SeenCall(f"{public}.{name}", "method", internal, args, kwargs)
         return recorder.run(call, frame, original, args, kwargs)
 
     return method

@@ -9,7 +9,7 @@ from torchconform.builds.remote import Worker
 from torchconform.reference.core.parse import parse
 from torchconform.registry import divergences, operations
 from torchconform.reports.results import Selection
-from torchconform.search.batching import AT_ONCE, Restraint
+from torchconform.search.batching import AT_ONCE, Batcher
 from torchconform.spec.bench import Bench
 
 PID = "from os import getpid as outcome"
@@ -34,7 +34,7 @@ def test_a_crash_or_an_error_belongs_to_its_own_case(bench):
     cases = [parse(texts[kind].format(k + 1)) for k, kind in enumerate(kinds)]
     outcomes = [
         "crash" if seen.death else "error" if seen.snapshots[-1].error else seen.snapshots[1]
-        for seen in Restraint(bench).observe_each(cases)
+        for seen in Batcher(bench).observe_each(cases)
     ]
     assert [each if isinstance(each, str) else each.tensors["y1"].shape for each in outcomes] == [
         (k + 1,) if kind == "fine" else kind for k, kind in enumerate(kinds)
@@ -43,8 +43,8 @@ def test_a_crash_or_an_error_belongs_to_its_own_case(bench):
 
 def test_no_case_follows_one_that_is_known_to_damage_memory_in_its_worker(bench):
     known = next(each for each in divergences() if each.corrupts and each.applies_to(bench))
-    restraint, pids = Restraint(bench), []
+    batcher, pids = Batcher(bench), []
     for text in ("counting(2).neg()", "counting(2).neg()", known.reproducer):
-        restraint.observe(parse(text))
+        batcher.observe(parse(text))
         pids.append(bench.worker.ask("scripts.outcome", 60, source=PID))
     assert pids[0] == pids[1] != pids[2]

@@ -1,9 +1,9 @@
-from torchconform.builds.dispatch import thorough_setups
+from torchconform.builds.dispatch import thorough_dispatches
 
 
 def environments(capability, limit_onednn):
-    setups = thorough_setups(capability, limit_onednn)
-    return [setup.environment for setup in setups if setup.environment]
+    dispatches = thorough_dispatches(capability, limit_onednn)
+    return [each.environment for each in dispatches if each.environment]
 
 
 def test_onednn_is_held_to_avx2_along_with_torch():
