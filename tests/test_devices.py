@@ -19,7 +19,7 @@ from torchconform.registry import divergences, operations
 from torchconform.reports.results import Selection
 from torchconform.scripts.writer import script
 from torchconform.search import eager
-from torchconform.search.batching import MOST_POISONINGS
+from torchconform.search.crash_budget import MOST_POISONINGS
 from torchconform.search.hardware import survey
 from torchconform.search.trial import attempt
 from torchconform.spec.bench import Bench

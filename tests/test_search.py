@@ -10,7 +10,7 @@ import pytest
 from torchconform.builds.remote import Worker
 from torchconform.checks import catalogue
 from torchconform.reports.results import Selection
-from torchconform.search import eager
+from torchconform.search import crash_budget, eager
 from torchconform.spec.bench import Bench
 from torchconform.spec.profiles import PROFILES
 
@@ -76,7 +76,7 @@ def test_a_crash_does_not_hide_the_next_bug(findings):
 
 def test_a_hang_is_a_finding(findings, monkeypatch):
     monkeypatch.setattr(Bench, "patience", 2.0)
-    monkeypatch.setattr(eager, "MOST_HANGS", 3)
+    monkeypatch.setattr(crash_budget, "MOST_LOSSES", 3)
     assert {finding.kind for finding in findings("hang")} == {"hang"}
 
 

@@ -27,9 +27,9 @@ from torchconform.reference.core.semantics import BY_SPELLING
 from torchconform.reference.core.source import step_lines
 from torchconform.registry import divergences
 from torchconform.reports.results import Rounding, RuleResult, Status
-from torchconform.search.batching import Batcher, spared_note
+from torchconform.search.batching import Batcher
 from torchconform.search.cases import cases_for
-from torchconform.search.eager import MOST_HANGS
+from torchconform.search.crash_budget import CrashBudget, spared_note
 from torchconform.search.trial import observe_alone, ruled
 from torchconform.spec.bench import Bench
 from torchconform.spec.operation import Operation
@@ -83,7 +83,7 @@ class ModelledOperation:
         if large := len(drawn) - len(offered):
             note = f"{self.name}: {counted(large, 'case')} with over 64 kB of explicit values"
             measured.not_tested.append(note)
-        sound = list(filterfalse(Batcher(old).corrupts, offered))
+        sound = list(filterfalse(CrashBudget(old).corrupts, offered))
         if left_out := len(offered) - len(sound):
             note = f"{self.name}: {counted(left_out, 'case')} with a known corruption of memory"
             measured.not_tested.append(note)
@@ -136,7 +136,7 @@ class Run(NamedTuple):
                 spared += 1
             else:
                 yield case, seen
-            if batcher.hangs >= MOST_HANGS and seen and (seen.death or seen.poisoned):
+            if batcher.budget.is_spent and seen and (seen.death or seen.poisoned):
                 self.incomplete.append(f"{self.op}: cut short by hangs or lost devices")
                 break
         if spared:

@@ -17,8 +17,9 @@ from torchconform.reference.core.parse import parse
 from torchconform.reference.core.source import step_lines
 from torchconform.registry import divergences
 from torchconform.reports.results import Coverage, Tally
-from torchconform.search.batching import Batcher, spared_note
+from torchconform.search.batching import Batcher
 from torchconform.search.cases import cases_for, generator_of
+from torchconform.search.crash_budget import spared_note
 from torchconform.search.findings import finding
 from torchconform.search.generation import Stop
 from torchconform.search.hardware import survey
@@ -34,7 +35,6 @@ from torchconform.strategies.core.shrinking import shrink
 CAUSES_PER_SYMPTOM = 3
 SHRINK_SECONDS = 6.0  # for one cause
 SHRINKS = 6  # for one operation
-MOST_HANGS = 30
 
 
 @dataclass
@@ -134,7 +134,7 @@ class Search:
             if failure.size <= group.smallest.size:
                 group.smallest, group.decisions = failure, decisions
             group.count += 1
-            if self.batcher.hangs >= MOST_HANGS:
+            if self.batcher.budget.is_spent:
                 self.report.incomplete.append(
                     f"{self.operation.name}: cut short by hangs or lost devices"
                 )

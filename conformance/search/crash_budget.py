@@ -1,0 +1,81 @@
+"""Limits the cases that cost much time: those that hang, poison the device or damage memory."""
+
+from collections import Counter
+
+from torchconform.judge.observation import Observation
+from torchconform.reference.core.case import Case
+from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
+from torchconform.reference.core.program import Program
+from torchconform.registry import divergences
+from torchconform.spec.bench import Bench
+from torchconform.strategies.core.features import features
+
+# Seconds of patience on the CPU. A fresh accelerator needs longer for its first kernels.
+HASTY_SECONDS = 0.5  # once a hang has been seen
+CORRUPTING_SECONDS = 2.0  # with a case that is known to damage memory
+ACCELERATOR_SECONDS = 10.0
+MOST_POISONINGS = 2  # for each rule or cause: every one costs a fresh start of the device
+MOST_LOSSES = 30  # for an operation
+
+
+class CrashBudget:
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self._corrupting = [d for d in divergences() if d.corrupts and d.applies_to(bench)]
+        self._losses = 0  # hangs, and valid calls that poisoned the device
+        self._poisonings: Counter[str] = Counter()  # by `_cause`
+        self._faults: list[frozenset[str]] = []  # the features of those with no known cause
+        self._suspects: list[frozenset[str]] = []  # what two of them have in common
+
+    @property
+    def is_spent(self) -> bool:
+        return self._losses >= MOST_LOSSES
+
+    def corrupts(self, case: Case) -> bool:
+        return any(known.corrupts_in(case) for known in self._corrupting)
+
+    def patience(self, corrupting: bool) -> float:
+        seconds = HASTY_SECONDS if self._losses else self._bench.patience
+        seconds = CORRUPTING_SECONDS if corrupting else seconds
+        return max(seconds, ACCELERATOR_SECONDS) if self._bench.is_accelerator else seconds
+
+    def affords(self, case: Case) -> bool:
+        """False for a call that would only poison the device once more."""
+        if not (self._poisonings or self._suspects):
+            return True
+        if cause := self._cause(case):
+            return self._poisonings[cause] < MOST_POISONINGS
+        return not any(suspect <= features(case) for suspect in self._suspects)
+
+    def charge(self, case: Case, seen: Observation) -> None:
+        if seen.poisoned:
+            self._charge_poisoning(case)
+        elif seen.death and seen.death.kind == "hang" and not self.corrupts(case):
+            self._losses += 1  # a known bug's hang says nothing of other cases
+
+    def _charge_poisoning(self, case: Case) -> None:
+        if cause := self._cause(case):
+            self._poisonings[cause] += 1
+            return
+        self._losses += 1
+        own = features(case)
+        if shared := max((own & earlier for earlier in self._faults), key=len, default=None):
+            self._suspects.append(shared)
+        self._faults.append(own)
+
+    def _cause(self, case: Case) -> str | None:
+        """Why the case may cost the device: a known bug, or a reason for torch to refuse it."""
+        for known in self._corrupting:
+            if known.corrupts_in(case):
+                return known.id
+        program = Program(Terms(self._bench.device_type))
+        try:
+            for step in case.steps:
+                program.run(step)
+        except (Refused, Unspecified) as reason:
+            return str(reason)
+        return "allowed" if program.terms.refusal_allowed else None
+
+
+def spared_note(op: str, count: int) -> str:
+    return f"{op}: {count} more calls like two that cost the device, by an assert or a fault"
