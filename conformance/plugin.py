@@ -9,7 +9,7 @@ import pytest
 from rich.console import Console
 
 from torchconform import registry
-from torchconform.base.errors import UserError
+from torchconform.base.errors import EXIT_STATUS, UserError
 from torchconform.base.files import Unwritable
 from torchconform.builds.interpreters import find_python
 from torchconform.builds.remote import Worker
@@ -18,7 +18,6 @@ from torchconform.spec.bench import Bench
 from torchconform.suite import configuration, shards
 from torchconform.suite.collector import Collector
 from torchconform.suite.options import OPTIONS
-from torchconform.suite.publishing import EXIT_STATUS
 from torchconform.suite.settings import Settings
 
 SETTINGS = pytest.StashKey[Settings]()

@@ -18,7 +18,7 @@ from torchconform.reports import folder
     "--results", "out", default="torchconform-out", metavar="DIR", help="The gate's results."
 )
 @ACCEPTED
-def accept_changes(ids: tuple[str, ...], reason: str, out: str, accepted_path: Path) -> None:
+def command(ids: tuple[str, ...], reason: str, out: str, accepted_path: Path) -> None:
     """Accept changes that a gate found, as they are now."""
     if not reason.strip():
         raise UserError("--reason is empty")

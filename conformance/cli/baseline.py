@@ -20,7 +20,7 @@ from torchconform.suite.settings import Settings
 
 @click.command("baseline", params=options_but("out", "data", "shard"))
 @click.option("-o", "--output", type=FILE, required=True, help="The baseline file to write.")
-def save_baseline(output: Path, workload: Path | None, workers: int | None, **options: Any) -> None:
+def command(output: Path, workload: Path | None, workers: int | None, **options: Any) -> None:
     """Save one side of a gate, for a machine that has only the other torch."""
     settings = Settings.of(out=str(output.parent), **options)
     selection, program = settings.selection, workloads.read(workload) if workload else None

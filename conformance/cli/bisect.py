@@ -53,7 +53,9 @@ class _WithProgram(click.Command):
         return rest
 
 
-@click.command(cls=_WithProgram, params=[*(x for x in OPTIONS if x.name == "preload"), SHARE])
+@click.command(
+    "bisect", cls=_WithProgram, params=[*(x for x in OPTIONS if x.name == "preload"), SHARE]
+)
 @click.argument("builds", nargs=-1, required=True, metavar="[WHAT] T T... [-- PROGRAM [ARG]...]")
 @click.option(
     "--results",
@@ -69,7 +71,7 @@ class _WithProgram(click.Command):
     default=120.0,
     help="Seconds after which the script counts as hung.",
 )
-def bisect(
+def command(
     builds: tuple[str, ...],
     program: tuple[str, ...],
     share: tuple[Path, ...],

@@ -7,9 +7,9 @@ from torchconform.checks import explanations
 from torchconform.suite.options import OPTIONS
 
 
-@click.command(params=[option for option in OPTIONS if option.name == "declare"])
+@click.command("explain", params=[option for option in OPTIONS if option.name == "declare"])
 @click.argument("name", required=False)
-def explain(name: str | None, declare: tuple[str, ...]) -> None:
+def command(name: str | None, declare: tuple[str, ...]) -> None:
     """Show an operation's rules, examples, misconceptions and known divergences; or list all."""
     registry.load(declare)
     click.echo(explanations.entry(name) if name else explanations.overview())

@@ -27,7 +27,7 @@ from torchconform.suite.runner import processes_for
 from torchconform.suite.settings import Settings
 
 
-@click.command(params=[*options_but("torch", "data"), FAIL_ON, SHARE])
+@click.command("gate", params=[*options_but("torch", "data"), FAIL_ON, SHARE])
 @click.option(
     "--old",
     required=True,
@@ -48,7 +48,7 @@ from torchconform.suite.settings import Settings
 @click.option("--real-values", is_flag=True, help="Put the program's own values into reproducers.")
 @click.option("--no-program", is_flag=True, help="Leave out the program that the settings name.")
 @click.argument("command", nargs=-1, metavar="[-- (SCRIPT|-m MODULE) [ARG]...]")
-def gate(
+def command(
     old: str,
     new: str,
     workload: Path | None,

@@ -1,29 +1,52 @@
 """The `torchconform` command."""
 
+import importlib
 import os
 import sys
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
 import click
 
 from torchconform.base import interrupts
-from torchconform.base.errors import UserError
+from torchconform.base.errors import EXIT_STATUS, UserError
 from torchconform.base.text import one_line, printable
-from torchconform.cli.accept import accept_changes
-from torchconform.cli.baseline import save_baseline
-from torchconform.cli.bisect import bisect
-from torchconform.cli.explain import explain
-from torchconform.cli.gate import gate
-from torchconform.cli.mnist import mnist
-from torchconform.cli.record import record
-from torchconform.cli.report import report
-from torchconform.cli.run import run
-from torchconform.suite import configuration
-from torchconform.suite.publishing import EXIT_STATUS
+
+#: Each is the `command` of the module with its name.
+SUMMARIES = {
+    "run": "Check that a torch build does what its documentation says.",
+    "gate": "Say what an upgrade changes, and on which line of your program.",
+    "accept": "Accept changes that a gate found, as they are now.",
+    "record": "Run a program, and note its torch calls for `gate --workload`.",
+    "baseline": "Save one side of a gate, for a machine with only the other torch.",
+    "bisect": "Name the first build that behaves unlike the first of the list.",
+    "report": "Merge shards, or set several runs side by side.",
+    "mnist": "Train a small network on digits, and check each stage of it.",
+    "explain": "Show an operation's rules, examples and known divergences.",
+}
+
+
+class _OnDemand(Mapping[str, click.Command]):
+    """A command's imports take up to seconds, which the others should not pay."""
+
+    def __getitem__(self, name: str) -> click.Command:
+        if name not in SUMMARIES:
+            raise KeyError(name)
+        return importlib.import_module(f"torchconform.cli.{name}").command
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(SUMMARIES)
+
+    def __len__(self) -> int:
+        return len(SUMMARIES)
 
 
 class _Commands(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(SUMMARIES.items()))
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with interrupts.raised():
@@ -42,7 +65,7 @@ class _Commands(click.Group):
         sys.exit(EXIT_STATUS["INCOMPLETE"])
 
 
-@click.group(cls=_Commands, context_settings={"show_default": True})
+@click.group(cls=_Commands, commands=_OnDemand(), context_settings={"show_default": True})
 @click.version_option(package_name="torchconform")
 @click.pass_context
 def main(context: click.Context) -> None:
@@ -52,9 +75,7 @@ def main(context: click.Context) -> None:
 
     [tool.torchconform] in pyproject.toml gives the options their defaults.
     """
+    from torchconform.suite import configuration  # not needed for --help
+
     name = str(context.invoked_subcommand)
     context.default_map = {name: configuration.defaults(main.commands[name].params)}
-
-
-for command in (run, mnist, explain, gate, accept_changes, record, save_baseline, bisect, report):
-    main.add_command(command)

@@ -18,10 +18,10 @@ from torchconform.suite.settings import Settings
 _TRAINING_OPTIONS = ("torch", "device", "seed", "preload", "data", "out")
 
 
-@click.command(params=[option for option in OPTIONS if option.name in _TRAINING_OPTIONS])
+@click.command("mnist", params=[option for option in OPTIONS if option.name in _TRAINING_OPTIONS])
 @click.option("--download", "fetch", is_flag=True, help="Fetch MNIST, into --data or a cache.")
 @click.option("--epochs", type=click.IntRange(1), help="By default, enough for about 300 steps.")
-def mnist(fetch: bool, data: str | None, **options: Any) -> None:
+def command(fetch: bool, data: str | None, **options: Any) -> None:
     """Train a small network on digits, and check each stage of it."""
     if fetch:
         data = data or str(cache_folder() / "mnist")

@@ -25,6 +25,7 @@ from torchconform.suite.publishing import save
 
 
 @click.command(
+    "record",
     params=[option for option in OPTIONS if option.name == "torch"],
     context_settings={"allow_interspersed_args": False, "ignore_unknown_options": True},
 )
@@ -36,7 +37,7 @@ from torchconform.suite.publishing import save
     help="Where the workload goes.",
 )
 @click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="(SCRIPT|-m MODULE) [ARG]...")
-def record(torch: str | None, output: Path, command: tuple[str, ...]) -> None:
+def command(torch: str | None, output: Path, command: tuple[str, ...]) -> None:
     """Run a program, and note its torch calls for `gate --workload`.
 
     The exit status is the program's.

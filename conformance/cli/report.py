@@ -12,7 +12,7 @@ from torchconform.suite.publishing import exit_status, publish
 from torchconform.suite.shards import merged
 
 
-@click.command(params=[FAIL_ON])
+@click.command("report", params=[FAIL_ON])
 @click.argument(
     "paths", metavar="RESULTS...", nargs=-1, required=True, type=click.Path(path_type=Path)
 )
@@ -23,7 +23,7 @@ from torchconform.suite.shards import merged
     metavar="DIR",
     help="Where the report goes.",
 )
-def report(paths: tuple[Path, ...], out: Path, fail_on: str) -> None:
+def command(paths: tuple[Path, ...], out: Path, fail_on: str) -> None:
     """Merge shards, or set several runs side by side. RESULTS is a results file or its folder."""
     given = [(path, folder.read(path)) for path in paths]
     runs = merged(given)

@@ -18,7 +18,7 @@ from torchconform.suite.settings import Settings
 from torchconform.suite.verdict import conclude
 
 
-@click.command(params=[*OPTIONS, WORKERS])
+@click.command("run", params=[*OPTIONS, WORKERS])
 @click.option("--if-available", is_flag=True, help="If the device is missing, say so and exit 0.")
 @click.option(
     "--require-device",
@@ -34,7 +34,7 @@ from torchconform.suite.verdict import conclude
     metavar="SPEC",
     help="Work on an xdist worker, such as ssh=HOST or socket=HOST:PORT, and not here. Repeatable.",
 )
-def run(
+def command(
     workers: int | None,
     remotes: tuple[str, ...],
     if_available: bool,

@@ -10,13 +10,11 @@ from rich.console import Console
 
 from torchconform.base import interrupts
 from torchconform.base.cache import cache_folder
-from torchconform.base.errors import UserError
+from torchconform.base.errors import EXIT_STATUS, UserError
 from torchconform.base.files import Unwritable, write_atomically
 from torchconform.base.text import first_few, printable
 from torchconform.reports import folder, terminal
 from torchconform.reports.results import Results
-
-EXIT_STATUS = {"PASS": 0, "FAIL": 1, "BLOCK": 1, "INCOMPLETE": 2, "REVIEW": 3}
 
 
 def publish(results: Results, out: Path, fail_on: str = "review") -> int:

@@ -91,7 +91,7 @@ def python(folder, *arguments):
 
 
 def record(folder, *command):
-    tool = "from torchconform.cli.record import record; record()"
+    tool = "from torchconform.cli.record import command; command()"
     run = python(folder, "-c", tool, "-o", "workload.json", *command)
     return run, workload.read(folder / "workload.json")
 

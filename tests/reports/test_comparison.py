@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from msgspec.structs import replace
 from rich.console import Console
 
-from torchconform.cli.report import report
+from torchconform.cli.report import command as report
 from torchconform.reports import folder, terminal
 from torchconform.reports.columns import labels
 from torchconform.reports.comparison import Comparison
