@@ -3,6 +3,7 @@
 import io
 import json
 import lzma
+import math
 import os
 import struct
 import sys
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import msgspec
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from torchconform.base import files
@@ -95,29 +96,49 @@ def test_every_truncation_is_refused(tmp_path, kind, data):
         READERS[kind](tmp_path / "file")
 
 
-@seeded
-@given(data=st.data())
-def test_a_damaged_baseline_is_refused_or_measures_the_same(tmp_path, damaged, data):
-    (tmp_path / "file").write_text(json.dumps(data.draw(damaged(json.loads(sample("baseline"))))))
-    with suppress(UserError):
-        read = baseline.read(tmp_path / "file")
-        assert read.sections == baseline.read(SAMPLES / "baseline-1.json").sections
+@pytest.fixture
+def holds_or_is_refused(damaged):
+    """`check` must take the sound value, refuse some damage, and hold for the harmless rest."""
+
+    def explore(check, sound, examples):
+        check(sound)
+        outcomes = set()
+
+        @settings(seeded, max_examples=examples)
+        @given(damaged(sound))
+        def attempt(value):
+            try:
+                check(value)
+                outcomes.add("read")
+            except UserError:
+                outcomes.add("refused")
+
+        attempt()
+        assert outcomes == {"read", "refused"}
+
+    return explore
 
 
-def test_a_damaged_workload_is_refused_or_gives_scripts_that_compile(tmp_path, damaged):
-    @settings(seeded, max_examples=150)
-    @given(damaged(json.loads(sample("workload"))))
+def test_a_damaged_baseline_is_refused_or_measures_the_same(tmp_path, holds_or_is_refused):
     def check(document):
         (tmp_path / "file").write_text(json.dumps(document))
-        with suppress(UserError):
-            for call in workload.read(tmp_path / "file").calls:
-                with suppress(NotReplayable):
-                    assert call in sound or compile(
-                        Script(call, "bounds", 0, "cpu").step, "", "exec"
-                    )
+        assert baseline.read(tmp_path / "file").sections == sound
 
-    sound = workload.read(SAMPLES / "workload-1.json").calls
-    check()
+    sound = baseline.read(SAMPLES / "baseline-1.json").sections
+    holds_or_is_refused(check, json.loads(sample("baseline")), 100)
+
+
+def test_a_damaged_workload_is_refused_or_gives_scripts_that_compile(tmp_path, holds_or_is_refused):
+    def check(document):
+        (tmp_path / "file").write_text(json.dumps(document))
+        for call in workload.read(tmp_path / "file").calls:
+            with suppress(NotReplayable):
+                if call not in sound:
+                    compiled.append(compile(Script(call, "bounds", 0, "cpu").step, "", "exec"))
+
+    sound, compiled = workload.read(SAMPLES / "workload-1.json").calls, []
+    holds_or_is_refused(check, json.loads(sample("workload")), 150)
+    assert compiled
 
 
 @pytest.mark.parametrize(
@@ -187,22 +208,21 @@ def test_stored_cases_have_a_limit_in_all(cases_of, measurement):
         cases_of(measurement)
 
 
-def test_damaged_recipes_are_refused_or_give_the_same_inputs(cases_of, measurement, damaged):
+def test_damaged_recipes_are_refused_or_give_the_same_inputs(
+    cases_of, measurement, holds_or_is_refused
+):
     def contents(measurement):
         return [x.data for case in cases_of(measurement) for x in case.inputs]
 
     recipes, sound = measurement["recipes"], contents(measurement)
 
-    @settings(seeded, max_examples=60)
-    @given(damaged(recipes[-3:]))
     def check(last):
-        with suppress(UserError):
-            assert contents(measurement | {"recipes": recipes[:-3] + last}) == sound
+        assert contents(measurement | {"recipes": recipes[:-3] + last}) == sound
 
-    check()
+    holds_or_is_refused(check, recipes[-3:], 60)
 
 
-def test_a_damaged_shard_is_refused_or_keeps_its_findings(damaged):
+def test_a_damaged_shard_is_refused_or_keeps_its_findings(holds_or_is_refused):
     checks = catalogue.select(["stack"])
     finding = folder.read(SAMPLES / "results-1.json").findings[0]
     finding.rule, finding.op, finding.excerpt = "stack.values", "stack", None
@@ -219,13 +239,10 @@ def test_a_damaged_shard_is_refused_or_keeps_its_findings(damaged):
         with pytest.raises(UserError, match="it is damaged"):
             merged(lost)
 
-    @settings(seeded, max_examples=60)
-    @given(damaged(share))
     def check(share):
-        with suppress(UserError):
-            assert [each.rule for each in merged(share).findings] == ["stack.values"]
+        assert [each.rule for each in merged(share).findings] == ["stack.values"]
 
-    check()
+    holds_or_is_refused(check, share, 60)
 
 
 @seeded
@@ -234,12 +251,14 @@ def test_a_damaged_shard_is_refused_or_keeps_its_findings(damaged):
     st.lists(st.sampled_from([0, 1, 2, 2**16, 2**32 - 1]), min_size=3, max_size=3),
     st.binary(max_size=9),
 )
-def test_any_idx_header_gives_its_cells_or_a_refusal(rank, shape, cells):
+@example(3, [2, 1, 2], b"four")
+def test_an_idx_file_is_read_exactly_when_its_header_fits_its_cells(rank, shape, cells):
     content = b"\0\0\x08" + struct.pack(f">B{rank}I", rank, *shape[:rank]) + cells
     try:
         array = idx.decode(io.BytesIO(content), rank)
     except ValueError as error:
         assert "truncated" in str(error) or "oversized" in str(error)
+        assert math.prod(shape[:rank]) != len(cells) or max(shape[:rank]) > 2
     else:
         assert (list(array.shape), array.tobytes()) == (shape[:rank], cells)
 
