@@ -8,7 +8,7 @@ import pytest
 from torchconform.base.errors import UserError
 from torchconform.builds.remote import TaskFailed, Worker
 from torchconform.checks import catalogue
-from torchconform.gate.modelled import ModelledOperation
+from torchconform.gate.modelled.section import ModelledOperation
 from torchconform.judge.compiled.plan import Plan
 from torchconform.judge.compiled.prediction import predict
 from torchconform.reference.core.parse import parse

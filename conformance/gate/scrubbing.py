@@ -11,7 +11,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from torchconform.gate import workload as w
-from torchconform.gate.replay.sizes import walk
+from torchconform.gate.workload import walk
 
 C = TypeVar("C", w.RecordedCall, w.Instance)
 

@@ -2,7 +2,7 @@
 
 from torchconform.base.errors import UserError
 from torchconform.checks import catalogue
-from torchconform.gate.modelled import ModelledOperation
+from torchconform.gate.modelled.section import ModelledOperation
 from torchconform.gate.names import PublicNames
 from torchconform.gate.replay.section import ReplayedWorkload
 from torchconform.gate.saved import SavedFiles

@@ -7,6 +7,7 @@ is a claim to check before it is resolved or called.
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -228,3 +229,18 @@ def digest(workload: Workload) -> str:
     """Of what a gate replays, so that a field added later with a default leaves it the same."""
     content = msgspec.json.encode([workload.calls, workload.lookups], order="sorted")
     return hashlib.sha256(content).hexdigest()
+
+
+def walk(value: object) -> Iterator[object]:
+    """Every value within recorded arguments."""
+    yield value
+    match value:
+        case list() | tuple():
+            for item in value:
+                yield from walk(item)
+        case dict():
+            yield from walk(list(value.values()))
+        case List() | Tuple() | Dict():
+            yield from walk(value.items)
+        case Instance() | RecordedCall():
+            yield from walk([value.args, value.kwargs])

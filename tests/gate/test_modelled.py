@@ -11,10 +11,10 @@ import pytest
 
 from torchconform.base.errors import UserError
 from torchconform.builds.remote import Worker
-from torchconform.gate import modelled
 from torchconform.gate.classify import Outcome, Sketch, classify
-from torchconform.gate.modelled import Measurement, ModelledOperation
-from torchconform.gate.recipes import Recipe
+from torchconform.gate.modelled.recipes import Recipe
+from torchconform.gate.modelled.records import Measurement
+from torchconform.gate.modelled.section import ModelledOperation
 from torchconform.reference.core.source import step_lines
 from torchconform.registry import operations
 from torchconform.reports.results import Selection
@@ -217,6 +217,6 @@ def test_a_change_says_how_wide_and_large_it_is(plain, upgraded):
 
 
 def test_cases_that_are_too_large_to_store_are_counted(plain, monkeypatch):
-    monkeypatch.setattr(modelled, "_MOST_LISTED", 8)
+    monkeypatch.setattr("torchconform.gate.modelled.section._MOST_LISTED", 8)
     [note] = gate("stack", plain, plain, scale=0.5).not_tested
     assert "of explicit values" in note

@@ -2,7 +2,8 @@ import pytest
 from msgspec.structs import replace
 
 from torchconform.gate.classify import Outcome
-from torchconform.gate.ranking import is_ordinary, rank
+from torchconform.gate.modelled.ordinary import is_ordinary
+from torchconform.gate.ranking import rank
 from torchconform.gate.section import change
 from torchconform.reference.core.parse import parse
 from torchconform.worker import rounding

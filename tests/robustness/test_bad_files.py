@@ -20,7 +20,9 @@ from torchconform.base import files
 from torchconform.base.errors import UserError
 from torchconform.checks import catalogue
 from torchconform.checks.mnist import idx
-from torchconform.gate import accepted, baseline, modelled, workload
+from torchconform.gate import accepted, baseline, workload
+from torchconform.gate.modelled import comparing
+from torchconform.gate.modelled.section import ModelledOperation
 from torchconform.gate.replay.script import NotReplayable, Script
 from torchconform.registry import operations
 from torchconform.reports import folder
@@ -172,9 +174,9 @@ def measurement():
 def cases_of(monkeypatch):
     def compare(measurement):
         packed = lzma.compress(msgspec.msgpack.encode(measurement), preset=0)
-        return modelled.ModelledOperation(operations()["stack"]).compare(packed, None, None)
+        return ModelledOperation(operations()["stack"]).compare(packed, None, None)
 
-    monkeypatch.setattr(modelled.Comparer, "run", lambda self, cases: cases)
+    monkeypatch.setattr(comparing.Comparer, "run", lambda self, cases: cases)
     return compare
 
 

@@ -14,10 +14,9 @@ from torchconform.base.errors import UserError
 from torchconform.base.text import counted
 from torchconform.checks import catalogue
 from torchconform.gate.program.sources import ProgramSource
-from torchconform.gate.replay import sizes
 from torchconform.gate.replay.section import ReplayedWorkload
 from torchconform.gate.section import Comparison
-from torchconform.gate.workload import RecordedCall, Tensor, Workload
+from torchconform.gate.workload import RecordedCall, Tensor, Workload, walk
 from torchconform.registry import operations
 from torchconform.reports.results import Change
 
@@ -117,7 +116,7 @@ def _lend(replayed: Change, twins: list[Change]) -> None:
 
 
 def _tensors(call: RecordedCall) -> Iterator[Tensor]:
-    return (value for value in sizes.walk(call) if isinstance(value, Tensor))
+    return (value for value in walk(call) if isinstance(value, Tensor))
 
 
 def _dtypes(call: RecordedCall) -> list[str]:

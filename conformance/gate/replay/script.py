@@ -12,6 +12,7 @@ import numpy as np
 
 from torchconform.gate import workload as recorded
 from torchconform.gate.replay import sizes, values
+from torchconform.gate.workload import walk
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import DEVICE, Constant, Input
 from torchconform.reference.core.shapes import dense_strides
@@ -188,7 +189,7 @@ class Script:
     def _find_bounds(self) -> list[float]:
         """The call's own numbers, and a few values of each of its other tensors."""
         found: list[float] = []
-        everything = list(sizes.walk(self.call))
+        everything = list(walk(self.call))
         arrays = [each for each in everything if isinstance(each, recorded.Tensor | recorded.Array)]
         for position, array in enumerate(arrays[1:4], 1):
             slot = self._slot(array, position)

@@ -10,7 +10,7 @@ from torchconform.base.text import counted, first_few, one_line
 from torchconform.gate.probing import pack, unpack
 from torchconform.gate.replay import calls, names, sizes
 from torchconform.gate.section import Comparison, change, merged
-from torchconform.gate.workload import RecordedCall, Tensor, Workload
+from torchconform.gate.workload import RecordedCall, Tensor, Workload, walk
 from torchconform.reports.results import Change, Rounding, Unreplayed, WorkloadUse
 from torchconform.spec.bench import Bench
 from torchconform.worker.recorder.journal import VARIANTS
@@ -114,7 +114,7 @@ class ReplayedWorkload:
 
     def _not_tested(self, bench: Bench) -> list[str]:
         notes = []
-        values = sizes.walk(self.workload.calls)
+        values = walk(self.workload.calls)
         devices = {value.device for value in values if isinstance(value, Tensor)}
         if others := sorted(devices - {"cpu", "meta", bench.device_type}):
             notes.append(one_line(f"your program's calls on {', '.join(others)}"))

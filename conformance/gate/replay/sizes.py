@@ -1,27 +1,13 @@
 """Keeps replayed tensors small."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from math import prod
 
 from torchconform.gate import workload
+from torchconform.gate.workload import walk
 
 MOST_ELEMENTS = 2**20  # of all the arrays of one call
 Sizes = dict[int, int]
-
-
-def walk(value: object) -> Iterator[object]:
-    """Every value within recorded arguments."""
-    yield value
-    match value:
-        case list() | tuple():
-            for item in value:
-                yield from walk(item)
-        case dict():
-            yield from walk(list(value.values()))
-        case workload.List() | workload.Tuple() | workload.Dict():
-            yield from walk(value.items)
-        case workload.Instance() | workload.RecordedCall():
-            yield from walk([value.args, value.kwargs])
 
 
 def smaller_sizes(call: workload.RecordedCall) -> Sizes:

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from torchconform.gate.classify import Ending, Outcome, Sketch
+from torchconform.gate.modelled.recipes import Recipe
 from torchconform.judge.observation import Observation, Seen, Snapshot
 from torchconform.judge.state import as_seen
 from torchconform.reference.core.accuracy import finite_size, ulps
@@ -153,3 +154,11 @@ def _sketch(case: Case, floats: Array, written: Iterable[Tensor]) -> Sketch:
         size = np.abs(floats).sum() + sum(finite_size(x.values).sum() for x in sources)
         slack = np.exp2(np.ceil(np.log2(_ROUNDINGS * eps * size)))  # a power of two packs well
         return Sketch(float((weights * floats).sum()), float(slack))
+
+
+class Measurement(msgspec.Struct):
+    recipes: list[Recipe] = []
+    records: list[Record] = []
+    inputs: bytes = b""  # a digest of what the recipes gave
+    incomplete: list[str] = []
+    not_tested: list[str] = []
