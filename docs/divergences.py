@@ -51,19 +51,19 @@ def page() -> str:
 
 
 def _entry(known: Divergence) -> Iterator[str]:
-    case, device = parse(known.reproducer), known.devices or "cpu"
-    ops = dict.fromkeys(rule.partition(".")[0] for rule in known.rules.split())
+    case, device = parse(known.reproducer), (known.devices or ["cpu"])[0]
+    ops = dict.fromkeys(rule.partition(".")[0] for rule in known.rules)
     facts = [
         f"Releases: {f'`{known.releases}`' if known.releases else 'all'}",
-        *([f"Device: {known.devices}"] if device != "cpu" else []),
+        *([f"Device: {', '.join(known.devices)}"] if {*known.devices} - {"cpu"} else []),
         *([f"Seen only with {known.cpus}"] if known.cpus else []),
         *(["Depends on what memory holds"] if known.erratic else []),
-        *([f"Compiled with: {', '.join(known.modes.split())}"] if known.compiled else []),
+        *([f"Compiled with: {', '.join(known.modes)}"] if known.compiled else []),
         f"In: {', '.join(f'`{op}`' for op in ops)}",
         *([f"[Upstream]({known.upstream})"] if known.upstream else []),
     ]
     lines = [
-        *case_lines(case, len(case.steps) - 1, device, known.modes.split()[0]),
+        *case_lines(case, len(case.steps) - 1, device, known.modes[0]),
         *_expectation(case),
     ]
     yield f"### {known.id}"

@@ -53,7 +53,7 @@ def _name(rule: Rule) -> str:
 
 
 def _sentence(rule: Rule) -> str:
-    limits = "; ".join(filter(None, (rule.releases, rule.devices)))
+    limits = "; ".join(filter(None, (rule.releases, *rule.only_on)))
     text = re.sub(r"([*_<\[\\`])", r"\\\1", rule.statement)
     return f"{text} (`{limits}`)" if limits else text
 

@@ -45,7 +45,7 @@ def test_every_divergence_names_real_rules_and_matches_its_own_reproducer(bench)
     assert len({known.id for known in divergences()}) == len(divergences())
     survey(bench)
     for known in divergences():
-        assert set(known.rules.split()) <= rules, known.id
+        assert set(known.rules) <= rules, known.id
         case = parse(known.reproducer)
         assert step_lines(case), known.id
         if known.applies_to(bench):

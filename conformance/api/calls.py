@@ -14,7 +14,7 @@ from hypothesis.errors import InvalidArgument
 
 from torchconform.api.drawing import Asked, ValidDraw, checked_device, checked_dtype, listed
 from torchconform.api.pasting import call_source, evaluated
-from torchconform.judge.mismatch import Mismatch
+from torchconform.judge.mismatch import Kind, Mismatch
 from torchconform.reference.core import case as cases
 from torchconform.reference.core.case import Case, Item, leaves
 from torchconform.reference.core.dtypes import DType
@@ -28,7 +28,7 @@ from torchconform.strategies.core.choices import Choices, Drawn, Structure
 from torchconform.strategies.core.forms import can_spell
 
 _PROBES, _ENOUGH = 100, 12  # with fewer valid calls in so many, Hypothesis would give up
-_FATAL = ("crash", "hang", "internal-assert", "refuses-valid")
+_FATAL: tuple[Kind, ...] = ("crash", "hang", "internal-assert", "refuses-valid")
 
 
 class Call:
@@ -57,8 +57,9 @@ def calls(name: str, dtype: Any = None, *, device: Any = "cpu") -> st.SearchStra
     operation = operations()[BY_SPELLING[spelling].op]
     wanted = None if dtype is None else listed("dtype", dtype, checked_dtype)
     maker = _Maker(operation, spelling, wanted, checked_device(device))
-    if operation.devices and maker.device_type not in operation.devices.split():
-        raise InvalidArgument(f"name={name!r} needs {operation.devices}, not device={device!r}")
+    if operation.devices and maker.device_type not in operation.devices:
+        needed = " or ".join(operation.devices)
+        raise InvalidArgument(f"name={name!r} needs {needed}, not device={device!r}")
     random = Random(0).random
     probes = (maker.call(Drawn(Structure(iter(random, None)), 0)) for _ in range(_PROBES))
     if len(list(islice(filter(None, probes), _ENOUGH))) < _ENOUGH:
@@ -157,6 +158,6 @@ class _Maker:
             known.corrupts_in(case)
             or any(known.matches(rule, case, Mismatch("", kind, "", op=op)) for kind in _FATAL)
             for known in divergences()
-            if f"{op}." in known.rules and not known.compiled
-            if self.device_type in (known.devices or self.device_type).split()
+            if (rule in known.rules or known.corrupts) and not known.compiled
+            if not known.devices or self.device_type in known.devices
         )

@@ -6,7 +6,7 @@ import signal
 import socket
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import msgspec
 from threadpoolctl import threadpool_limits
@@ -30,7 +30,7 @@ _KILL = re.compile(r"the process (was killed by SIG(KILL|TERM|INT|HUP)|was lost 
 class Died(Exception):
     """The worker crashed or hung. The next request gets a fresh one."""
 
-    def __init__(self, kind: str, text: str) -> None:
+    def __init__(self, kind: Literal["crash", "hang"], text: str) -> None:
         super().__init__(text)
         self.kind = kind
 

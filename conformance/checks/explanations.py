@@ -50,7 +50,7 @@ def _entry(check: Check) -> str:
         "Known divergences": [
             _item(each.id + _scope(each.releases), f"{each.summary} {each.upstream or ''}")
             for each in divergences()
-            if ids.intersection(each.rules.split())
+            if ids.intersection(each.rules)
         ],
         "Documentation": list(dict.fromkeys(rule.docs for rule in check.rules)),
     }

@@ -7,17 +7,13 @@ import msgspec
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from torchconform.base.text import unknown
+from torchconform.judge.mismatch import Kind
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Case
 from torchconform.reports.results import Expected, Mode
 from torchconform.spec.bench import Bench
 from torchconform.strategies.core.features import features
 
-KINDS = (
-    *("wrong-value", "wrong-shape", "wrong-dtype", "wrong-device", "wrong-strides", "wrong-grad"),
-    *("wrong-requires-grad", "wrong-version", "aliasing", "input-changed", "stray-write"),
-    *("accepts-invalid", "refuses-valid", "internal-assert", "crash", "hang"),
-)
 FEATURES = (
     *(f"size:{name}" for name in ("0-dim", "empty", "long", "large")),
     *(f"layout:{name}" for name in ("permuted", "stepped", "expanded", "overlapping", "offset")),
@@ -48,7 +44,12 @@ def _entry(given: dict[str, Any]) -> Expected:
     entry = msgspec.convert(given | lists, Expected)
     if not (entry.id.strip() and entry.reason.strip() and entry.rule and entry.kind):
         raise ValueError("id, reason, rule and kind may not be empty")
-    allowed = {"kind": KINDS, "dtype": dtypes.BY_NAME, "feature": FEATURES, "mode": get_args(Mode)}
+    allowed = {
+        "kind": get_args(Kind),
+        "dtype": dtypes.BY_NAME,
+        "feature": FEATURES,
+        "mode": get_args(Mode),
+    }
     for key in _LISTS[1:]:
         names = [name.strip().lower().removeprefix("torch.") for name in getattr(entry, key)]
         for name in (name for name in names if key in allowed and name not in allowed[key]):

@@ -1,11 +1,32 @@
 """One way in which torch departed from the model."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.tensor import Tensor
+
+#: The symptom of a finding.
+Kind = Literal[
+    "wrong-value",
+    "wrong-shape",
+    "wrong-dtype",
+    "wrong-device",
+    "wrong-strides",
+    "wrong-grad",
+    "wrong-requires-grad",
+    "wrong-version",
+    "aliasing",
+    "input-changed",
+    "stray-write",
+    "accepts-invalid",
+    "refuses-valid",
+    "internal-assert",
+    "crash",
+    "hang",
+]
 
 
 @dataclass(frozen=True)
@@ -29,7 +50,7 @@ class Sides:
 @dataclass
 class Mismatch(Exception):
     aspect: str  # the rule's id without its operation
-    kind: str
+    kind: Kind
     message: str
     #: Python that is true where torch is right. None if the step itself is the test.
     assertion: str | None = None

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from torchconform.judge.mismatch import Mismatch, Sides
+from torchconform.judge.mismatch import Kind, Mismatch, Sides
 from torchconform.judge.observation import Seen, Snapshot
 from torchconform.judge.values import check_values
 from torchconform.reference.core import dtypes
@@ -217,7 +217,7 @@ def decode(data: bytes, dtype: DType) -> Array:
         return narrow.view(np.uint8) != 0 if dtype is dtypes.bool_ else narrow.astype(dtype.wide)
 
 
-def _differs(aspect: str, kind: str, what: str, got: object, wanted: object) -> Mismatch:
+def _differs(aspect: str, kind: Kind, what: str, got: object, wanted: object) -> Mismatch:
     return Mismatch(aspect, kind, f"{what} is {got}, should be {wanted}", f"{what} == {wanted}")
 
 

@@ -4,13 +4,13 @@ from math import copysign, isnan
 
 import numpy as np
 
-from torchconform.judge.mismatch import Elements, Mismatch
+from torchconform.judge.mismatch import Elements, Kind, Mismatch
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.tensor import Tensor
 
 
 def check_values(
-    name: str, expected: Tensor, actual: Array, aspect: str = "values", kind: str = "wrong-value"
+    name: str, expected: Tensor, actual: Array, aspect: str = "values", kind: Kind = "wrong-value"
 ) -> None:
     values, dtype = expected.values, expected.dtype
     if values.tobytes() == actual.tobytes():

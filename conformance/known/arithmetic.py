@@ -20,8 +20,8 @@ _ROUNDING_OPS = ("div", "floor_divide", "remainder", "fmod")
 _BITWISE_OPS = tuple(f"bitwise_{op}" for op in ("and", "or", "xor", "left_shift", "right_shift"))
 
 
-def _rules(*aspects: str, ops: tuple[str, ...] = _OPS) -> str:
-    return " ".join(f"{op}.{aspect}" for op in ops for aspect in aspects)
+def _rules(*aspects: str, ops: tuple[str, ...] = _OPS) -> list[str]:
+    return [f"{op}.{aspect}" for op in ops for aspect in aspects]
 
 
 def _mode(call: SimpleNamespace) -> str | None:
@@ -103,8 +103,8 @@ DIVERGENCES = [
     Divergence(
         "add-complex-inf-nan",
         "An infinite or NaN part of a complex second operand puts NaN in the sum's other part.",
-        rules="add.values sub.values",
-        kinds="wrong-value",
+        rules=["add.values", "sub.values"],
+        kinds=["wrong-value"],
         when=_second_is_not_finite,
         reproducer="tensor([2 + 1j]) + tensor([complex(inf, 0)])",
         upstream="https://github.com/pytorch/pytorch/issues/82510",
@@ -112,42 +112,50 @@ DIVERGENCES = [
     Divergence(
         "floor-divide-int-min-by-minus-one",
         "Floor division of the lowest int32 or int64 by -1 kills the process.",
-        rules="floor_divide.accepts-valid div.accepts-valid floor_divide.rejects-zero-divisor "
-        "div.rejects-zero-divisor",
-        kinds="crash",
+        rules=[
+            "floor_divide.accepts-valid",
+            "div.accepts-valid",
+            "floor_divide.rejects-zero-divisor",
+            "div.rejects-zero-divisor",
+        ],
+        kinds=["crash"],
         when=lowest_by_minus_one("floor"),
         reproducer="tensor([-(2**63)]) // tensor([-1])",
         releases="<2.10",
-        devices="cpu",
+        devices=["cpu"],
         upstream="https://github.com/pytorch/pytorch/issues/127804",
     ),
     Divergence(
         "trunc-divide-int-min-by-minus-one",
         "Truncating division of the lowest int32 or int64 by -1 kills the process.",
-        rules="div.accepts-valid div.rejects-zero-divisor",
-        kinds="crash",
+        rules=["div.accepts-valid", "div.rejects-zero-divisor"],
+        kinds=["crash"],
         when=lowest_by_minus_one("trunc"),
         reproducer="tensor([-(2**63)]).div(tensor([-1]), rounding_mode='trunc')",
-        devices="cpu",
+        devices=["cpu"],
         upstream="https://github.com/pytorch/pytorch/issues/138425",
     ),
     Divergence(
         "floor-divide-vector-overflow-nan",
         "Floor division gives NaN in its vectorised loop where the quotient overflows.",
-        rules="floor_divide.values div.values",
-        kinds="wrong-value",
+        rules=["floor_divide.values", "div.values"],
+        kinds=["wrong-value"],
         when=lambda call, mismatch: _mode(call) == "floor" and _OVERFLOWS(call, mismatch),
         reproducer="(counting(64, offset=1) * 2.0**120) // tensor([2.0**-20])",
         releases="<2.5",
-        devices="cpu",
+        devices=["cpu"],
         upstream="https://github.com/pytorch/pytorch/issues/77742",
     ),
     Divergence(
         "arithmetic-numpy-complex64-drops-imag",
         "Arithmetic takes a NumPy complex64 scalar for a float: its real part.",
-        rules=f"{_rules('dtype', 'values', 'in-place', 'out')} add.rejects-alpha sub.rejects-alpha "
-        f"{_rules('rejects-complex', ops=_ROUNDING_OPS)}",
-        kinds="wrong-dtype wrong-value accepts-invalid",
+        rules=[
+            *_rules("dtype", "values", "in-place", "out"),
+            "add.rejects-alpha",
+            "sub.rejects-alpha",
+            *_rules("rejects-complex", ops=_ROUNDING_OPS),
+        ],
+        kinds=["wrong-dtype", "wrong-value", "accepts-invalid"],
         when=lambda call, _: numpy_scalars(call, np.complex64),
         reproducer="tensor([1.0]).add(np.complex64(2j))",
         anywhere=as_if(lambda value: float(value.real) if type(value) is np.complex64 else value),
@@ -155,18 +163,21 @@ DIVERGENCES = [
     Divergence(
         "arithmetic-numpy-complex64-refuses-alpha",
         "A complex alpha is refused when the only complex operand is a NumPy complex64 scalar.",
-        rules="add.accepts-valid sub.accepts-valid",
-        kinds="refuses-valid",
+        rules=["add.accepts-valid", "sub.accepts-valid"],
+        kinds=["refuses-valid"],
         when=lambda call, _: isinstance(call.alpha, complex) and numpy_scalars(call, np.complex64),
         reproducer="tensor([1.0]).add(np.complex64(2j), alpha=1j)",
     ),
     Divergence(
         "arithmetic-numpy-bool-is-float",
         "Arithmetic takes a NumPy bool scalar for a float.",
-        rules=f"{_rules('dtype', 'values', 'accepts-valid')} sub.rejects-bool "
-        f"{_rules('rejects-zero-divisor', ops=_ROUNDING_OPS)} "
-        f"{_rules('accepts-valid', ops=_BITWISE_OPS)}",
-        kinds="wrong-dtype wrong-value accepts-invalid refuses-valid",
+        rules=[
+            *_rules("dtype", "values", "accepts-valid"),
+            "sub.rejects-bool",
+            *_rules("rejects-zero-divisor", ops=_ROUNDING_OPS),
+            *_rules("accepts-valid", ops=_BITWISE_OPS),
+        ],
+        kinds=["wrong-dtype", "wrong-value", "accepts-invalid", "refuses-valid"],
         when=_bool_taken_for_float,
         reproducer="tensor([1]).add(np.bool_(True))",
         anywhere=as_if(lambda value: float(value) if type(value) is np.bool_ else value),
@@ -174,25 +185,28 @@ DIVERGENCES = [
     Divergence(
         "number-first-refuses-out",
         "remainder and the shifts refuse out= when their first operand is a number.",
-        rules="remainder.accepts-valid bitwise_left_shift.accepts-valid "
-        "bitwise_right_shift.accepts-valid",
-        kinds="refuses-valid",
+        rules=[
+            "remainder.accepts-valid",
+            "bitwise_left_shift.accepts-valid",
+            "bitwise_right_shift.accepts-valid",
+        ],
+        kinds=["refuses-valid"],
         when=lambda call, _: call.out is not None and not isinstance(call.input, Tensor),
         reproducer="torch.remainder(5.0, tensor([3.0]), out=counting(1))",
     ),
     Divergence(
         "pow-grad-bool-exponent",
         "The backward pass raises when the exponent is a bool tensor.",
-        rules="pow.gradient",
-        kinds="refuses-valid",
+        rules=["pow.gradient"],
+        kinds=["refuses-valid"],
         when=lambda call, _: getattr(call.exponent, "dtype", None) is dtypes.bool_,
         reproducer="tensor(2.0, requires_grad=True).pow(tensor(True)).backward()",
     ),
     Divergence(
         "sub-lowest-alpha-adds",
         "sub adds when alpha is the lowest int64, whose negation overflows.",
-        rules="sub.values",
-        kinds="wrong-value",
+        rules=["sub.values"],
+        kinds=["wrong-value"],
         when=lambda call, _: isinstance(call.alpha, int) and call.alpha == dtypes.int64.min,
         reproducer="tensor([0.0], dtype=torch.float64).sub(0.5, alpha=-(2**63))",
     ),
@@ -200,21 +214,21 @@ DIVERGENCES = [
         "floor-divide-vector-rounds-to-half",
         "In its vectorised loop, floor division rounds each step to half precision, so that "
         "560 // 3 is 187 in bfloat16.",
-        rules="floor_divide.values div.values",
-        kinds="wrong-value",
+        rules=["floor_divide.values", "div.values"],
+        kinds=["wrong-value"],
         when=_rounds_to_half,
         reproducer=f"""
             x = tensor({[560.0] * 64}, dtype=torch.bfloat16)
             x // tensor({[3.0] * 64}, dtype=torch.bfloat16)
         """,
-        devices="cpu",
+        devices=["cpu"],
         upstream="https://github.com/pytorch/pytorch/issues/193754",
     ),
     Divergence(
         "pow-complex-zero-to-the-zero",
         "A complex 0 to the power of a tensor that holds 0 is NaN, though to the number 0 it is 1.",
-        rules="pow.values",
-        kinds="wrong-value",
+        rules=["pow.values"],
+        kinds=["wrong-value"],
         when=_zero_to_the_zero,
         reproducer="tensor([0j]) ** tensor([0j])",
         upstream="https://github.com/pytorch/pytorch/issues/54622",
@@ -222,8 +236,8 @@ DIVERGENCES = [
     Divergence(
         "pow-twice-zero-exponent",
         "Where the exponent is 0, the derivative by base and exponent is 0, and not 1 / base.",
-        rules="pow.gradient",
-        kinds="wrong-grad",
+        rules=["pow.gradient"],
+        kinds=["wrong-grad"],
         when=lambda call, _: (
             call.twice and isinstance(call.exponent, Tensor) and not call.exponent.values.all()
         ),
@@ -236,8 +250,8 @@ DIVERGENCES = [
     Divergence(
         "pow-second-grad-zero-base",
         "Where the base is 0, the second derivative by a positive exponent is NaN, and not 0.",
-        rules="pow.gradient",
-        kinds="wrong-grad",
+        rules=["pow.gradient"],
+        kinds=["wrong-grad"],
         when=lambda call, mismatch: (
             call.twice
             and getattr(call.exponent, "requires_grad", False)
@@ -253,8 +267,8 @@ DIVERGENCES = [
     Divergence(
         "pow-of-one-ignores-out-dtype",
         "A power of the number 1 is written to an out= of a lower category.",
-        rules="pow.out",
-        kinds="accepts-invalid",
+        rules=["pow.out"],
+        kinds=["accepts-invalid"],
         when=lambda call, _: not isinstance(call.input, Tensor) and call.input == 1,
         reproducer="torch.pow(1 + 0j, tensor(1.0), out=tensor(0.0))",
     ),
@@ -262,18 +276,18 @@ DIVERGENCES = [
         "pow-complex-reciprocal-overflows",
         "A negative power of a complex number divides by a squared modulus, which overflows or "
         "underflows although the result fits.",
-        rules="pow.values",
-        kinds="wrong-value",
+        rules=["pow.values"],
+        kinds=["wrong-value"],
         when=_squared_modulus_is_out_of_range,
         reproducer="tensor([1e30 + 1j], shape=(16,), strides=(0,)).contiguous() ** -1",
         releases="<2.7",
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "pow-grad-bool-base",
         "The backward pass trips an internal assert when the base is a Python bool.",
-        rules="pow.gradient",
-        kinds="internal-assert",
+        rules=["pow.gradient"],
+        kinds=["internal-assert"],
         when=lambda call, _: isinstance(call.input, bool),
         reproducer="torch.pow(True, tensor(0.0, requires_grad=True)).backward()",
         releases="<2.16",
@@ -281,16 +295,16 @@ DIVERGENCES = [
     Divergence(
         "pow-grad-false-exponent",
         "The gradient of x ** False is NaN at 0, though that of x ** 0 is 0.",
-        rules="pow.gradient",
-        kinds="wrong-grad",
+        rules=["pow.gradient"],
+        kinds=["wrong-grad"],
         when=lambda call, _: call.exponent is False and not call.input.values.all(),
         reproducer="torch.pow(tensor(0.0, requires_grad=True), False).backward()",
     ),
     Divergence(
         "pow-grad-false-base",
         "The gradient of False ** x is NaN at a positive x, though that of 0 ** x is 0.",
-        rules="pow.gradient",
-        kinds="wrong-grad",
+        rules=["pow.gradient"],
+        kinds=["wrong-grad"],
         when=lambda call, mismatch: call.input is False and " is nan" in mismatch.message,
         reproducer="torch.pow(False, tensor(2.0, requires_grad=True)).backward()",
         releases=">=2.14",

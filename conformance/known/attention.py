@@ -39,8 +39,8 @@ DIVERGENCES = [
         "attention-causal-non-positive-scale",
         "The fused kernel applies the scale after the causal mask's -inf, so a scale of 0 or less "
         "gives NaN or zeros.",
-        rules=f"{_OP}.values {_OP}.gradient",
-        kinds="wrong-value wrong-grad",
+        rules=[f"{_OP}.values", f"{_OP}.gradient"],
+        kinds=["wrong-value", "wrong-grad"],
         when=lambda call, _: (
             _is_fused(call, _NEWER_RANKS)
             and call.is_causal
@@ -52,14 +52,14 @@ DIVERGENCES = [
             F.{_OP}(x, x, x, is_causal=True, scale=-1.0)
         """,
         releases=">=2.2",
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "attention-nan-scores-give-zeros",
         "The fused kernel takes a query whose scores are NaN for one that is wholly masked, and "
         "gives zeros.",
-        rules=f"{_OP}.values",
-        kinds="wrong-value",
+        rules=[f"{_OP}.values"],
+        kinds=["wrong-value"],
         when=lambda call, mismatch: (
             _is_fused(call, _NEWER_RANKS)
             and _has_nan_score(call)
@@ -71,27 +71,27 @@ DIVERGENCES = [
             F.{_OP}(tensor([[[[nan]]]]), x, x)
         """,
         releases=">=2.4",
-        devices="cpu",
+        devices=["cpu"],
         upstream=f"{_ISSUES}/141128",
     ),
     Divergence(
         "attention-zero-scale-drops-nan",
         "With a scale of 0 the fused kernel ignores a NaN in a query or a key.",
-        rules=f"{_OP}.values",
-        kinds="wrong-value",
+        rules=[f"{_OP}.values"],
+        kinds=["wrong-value"],
         when=lambda call, _: _is_fused(call) and call.scale == 0 and _has_nan_score(call),
         reproducer=f"""
             x = counting(1, 1, 2, 2)
             F.{_OP}(x, tensor([[[[nan, 1.0], [1.0, 1.0]]]]), x, scale=0.0)
         """,
         releases="<2.3",
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "attention-fused-ignores-key-length",
         "The fused kernel takes keys and values of different lengths.",
-        rules=f"{_OP}.rejects-mismatch",
-        kinds="accepts-invalid",
+        rules=[f"{_OP}.rejects-mismatch"],
+        kinds=["accepts-invalid"],
         when=lambda call, _: (
             _is_fused(call, _NEWER_RANKS) and call.key.shape[-2] != call.value.shape[-2]
         ),
@@ -99,14 +99,14 @@ DIVERGENCES = [
             x = counting(1, 1, 2, 1)
             F.{_OP}(x, x, counting(1, 1, 1, 1))
         """,
-        devices="cpu",
+        devices=["cpu"],
         upstream="https://github.com/pytorch/pytorch/pull/193728",
     ),
     Divergence(
         "attention-mask-of-few-dims",
         "Beside operands of four dims, a mask of fewer than two is refused, though it broadcasts.",
-        rules=f"{_OP}.accepts-valid",
-        kinds="refuses-valid",
+        rules=[f"{_OP}.accepts-valid"],
+        kinds=["refuses-valid"],
         when=lambda call, mismatch: (
             call.query.ndim == 4
             and call.attn_mask
@@ -122,8 +122,8 @@ DIVERGENCES = [
     Divergence(
         "attention-fused-takes-mask-and-causal",
         "The fused kernel takes a mask together with is_causal, which is documented as an error.",
-        rules=f"{_OP}.rejects-mask-and-causal",
-        kinds="accepts-invalid",
+        rules=[f"{_OP}.rejects-mask-and-causal"],
+        kinds=["accepts-invalid"],
         when=lambda call, _: _is_fused(call),
         reproducer=f"""
             x = counting(1, 1, 2, 1)
@@ -135,8 +135,8 @@ DIVERGENCES = [
     Divergence(
         "attention-overlapping-query",
         "The fused kernel misplaces its results when another dim of the query has stride 1 too.",
-        rules=f"{_OP}.values {_OP}.gradient",
-        kinds="wrong-value wrong-grad",
+        rules=[f"{_OP}.values", f"{_OP}.gradient"],
+        kinds=["wrong-value", "wrong-grad"],
         when=lambda call, _: (
             _is_fused(call, _NEWER_RANKS)
             and call.query.shape[-1] > 1
@@ -147,14 +147,14 @@ DIVERGENCES = [
             F.{_OP}(x, x, x)
         """,
         releases=">=2.4",
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "attention-half-precision-scores",
         "In float16, and in bfloat16 off the fused fast path, the scores are rounded to that "
         "dtype, and may overflow it.",
-        rules=f"{_OP}.values {_OP}.gradient",
-        kinds="wrong-value wrong-grad",
+        rules=[f"{_OP}.values", f"{_OP}.gradient"],
+        kinds=["wrong-value", "wrong-grad"],
         when=lambda call, _: (
             accumulator(call.query.dtype) is not call.query.dtype
             and (
@@ -178,23 +178,23 @@ DIVERGENCES = [
     Divergence(
         "attention-masked-first-block",
         "The fused kernel gives NaN for a query from which the first 512 keys are all hidden.",
-        rules=f"{_OP}.values {_OP}.gradient",
-        kinds="wrong-value wrong-grad",
+        rules=[f"{_OP}.values", f"{_OP}.gradient"],
+        kinds=["wrong-value", "wrong-grad"],
         when=lambda call, _: _is_fused(call) and _hides_first_block(call.attn_mask),
         reproducer=f"""
             keys = counting(1, 1, 513, 1)
             F.{_OP}(counting(1, 1, 1, 1), keys, keys, counting(1, 513) > 511)
         """,
         releases=">=2.2,<2.5",
-        devices="cpu",
+        devices=["cpu"],
         upstream=f"{_ISSUES}/127055",
     ),
     Divergence(
         "attention-mask-read-as-dense",
         "The fused kernel reads a mask's row as adjacent elements, one for each key, even where it "
         "is broadcast over the keys.",
-        rules=f"{_OP}.values {_OP}.gradient",
-        kinds="wrong-value wrong-grad",
+        rules=[f"{_OP}.values", f"{_OP}.gradient"],
+        kinds=["wrong-value", "wrong-grad"],
         when=lambda call, _: (
             _is_fused(call)
             and call.attn_mask
@@ -206,15 +206,19 @@ DIVERGENCES = [
             F.{_OP}(x, x, x, tensor([0.0, 5.0], shape=(1, 1), strides=(1, 1)))
         """,
         releases=">=2.2,<2.5",
-        devices="cpu",
+        devices=["cpu"],
         upstream="https://github.com/pytorch/pytorch/pull/128816",
     ),
     Divergence(
         "attention-empty-skips-checks",
         "Where an operand has no elements, the heads and the mask are not checked.",
-        rules=f"{_OP}.rejects-mask-shape {_OP}.rejects-heads {_OP}.rejects-mismatch "
-        f"{_OP}.rejects-mask-and-causal",
-        kinds="accepts-invalid",
+        rules=[
+            f"{_OP}.rejects-mask-shape",
+            f"{_OP}.rejects-heads",
+            f"{_OP}.rejects-mismatch",
+            f"{_OP}.rejects-mask-and-causal",
+        ],
+        kinds=["accepts-invalid"],
         when=lambda call, _: not all(t.numel() for t in (call.query, call.key, call.value)),
         reproducer=f"""
             x = counting(2, 2, 2)
@@ -225,8 +229,8 @@ DIVERGENCES = [
     Divergence(
         "attention-empty-forgets-mask-grad",
         "Where an operand has no elements, a mask that requires grad does not pass that on.",
-        rules=f"{_OP}.requires-grad",
-        kinds="wrong-requires-grad",
+        rules=[f"{_OP}.requires-grad"],
+        kinds=["wrong-requires-grad"],
         when=lambda call, _: (
             not all(t.numel() for t in (call.query, call.key, call.value))
             and getattr(call.attn_mask, "requires_grad", False)
@@ -240,8 +244,8 @@ DIVERGENCES = [
     Divergence(
         "attention-overlapping-accumulates-in-half",
         "The fused kernel rounds partial sums to half precision if an operand's elements overlap.",
-        rules=f"{_OP}.values",
-        kinds="wrong-value",
+        rules=[f"{_OP}.values"],
+        kinds=["wrong-value"],
         when=lambda call, _: (
             _is_fused(call)
             and accumulator(call.query.dtype) is not call.query.dtype
@@ -254,14 +258,14 @@ DIVERGENCES = [
             F.{_OP}(query, key, value, scale=1.0)
         """,
         releases="<2.9",
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "attention-bfloat16-backward-damages-heap",
         "With several threads, the fused backward pass of larger bfloat16 operands damages the "
         "heap.",
-        rules=f"{_OP}.gradient",
-        kinds="crash hang",
+        rules=[f"{_OP}.gradient"],
+        kinds=["crash", "hang"],
         when=lambda call, _: (
             _is_fused(call)
             and call.query.dtype is dtypes.bfloat16
@@ -273,7 +277,7 @@ DIVERGENCES = [
             F.{_OP}(x, x, x, scale=2.0**-30).backward(counting(2, 2, 49, 32, dtype=torch.bfloat16))
         """,
         releases="<2.3",
-        devices="cpu",
+        devices=["cpu"],
         cpus="AVX-512",
         upstream=f"{_ISSUES}/115253",
         corrupts=True,
@@ -282,8 +286,8 @@ DIVERGENCES = [
     Divergence(
         "attention-bfloat16-overlapping-backward",
         "The fused backward pass of larger bfloat16 operands raises if one's elements overlap.",
-        rules=f"{_OP}.gradient",
-        kinds="refuses-valid",
+        rules=[f"{_OP}.gradient"],
+        kinds=["refuses-valid"],
         when=lambda call, mismatch: (
             _is_fused(call, _NEWER_RANKS)
             and call.query.dtype is dtypes.bfloat16
@@ -297,14 +301,14 @@ DIVERGENCES = [
             y = F.{_OP}(query, key, value, scale=2.0**-12)
             y.backward(counting(1, 1, 3, 3, dtype=torch.bfloat16))
         """,
-        devices="cpu",
+        devices=["cpu"],
         cpus="AVX-512",
     ),
     Divergence(
         "attention-grouping-no-heads",
         "With enable_gqa, keys or values without heads kill the process by a division by zero.",
-        rules=f"{_OP}.accepts-valid",
-        kinds="crash",
+        rules=[f"{_OP}.accepts-valid"],
+        kinds=["crash"],
         when=lambda call, _: (
             call.enable_gqa and any(t.shape[-3:-2] == (0,) for t in (call.key, call.value))
         ),
@@ -318,14 +322,14 @@ DIVERGENCES = [
     Divergence(
         "attention-no-heads-crashes",
         "The fused kernel kills the process when there are no heads.",
-        rules=f"{_OP}.accepts-valid {_OP}.rejects-mask-and-causal",
-        kinds="crash",
+        rules=[f"{_OP}.accepts-valid", f"{_OP}.rejects-mask-and-causal"],
+        kinds=["crash"],
         when=lambda call, _: _is_fused(call) and not (call.query.shape[1] and call.key.shape[1]),
         reproducer=f"""
             x = counting(2, 0, 2, 2)
             F.{_OP}(x, x, x)
         """,
         releases=">=2.8,<2.13",
-        devices="cpu",
+        devices=["cpu"],
     ),
 ]

@@ -18,8 +18,8 @@ DIVERGENCES = [
         "backward-overwrites-earlier-gradient",
         "Where the gradient given to backward reaches a leaf as a view, it becomes the leaf's "
         "grad without a copy. The next pass then adds into the caller's tensor.",
-        rules="backward.keeps-inputs grad.returns-copy",
-        kinds="input-changed wrong-version aliasing",
+        rules=["backward.keeps-inputs", "grad.returns-copy"],
+        kinds=["input-changed", "wrong-version", "aliasing"],
         when=_keeps_a_gradient,
         reproducer="""
             y = counting(2, requires_grad=True).unsqueeze(0)

@@ -38,21 +38,25 @@ DIVERGENCES = [
     Divergence(
         "addcmul-other-destination-asserts",
         "addcmul and addcdiv trip an internal assert when they write to another dtype.",
-        rules="addcmul.accepts-valid addcdiv.accepts-valid addcmul.rejects-complex-factor "
-        "addcdiv.rejects-complex-factor",
-        kinds="internal-assert",
+        rules=[
+            "addcmul.accepts-valid",
+            "addcdiv.accepts-valid",
+            "addcmul.rejects-complex-factor",
+            "addcdiv.rejects-complex-factor",
+        ],
+        kinds=["internal-assert"],
         when=_casts_to_destination,
         reproducer="tensor([1.0]).addcmul_(tensor([2.0]), tensor([3.0], dtype=torch.float64))",
         releases="<2.3",
-        devices="cpu",
+        devices=["cpu"],
         upstream="https://github.com/pytorch/pytorch/issues/112490",
     ),
     Divergence(
         "addcmul-grad-narrow-integer-factor",
         "The backward pass scales an integer operand by value before promoting it, so the product "
         "wraps or is rounded to float32.",
-        rules="addcmul.gradient addcdiv.gradient",
-        kinds="wrong-grad",
+        rules=["addcmul.gradient", "addcdiv.gradient"],
+        kinds=["wrong-grad"],
         when=_scaled_integers_do_not_fit,
         reproducer="x = tensor(1.0, requires_grad=True)\n"
         "torch.addcmul(x, x, tensor(100, dtype=torch.int8), value=2).backward()",
@@ -61,17 +65,23 @@ DIVERGENCES = [
         "addcdiv-grad-narrow-divisor",
         "The backward pass raises when the divisor is an integer tensor, or is real beside a "
         "complex value.",
-        rules="addcdiv.gradient",
-        kinds="refuses-valid",
+        rules=["addcdiv.gradient"],
+        kinds=["refuses-valid"],
         when=_divisor_cannot_hold_quotient,
         reproducer="x = tensor(1.0, requires_grad=True)\ntorch.addcdiv(x, x, tensor(2)).backward()",
     ),
     Divergence(
         "blend-numpy-complex64-drops-imag",
         "addcmul, addcdiv and lerp take a NumPy complex64 factor for its real part.",
-        rules="addcmul.values addcdiv.values lerp.values addcmul.rejects-complex-factor "
-        "addcdiv.rejects-complex-factor lerp.rejects-complex-factor",
-        kinds="wrong-value accepts-invalid",
+        rules=[
+            "addcmul.values",
+            "addcdiv.values",
+            "lerp.values",
+            "addcmul.rejects-complex-factor",
+            "addcdiv.rejects-complex-factor",
+            "lerp.rejects-complex-factor",
+        ],
+        kinds=["wrong-value", "accepts-invalid"],
         when=lambda call, _: any(number.imag for number in numpy_scalars(call, np.complex64)),
         reproducer="x = tensor([1j])\ntorch.addcmul(x, x, x, value=np.complex64(2j))",
     ),
@@ -79,8 +89,8 @@ DIVERGENCES = [
         "lerp-grad-real-weight",
         "The backward pass of lerp raises when its weight is a 0-dim tensor that is real beside "
         "complex ends, or the reverse.",
-        rules="lerp.gradient",
-        kinds="refuses-valid",
+        rules=["lerp.gradient"],
+        kinds=["refuses-valid"],
         when=lambda call, mismatch: (
             isinstance(call.weight, Tensor)
             and call.weight.dtype.is_complex != call.input.dtype.is_complex
@@ -94,8 +104,8 @@ DIVERGENCES = [
         "lerp-grad-integer-weight-wraps",
         "The backward pass of lerp takes 1 - weight in the dtype of a 0-dim integer weight, where "
         "it can wrap.",
-        rules="lerp.gradient",
-        kinds="wrong-grad",
+        rules=["lerp.gradient"],
+        kinds=["wrong-grad"],
         when=lambda call, _: (
             isinstance(call.weight, Tensor)
             and call.weight.dtype.is_integer
@@ -111,8 +121,8 @@ DIVERGENCES = [
     Divergence(
         "lerp-grad-bool-weight",
         "lerp takes a 0-dim bool weight, and its backward pass then raises.",
-        rules="lerp.gradient",
-        kinds="refuses-valid",
+        rules=["lerp.gradient"],
+        kinds=["refuses-valid"],
         when=lambda call, _: getattr(call.weight, "dtype", None) is dtypes.bool_,
         reproducer="x = tensor(1.0, requires_grad=True)\ntorch.lerp(x, x, tensor(True)).backward()",
         releases=">=2.6",

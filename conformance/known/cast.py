@@ -12,10 +12,18 @@ from torchconform.reference.core.tensor import Tensor
 from torchconform.spec.divergence import Condition, Divergence
 from torchconform.spec.misreading import as_if, cells_of
 
-_CASTS = (
-    "to.values type.values type_as.values copy_.values fill_.values tensor.values "
-    "as_tensor.values asarray.values masked_fill.values index_fill.values"
-)
+_CASTS = [
+    "to.values",
+    "type.values",
+    "type_as.values",
+    "copy_.values",
+    "fill_.values",
+    "tensor.values",
+    "as_tensor.values",
+    "asarray.values",
+    "masked_fill.values",
+    "index_fill.values",
+]
 _SOURCES = ("src", "value", "data", "input")
 _DOUBLE = (dtypes.float64, dtypes.complex128)
 
@@ -48,8 +56,8 @@ DIVERGENCES = [
     Divergence(
         "double-to-half-rounds-twice",
         "A cast from float64 to float16 is rounded to float32 first, which can make a false tie.",
-        rules=f"{_CASTS} half.values",
-        kinds="wrong-value",
+        rules=[*_CASTS, "half.values"],
+        kinds=["wrong-value"],
         when=_gives(_through_float32(dtypes.float16), dtypes.float64, dtypes.complex128),
         reproducer="tensor([1 + 2**-11 + 2**-30], dtype=torch.float64).to(torch.float16)",
         releases="<2.16",
@@ -58,8 +66,8 @@ DIVERGENCES = [
     Divergence(
         "double-to-bfloat16-rounds-twice",
         "A cast from float64 to bfloat16 is rounded to float32 first, which can make a false tie.",
-        rules=f"{_CASTS} bfloat16.values",
-        kinds="wrong-value",
+        rules=[*_CASTS, "bfloat16.values"],
+        kinds=["wrong-value"],
         when=_gives(_through_float32(dtypes.bfloat16), dtypes.float64, dtypes.complex128),
         reproducer="tensor([1 + 2**-8 + 2**-30], dtype=torch.float64).to(torch.bfloat16)",
         releases="<2.16",
@@ -68,8 +76,8 @@ DIVERGENCES = [
     Divergence(
         "integer-to-bfloat16-rounds-twice",
         "A cast from an integer to bfloat16 goes through float32, which can make a false tie.",
-        rules=f"{_CASTS} bfloat16.values",
-        kinds="wrong-value",
+        rules=[*_CASTS, "bfloat16.values"],
+        kinds=["wrong-value"],
         when=_gives(_through_float32(dtypes.bfloat16), dtypes.int32, dtypes.int64),
         reproducer="tensor([2**30 + 2**22 + 1]).to(torch.bfloat16)",
         anywhere=as_if(cells_of((dtypes.int32, dtypes.int64), _in_float32), dtypes.bfloat16),
@@ -77,8 +85,8 @@ DIVERGENCES = [
     Divergence(
         "complex-to-bool-drops-imag",
         "A purely imaginary number is cast to False.",
-        rules=f"{_CASTS} bool.values",
-        kinds="wrong-value",
+        rules=[*_CASTS, "bool.values"],
+        kinds=["wrong-value"],
         when=lambda call, mismatch: (
             mismatch.elements is not None
             and mismatch.elements.actual.dtype == bool

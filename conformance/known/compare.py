@@ -7,8 +7,8 @@ DIVERGENCES = [
         "compare-in-place-tracks-integers",
         "An in-place comparison with an operand that requires grad makes an integer or bool tensor "
         "require grad.",
-        rules=" ".join(f"{op}.requires-grad" for op in ("eq", "ne", "gt", "ge", "lt", "le")),
-        kinds="wrong-requires-grad",
+        rules=[f"{op}.requires-grad" for op in ("eq", "ne", "gt", "ge", "lt", "le")],
+        kinds=["wrong-requires-grad"],
         when=lambda call, _: (
             call.spelling.endswith("_")
             and not call.input.dtype.is_inexact

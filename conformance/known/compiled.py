@@ -10,38 +10,42 @@ import numpy as np
 
 from torchconform.judge.compiled.plan import Plan
 from torchconform.judge.compiled.prediction import writes
-from torchconform.judge.mismatch import Mismatch
+from torchconform.judge.mismatch import Kind, Mismatch
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Case, Step, leaves
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.semantics import BY_SPELLING
 from torchconform.reference.core.tensor import Tensor
+from torchconform.reports.results import Mode
 from torchconform.spec.divergence import Divergence
 
 _ISSUES = "https://github.com/pytorch/pytorch/issues"
-_BOTH = "aot_eager inductor"
+_INDUCTOR: list[Mode] = ["inductor"]
+_BOTH: list[Mode] = ["aot_eager", "inductor"]
 
 
-def _in_call(id: str, summary: str, *rest: Any, modes: str = "inductor", **more: Any) -> Divergence:
+def _in_call(
+    id: str, summary: str, *rest: Any, modes: list[Mode] = _INDUCTOR, **more: Any
+) -> Divergence:
     return replace(Divergence(f"compile-{id}", summary, *rest, **more), modes=modes)
 
 
 def _in_program(
     id: str,
     summary: str,
-    rule: str,
-    kinds: str,
+    rules: list[str],
+    kinds: list[Kind],
     shows: Callable[[Plan, Mismatch], object],
     reproducer: str,
-    modes: str = "inductor",
+    modes: list[Mode] = _INDUCTOR,
     releases: str = "",
     upstream: str | None = None,
 ) -> Divergence:
-    """It lies between steps, so it can show under any rule. `rule` is the reproducer's."""
+    """It lies between steps, so it can show under any rule. `rules` has the reproducer's."""
     return Divergence(
         f"compile-{id}",
         summary,
-        rule,
+        rules,
         kinds,
         lambda *_: False,
         reproducer,
@@ -148,8 +152,8 @@ DIVERGENCES = [
         "argmax-transposed",
         "argmax and argmin with no dim give a position in memory, not the flat index, for an "
         "elementwise result of a permuted tensor.",
-        "argmax.values",
-        "wrong-value",
+        ["argmax.values"],
+        ["wrong-value"],
         _flat_index_of_permuted,
         "(tensor([[0.0, 9.0, 1.0], [2.0, 3.0, 4.0]]).t() - 2).argmax()",
         releases="<2.16",
@@ -158,8 +162,8 @@ DIVERGENCES = [
     _in_program(
         "times-one-aliases-input",
         "x * 1, x / 1, x + 0 and x - 0 return the memory of x.",
-        "mul.returns-copy",
-        "aliasing",
+        ["mul.returns-copy"],
+        ["aliasing"],
         _neutral_step_aliases,
         "counting(3) * 1",
         releases=">=2.14",
@@ -168,8 +172,8 @@ DIVERGENCES = [
     _in_program(
         "clone-of-written-argument",
         "A clone of an argument that the program has written to is that argument's memory.",
-        "clone.returns-copy",
-        "aliasing",
+        ["clone.returns-copy"],
+        ["aliasing"],
         _copy_of_written_argument,
         "x = counting(3, 3)\nx[2] = 3\ncounting(3).copy_(counting(3))\nx.clone()",
     ),
@@ -177,8 +181,8 @@ DIVERGENCES = [
         "view-of-merged-argument",
         "Where two arguments share a storage and one is written to, a returned view of one is "
         "rebuilt on the whole storage. It has other elements, or the call raises.",
-        "select.values",
-        "wrong-value refuses-valid wrong-shape wrong-strides",
+        ["select.values"],
+        ["wrong-value", "refuses-valid", "wrong-shape", "wrong-strides"],
         _returns_view_of_merged_argument,
         """
             x = counting(4)
@@ -192,16 +196,23 @@ DIVERGENCES = [
     _in_program(
         "ignores-negative-bit",
         "An argument's lazy negative bit is ignored.",
-        "sub.values",
-        "wrong-value wrong-grad stray-write",
+        ["sub.values"],
+        ["wrong-value", "wrong-grad", "stray-write"],
         lambda plan, _: any(x.neg for x in plan.case.inputs),
         "tensor([1.0, 2.0], neg=True) - 0",
     ),
     _in_call(
         "extremes-of-bytes",
         "Vectorised extremes of int8 and uint8 are wrong.",
-        "amax.values amin.values max.values min.values argmax.values argmin.values",
-        "wrong-value",
+        [
+            "amax.values",
+            "amin.values",
+            "max.values",
+            "min.values",
+            "argmax.values",
+            "argmin.values",
+        ],
+        ["wrong-value"],
         lambda call, _: call.input.dtype in (dtypes.int8, dtypes.uint8),
         """
             tensor(
@@ -209,13 +220,13 @@ DIVERGENCES = [
                 dtype=torch.int8,
             ).amax()
         """,
-        devices="cpu",
+        devices=["cpu"],
     ),
     _in_call(
         "any-of-uint8-is-bool",
         "any of a uint8 tensor gives bool, and not uint8.",
-        "any.dtype",
-        "wrong-dtype",
+        ["any.dtype"],
+        ["wrong-dtype"],
         lambda call, _: call.input.dtype is dtypes.uint8,
         "tensor([[1, 0, 0]], dtype=torch.uint8).any(1)",
     ),
@@ -223,24 +234,24 @@ DIVERGENCES = [
         "floor-of-rounded-quotient",
         "Floor division of floats floors a quotient that is already rounded, so it can be 1 too "
         "large.",
-        "floor_divide.values div.values",
-        "wrong-value",
+        ["floor_divide.values", "div.values"],
+        ["wrong-value"],
         _floors,
         "torch.floor_divide(tensor([1.0]), tensor([0.1]))",
     ),
     _in_call(
         "round-multiplies-by-tenth",
         "round with decimals multiplies by an inexact 0.1, and misses the nearest float.",
-        "round.values round.in-place round.out",
-        "wrong-value stray-write",
+        ["round.values", "round.in-place", "round.out"],
+        ["wrong-value", "stray-write"],
         lambda call, _: call.decimals,
         "tensor([-2.8125], dtype=torch.float64).round(decimals=1)",
     ),
     _in_call(
         "new-ones-drops-requires-grad",
         "new_ones ignores requires_grad=True.",
-        "new_ones.requires-grad",
-        "wrong-requires-grad",
+        ["new_ones.requires-grad"],
+        ["wrong-requires-grad"],
         lambda call, _: call.step.kwargs.get("requires_grad"),
         "counting(2).new_ones(3, requires_grad=True)",
         modes=_BOTH,
@@ -248,8 +259,8 @@ DIVERGENCES = [
     _in_call(
         "fill-diagonal-offset",
         "fill_diagonal_ on an argument with a storage offset fails to compile.",
-        "fill_diagonal_.accepts-valid",
-        "refuses-valid",
+        ["fill_diagonal_.accepts-valid"],
+        ["refuses-valid"],
         lambda call, mismatch: call.input.offset and "out of bounds" in mismatch.message,
         "counting(3, 3, offset=3).fill_diagonal_(1.0)",
         releases="<2.16",
@@ -258,8 +269,8 @@ DIVERGENCES = [
     _in_call(
         "diagonal-huge-offset",
         "diagonal with an offset near 2**62 fails to compile.",
-        "diagonal.accepts-valid",
-        "refuses-valid",
+        ["diagonal.accepts-valid"],
+        ["refuses-valid"],
         lambda call, _: abs(call.offset) >= 2**62,
         "counting(3, 2).diagonal(4611686018427387905, 1, 0)",
         modes=_BOTH,
@@ -267,24 +278,24 @@ DIVERGENCES = [
     _in_program(
         "views-of-intermediate-are-apart",
         "Two results that are views of one intermediate tensor each get memory of their own.",
-        "split.returns-views",
-        "aliasing",
+        ["split.returns-views"],
+        ["aliasing"],
         _views_of_intermediate_are_apart,
         "(-counting(9, 5, strides=(1, 9))).split(6)",
     ),
     _in_program(
         "negation-assumes-no-overflow",
         "The negation of the lowest int32 or int64 wraps, but a fused step acts as if it did not.",
-        "argmax.values",
-        "wrong-value",
+        ["argmax.values"],
+        ["wrong-value"],
         _negates_lowest_integer,
         "(-tensor([[-2147483648, 5, 2], [1, -2147483648, 1]], dtype=torch.int32)).argmax(0)",
     ),
     _in_program(
         "numpy-scalar-is-a-tensor",
         "A NumPy scalar counts as a 0-dim tensor, and not as a number, in type promotion.",
-        "mul.dtype",
-        "wrong-dtype",
+        ["mul.dtype"],
+        ["wrong-dtype"],
         _has_numpy_scalar,
         "tensor(-0.5, dtype=torch.bfloat16).mul(np.float64(0.5))",
         modes=_BOTH,
@@ -292,16 +303,16 @@ DIVERGENCES = [
     _in_call(
         "mm-of-empty-bools",
         "mm of bool matrices with an empty result fails to compile.",
-        "mm.accepts-valid",
-        "refuses-valid",
+        ["mm.accepts-valid"],
+        ["refuses-valid"],
         lambda call, _: call.input.dtype is dtypes.bool_ and not call.mat2.numel(),
         "counting(1, 4, dtype=torch.bool).mm(counting(4, 0, dtype=torch.bool))",
     ),
     _in_call(
         "prod-to-bool",
         "prod with dtype=torch.bool fails to compile.",
-        "prod.accepts-valid",
-        "refuses-valid",
+        ["prod.accepts-valid"],
+        ["refuses-valid"],
         lambda call, _: call.dtype is dtypes.bool_,
         "tensor([1, 2, 3]).prod(dtype=torch.bool)",
     ),
@@ -309,8 +320,8 @@ DIVERGENCES = [
         "as-strided-scatter-offset",
         "as_strided_scatter fails to compile where the part lies past as many cells as the input "
         "has elements.",
-        "as_strided_scatter.accepts-valid",
-        "refuses-valid",
+        ["as_strided_scatter.accepts-valid"],
+        ["refuses-valid"],
         lambda call, mismatch: call.input.offset and "out of bounds" in mismatch.message,
         "torch.as_strided_scatter(counting(2, offset=1), tensor([7.0]), (1,), (1,), 2)",
         releases="<2.16",
@@ -320,8 +331,8 @@ DIVERGENCES = [
         "as-strided-scatter-outside-input",
         "as_strided_scatter fails to compile where the part has cells of the storage that lie "
         "outside the input.",
-        "as_strided_scatter.accepts-valid",
-        "refuses-valid",
+        ["as_strided_scatter.accepts-valid"],
+        ["refuses-valid"],
         lambda _, mismatch: "aliasing a larger storage" in mismatch.message,
         "torch.as_strided_scatter(counting(1, offset=2), tensor([7.0, 8.0]), (2,), (2,), 0)",
         releases=">=2.14",
@@ -330,24 +341,24 @@ DIVERGENCES = [
         "view-of-intermediate-is-restrided",
         "A view of an intermediate tensor that is not contiguous has other strides than in eager "
         "mode.",
-        "getitem.strides",
-        "wrong-strides",
+        ["getitem.strides"],
+        ["wrong-strides"],
         _restrides_view_of_intermediate,
         "counting(4, 2, strides=(1, 4)).clone().unsqueeze(0)[-1:1, :, -2]",
     ),
     _in_program(
         "any-of-uint8-misleads-next-step",
         "A step that reads any of a uint8 tensor takes it for bool. It may fail to compile.",
-        "neg.accepts-valid",
-        "refuses-valid wrong-value wrong-dtype",
+        ["neg.accepts-valid"],
+        ["refuses-valid", "wrong-value", "wrong-dtype"],
         _reads_any_of_bytes,
         "-counting(4, 3, 3, strides=(1, 12, 4), dtype=torch.uint8).any(2)",
     ),
     _in_call(
         "addcmul-of-integers-in-float",
         "addcmul_ with a value computes integers in float32.",
-        "addcmul.in-place",
-        "stray-write",
+        ["addcmul.in-place"],
+        ["stray-write"],
         lambda call, _: call.input.dtype.is_integer and "value" in call.step.kwargs,
         """
             x = tensor([5], dtype=torch.int32)
@@ -358,8 +369,8 @@ DIVERGENCES = [
     _in_call(
         "addcdiv-by-zero-value-aliases-input",
         "addcdiv with a value of 0 returns the memory of its input.",
-        "addcdiv.returns-copy",
-        "aliasing",
+        ["addcdiv.returns-copy"],
+        ["aliasing"],
         lambda call, _: call.value == 0,
         "torch.addcdiv(counting(3), counting(3), tensor([1.0]), value=False)",
         releases="<2.16",
@@ -367,8 +378,8 @@ DIVERGENCES = [
     _in_call(
         "detach-in-place-keeps-flag",
         "detach_ leaves an argument requiring grad.",
-        "detach_.requires-grad",
-        "wrong-requires-grad",
+        ["detach_.requires-grad"],
+        ["wrong-requires-grad"],
         lambda call, _: call.input.requires_grad,
         "torch.detach_(tensor(1.0, requires_grad=True))",
         modes=_BOTH,
@@ -376,8 +387,8 @@ DIVERGENCES = [
     _in_call(
         "index-add-stepped-index",
         "index_add to a permuted tensor misreads an index that has gaps. It may abort.",
-        "index_add.values index_add.in-place index_add.accepts-valid",
-        "wrong-value stray-write crash",
+        ["index_add.values", "index_add.in-place", "index_add.accepts-valid"],
+        ["wrong-value", "stray-write", "crash"],
         lambda call, _: isinstance(call.step.args[0], Step) and not call.index.is_contiguous(),
         """
             index = tensor([1, 1, 0, 1, 1, 0, 1], shape=(3,), strides=(2,), offset=1)
@@ -388,8 +399,8 @@ DIVERGENCES = [
     _in_call(
         "index-copy-from-itself",
         "index_copy with one intermediate tensor as input and source overwrites it as it reads.",
-        "index_copy.values",
-        "wrong-value",
+        ["index_copy.values"],
+        ["wrong-value"],
         lambda call, _: call.source is call.input,
         "x = counting(2, 3) - 2\nx.index_copy(0, tensor([1, 0]), x)",
         releases="<2.16",
@@ -397,8 +408,8 @@ DIVERGENCES = [
     _in_call(
         "pow-in-place-of-bools",
         "pow_ of a bool tensor by a bool fails to compile.",
-        "pow.accepts-valid",
-        "refuses-valid",
+        ["pow.accepts-valid"],
+        ["refuses-valid"],
         lambda call, mismatch: (
             isinstance(call.exponent, bool) and "with dtype torch.bool" in mismatch.message
         ),
@@ -408,8 +419,8 @@ DIVERGENCES = [
     _in_call(
         "scaled-number-overflows",
         "add and sub fail to compile where an integer times alpha does not fit int64.",
-        "sub.accepts-valid add.accepts-valid",
-        "refuses-valid",
+        ["sub.accepts-valid", "add.accepts-valid"],
+        ["refuses-valid"],
         lambda call, _: (
             isinstance(call.other, int) and not dtypes.int64.holds(call.other * call.alpha)
         ),
@@ -420,17 +431,17 @@ DIVERGENCES = [
     _in_call(
         "sum-of-floats-to-bytes",
         "A vectorised sum of floats with dtype=torch.int8 or uint8 is wrong.",
-        "sum.values",
-        "wrong-value",
+        ["sum.values"],
+        ["wrong-value"],
         lambda call, _: call.dtype in (dtypes.int8, dtypes.uint8) and call.input.dtype.is_inexact,
         "counting(20).sum(dtype=torch.int8)",
-        devices="cpu",
+        devices=["cpu"],
     ),
     _in_call(
         "take-one-aliases-input",
         "take with a 0-dim index returns a view of its input.",
-        "take.returns-copy",
-        "aliasing",
+        ["take.returns-copy"],
+        ["aliasing"],
         lambda call, _: not call.index.ndim,
         "counting(2).take(tensor(0))",
         releases=">=2.14",

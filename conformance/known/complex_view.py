@@ -13,8 +13,8 @@ DIVERGENCES = [
         "view-as-real-grad-misaligned",
         "The backward pass of view_as_real raises if the gradient counts as contiguous but its "
         "offset or a stride does not suit complex numbers.",
-        rules="view_as_real.gradient backward.gradient view_as_complex.gradient",
-        kinds="refuses-valid",
+        rules=["view_as_real.gradient", "backward.gradient", "view_as_complex.gradient"],
+        kinds=["refuses-valid"],
         when=lambda _, mismatch: _MISALIGNED.search(mismatch.message),
         reproducer="""
             x = tensor([1j], requires_grad=True)

@@ -127,59 +127,59 @@ DIVERGENCES = [
         "conv-one-channel-one-column",
         "A convolution of one channel (in bfloat16, one to a group), laid out last, is wrong where "
         "the result is one column wide and the stride along the columns is above 1.",
-        rules="conv2d.values",
-        kinds="wrong-value",
+        rules=["conv2d.values"],
+        kinds=["wrong-value"],
         when=_strides_over_one_column,
         reproducer="""
             x = counting(2, 1, 4, 4, strides=(16, 1, 4, 1))
             F.conv2d(x, counting(2, 1, 3, 3), stride=(1, 2))
         """,
         releases=">=2.2,<2.16",
-        devices="cpu",
+        devices=["cpu"],
         cpus="AVX-512",
     ),
     Divergence(
         "conv-bfloat16-odd-channels-spread-nan",
         "In bfloat16, with an odd number of input channels, an infinity or NaN in the last one "
         "(with channels last, the first) gives NaN in the windows that cover the pixel before.",
-        rules="conv2d.values",
-        kinds="wrong-value",
+        rules=["conv2d.values"],
+        kinds=["wrong-value"],
         when=_spreads_outer_channel,
         reproducer="""
             x = torch.ones(2, 1, 3, 5, dtype=torch.bfloat16, device=device)
             x[0, 0, 0, 1] = inf
             F.conv2d(x, torch.ones(2, 1, 2, 1, dtype=torch.bfloat16, device=device))
         """,
-        devices="cpu",
+        devices=["cpu"],
         cpus="AVX-512",
     ),
     Divergence(
         "conv-bfloat16-grouped-loses-infinity",
         "In bfloat16, with one channel or with groups of an odd number of them, an infinite weight "
         "for the last one can give NaN.",
-        rules="conv2d.values",
-        kinds="wrong-value",
+        rules=["conv2d.values"],
+        kinds=["wrong-value"],
         when=_loses_infinite_weight,
         reproducer="""
             weight = tensor([inf, 1.0, 1.0, 1.0], dtype=torch.bfloat16).view(4, 1, 1, 1)
             F.conv2d(torch.ones(2, 2, 4, 4, dtype=torch.bfloat16, device=device), weight, groups=2)
         """,
-        devices="cpu",
+        devices=["cpu"],
         cpus="AVX-512",
     ),
     Divergence(
         "conv-1x1-strided-channels-last-weight-grad",
         "The weight gradient of a strided 1x1 convolution of a few channels, laid out last, writes "
         "past its workspace: it is wrong, or the process crashes or hangs.",
-        rules="conv2d.gradient",
-        kinds="wrong-grad crash hang refuses-valid",
+        rules=["conv2d.gradient"],
+        kinds=["wrong-grad", "crash", "hang", "refuses-valid"],
         when=_overruns_workspace,
         reproducer="""
             x = counting(2, 5, 64, 64, strides=(20480, 1, 320, 5))
             y = F.conv2d(x, counting(16, 5, 1, 1, requires_grad=True), stride=2)
             y.backward(tensor([1.0], shape=(2, 16, 32, 32), strides=(0, 0, 0, 0)))
         """,
-        devices="cpu",
+        devices=["cpu"],
         upstream="https://github.com/uxlfoundation/oneDNN/issues/6035",
         corrupts=True,
         erratic=True,
@@ -188,8 +188,8 @@ DIVERGENCES = [
         "conv-bfloat16-narrow-image-weight-grad",
         "In bfloat16, with channels last, the weight gradient takes in uninitialised memory if the "
         "image is narrower than the stride.",
-        rules="conv2d.gradient",
-        kinds="wrong-grad",
+        rules=["conv2d.gradient"],
+        kinds=["wrong-grad"],
         when=lambda call, _: (
             _is_bfloat16_channels_last(call)
             and call.weight.requires_grad
@@ -201,7 +201,7 @@ DIVERGENCES = [
             y = F.conv2d(x, w, stride=(1, 2), padding=(0, 2))
             y.backward(counting(4, 2, 6, 1, dtype=torch.bfloat16))
         """,
-        devices="cpu",
+        devices=["cpu"],
         cpus="AVX-512",
         erratic=True,
     ),
@@ -209,42 +209,42 @@ DIVERGENCES = [
         "conv-grouped-channels-last-unit-stride",
         "A grouped convolution with channels last reads its weight in the wrong order if a kernel "
         "dim of size 1 has an unusual stride.",
-        rules="conv2d.values conv2d.gradient",
-        kinds="wrong-value wrong-grad",
+        rules=["conv2d.values", "conv2d.gradient"],
+        kinds=["wrong-value", "wrong-grad"],
         when=_misreads_grouped_weight,
         reproducer="""
             x = counting(2, 4, 4, 4, strides=(64, 1, 16, 4))
             F.conv2d(x, counting(4, 2, 1, 3, strides=(6, 1, 24, 2)), groups=2)
         """,
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "conv-grouped-input-unit-stride-weight-grad",
         "The weight gradient of a grouped convolution with channels last is wrong if a dim of size "
         "1 in the input has an unusual stride.",
-        rules="conv2d.gradient",
-        kinds="wrong-grad",
+        rules=["conv2d.gradient"],
+        kinds=["wrong-grad"],
         when=_misreads_grouped_input,
         reproducer="""
             x = counting(1, 4, 2, 2, strides=(4, 1, 8, 4), dtype=torch.float64)
             w = counting(2, 2, 2, 2, strides=(8, 1, 4, 2), dtype=torch.float64, requires_grad=True)
             F.conv2d(x, w, groups=2).backward(counting(1, 2, 1, 1, dtype=torch.float64))
         """,
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "conv-empty-batch-takes-zero-dilation",
         "conv2d takes a dilation of 0 when the batch is empty.",
-        rules="conv2d.rejects-non-positive",
-        kinds="accepts-invalid",
+        rules=["conv2d.rejects-non-positive"],
+        kinds=["accepts-invalid"],
         when=lambda call, _: not call.input.numel() and 0 in pair(call.dilation),
         reproducer="F.conv2d(counting(0, 1, 2, 2), counting(1, 1, 2, 2), dilation=0)",
     ),
     Divergence(
         "conv-channels-last-only-padding",
         "With channels last, conv2d crashes if every window lies in the padding beside the image.",
-        rules="conv2d.accepts-valid conv2d.gradient",
-        kinds="crash",
+        rules=["conv2d.accepts-valid", "conv2d.gradient"],
+        kinds=["crash"],
         when=_reads_only_padding,
         reproducer="""
             x = counting(2, 9, 2, 1, strides=(18, 1, 9, 9))
@@ -253,13 +253,13 @@ DIVERGENCES = [
             F.conv2d(x, counting(2, 2, 3, 1), counting(2), (1, 3), (0, 1), (1, 3))
         """,
         releases=">=2.2,<2.16",
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "conv-no-input-channels-gives-none",
         "Without input channels, conv2d gives no output channels, instead of each filter's bias.",
-        rules="conv2d.shape",
-        kinds="wrong-shape",
+        rules=["conv2d.shape"],
+        kinds=["wrong-shape"],
         when=lambda call, _: not call.input.shape[-3],
         reproducer="F.conv2d(counting(1, 0, 3, 3), counting(2, 0, 1, 1), counting(2))",
     ),
@@ -267,8 +267,8 @@ DIVERGENCES = [
         "conv-channels-last-weight-grad-unit-stride",
         "With channels last, the backward pass of conv2d raises if a dim of size 1 in the weight "
         "has an unusual stride.",
-        rules="conv2d.gradient",
-        kinds="refuses-valid",
+        rules=["conv2d.gradient"],
+        kinds=["refuses-valid"],
         when=lambda call, mismatch: (
             1 in call.weight.shape and "grad_weight must be contiguous" in mismatch.message
         ),
@@ -277,6 +277,6 @@ DIVERGENCES = [
             w = counting(1, 2, 3, 3, strides=(6, 1, 6, 2), dtype=torch.float64, requires_grad=True)
             F.conv2d(x, w).backward(tensor([[[[1.0]]]], dtype=torch.float64))
         """,
-        devices="cpu",
+        devices=["cpu"],
     ),
 ]

@@ -70,17 +70,22 @@ DIVERGENCES = [
     Divergence(
         "tensor-ragged-after-empty",
         "Ragged lists give an empty tensor if the first innermost list is empty.",
-        rules="tensor.rejects-ragged Tensor.rejects-ragged FloatTensor.rejects-ragged "
-        "as_tensor.rejects-ragged asarray.rejects-ragged",
-        kinds="accepts-invalid",
+        rules=[
+            "tensor.rejects-ragged",
+            "Tensor.rejects-ragged",
+            "FloatTensor.rejects-ragged",
+            "as_tensor.rejects-ragged",
+            "asarray.rejects-ragged",
+        ],
+        kinds=["accepts-invalid"],
         when=lambda call, _: _starts_empty(call.step.args[0]),
         reproducer="torch.tensor([[], [1]])",
     ),
     Divergence(
         "tensor-from-numpy-bool-scalars",
         "NumPy bool scalars are refused as data under NumPy 2.3 or later.",
-        rules="tensor.accepts-valid as_tensor.accepts-valid asarray.accepts-valid",
-        kinds="refuses-valid",
+        rules=["tensor.accepts-valid", "as_tensor.accepts-valid", "asarray.accepts-valid"],
+        kinds=["refuses-valid"],
         when=lambda call, mismatch: (
             _lists_numpy_bools(call) and _NOT_AN_INTEGER.search(mismatch.message)
         ),
@@ -91,8 +96,8 @@ DIVERGENCES = [
     Divergence(
         "tensor-numpy-bool-among-integers",
         "A NumPy bool scalar is refused as an item of an integer tensor under NumPy 2.3 or later.",
-        rules="tensor.accepts-valid as_tensor.accepts-valid asarray.accepts-valid",
-        kinds="refuses-valid",
+        rules=["tensor.accepts-valid", "as_tensor.accepts-valid", "asarray.accepts-valid"],
+        kinds=["refuses-valid"],
         when=lambda call, mismatch: (
             numpy_scalars(call, np.bool_)
             and call.dtype is not dtypes.bool_
@@ -105,8 +110,8 @@ DIVERGENCES = [
     Divergence(
         "tensor-bool-from-float-items",
         "With dtype bool, a float is refused if it is a NumPy scalar or in a listed array.",
-        rules="tensor.accepts-valid as_tensor.accepts-valid asarray.accepts-valid",
-        kinds="refuses-valid",
+        rules=["tensor.accepts-valid", "as_tensor.accepts-valid", "asarray.accepts-valid"],
+        kinds=["refuses-valid"],
         when=lambda call, mismatch: (
             call.dtype is dtypes.bool_
             and (numpy_scalars(call, np.floating) or any(leaves(call.data, Tensor)))
@@ -117,8 +122,8 @@ DIVERGENCES = [
     Divergence(
         "tensor-list-to-half-rounds-twice",
         "A list's numbers are rounded to float32 on the way to half precision: a false tie.",
-        rules="tensor.values as_tensor.values asarray.values",
-        kinds="wrong-value",
+        rules=["tensor.values", "as_tensor.values", "asarray.values"],
+        kinds=["wrong-value"],
         when=_rounded_through_float32,
         reproducer="torch.tensor([2**30 + 2**22 + 1, 1 + 2**-8 + 2**-30], dtype=torch.bfloat16)",
         releases="<2.16",
@@ -126,32 +131,38 @@ DIVERGENCES = [
     Divergence(
         "linspace-half-step-underflows",
         "The step is rounded to float16, so a subnormal one puts the elements far off.",
-        rules="linspace.values",
-        kinds="wrong-value",
+        rules=["linspace.values"],
+        kinds=["wrong-value"],
         when=lambda call, _: (
             call.dtype is dtypes.float16
             and 0 < abs(call.end - call.start) < call.dtype.tiny * (call.steps - 1)
         ),
         reproducer="torch.linspace(0, 0.001, 32769, dtype=torch.float16)",
         releases="<2.16",
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "full-half-scalar-overflow",
         "full puts inf in a one-element half-precision tensor, where it refuses a longer one.",
-        rules="full.rejects-overflow",
-        kinds="accepts-invalid",
+        rules=["full.rejects-overflow"],
+        kinds=["accepts-invalid"],
         when=lambda call, _: call.dtype in _HALF and np.prod(call.size) == 1,
         reproducer="torch.full((1,), 1e6, dtype=torch.float16)",
         releases=">=2.8",
-        devices="cpu",
+        devices=["cpu"],
         upstream="https://github.com/pytorch/pytorch/issues/187429",
     ),
     Divergence(
         "full-numpy-scalar-read-as-float",
         "full takes a NumPy bool or complex64 scalar for a float, and drops the imaginary part.",
-        rules="full.values full.dtype full.out full.rejects-overflow full.rejects-integer-grad",
-        kinds="wrong-value wrong-dtype accepts-invalid",
+        rules=[
+            "full.values",
+            "full.dtype",
+            "full.out",
+            "full.rejects-overflow",
+            "full.rejects-integer-grad",
+        ],
+        kinds=["wrong-value", "wrong-dtype", "accepts-invalid"],
         when=lambda call, _: (
             any(value.imag or not call.dtype for value in numpy_scalars(call, np.complex64))
             or (numpy_scalars(call, np.bool_) and not call.dtype)
@@ -161,8 +172,8 @@ DIVERGENCES = [
     Divergence(
         "arange-int64-fractional-length",
         "With dtype int64, fractional arguments are truncated before the length is worked out.",
-        rules="arange.shape arange.out",
-        kinds="wrong-shape input-changed",
+        rules=["arange.shape", "arange.out"],
+        kinds=["wrong-shape", "input-changed"],
         when=lambda call, _: _int64_from_fractions(call),
         reproducer="torch.arange(0, 3.5, 1, dtype=torch.int64)",
         releases="<2.16",
@@ -171,8 +182,8 @@ DIVERGENCES = [
     Divergence(
         "arange-int64-small-step-fpe",
         "With dtype int64, a step below 1 kills the process with a division by zero.",
-        rules="arange.accepts-valid arange.rejects-integer-grad",
-        kinds="crash",
+        rules=["arange.accepts-valid", "arange.rejects-integer-grad"],
+        kinds=["crash"],
         when=lambda call, _: any(abs(number) < 1 for number in _int64_from_fractions(call)),
         reproducer="torch.arange(0, 2, 0.25, dtype=torch.int64)",
         releases=">=2.8,<2.13",
@@ -181,8 +192,8 @@ DIVERGENCES = [
     Divergence(
         "full-complex-to-bool-drops-imag",
         "full with dtype=torch.bool takes a purely imaginary number for False.",
-        rules="full.values",
-        kinds="wrong-value",
+        rules=["full.values"],
+        kinds=["wrong-value"],
         when=lambda call, _: call.dtype is dtypes.bool_ and call.fill_value.real == 0,
         reproducer="torch.full((), 1j, dtype=torch.bool, device=device)",
         releases="<2.5",
@@ -191,32 +202,32 @@ DIVERGENCES = [
     Divergence(
         "arange-int64-length-overflows",
         "The length of an int64 range overflows when its span and step add up to 2**63 or more.",
-        rules="arange.shape arange.accepts-valid arange.out",
-        kinds="wrong-shape refuses-valid input-changed",
+        rules=["arange.shape", "arange.accepts-valid", "arange.out"],
+        kinds=["wrong-shape", "refuses-valid", "input-changed"],
         when=_length_overflows,
         reproducer="torch.arange(0, 5, 2**63 - 1)",
     ),
     Divergence(
         "linspace-span-overflows",
         "Finite ends whose difference overflows the dtype give NaN, even at the ends.",
-        rules="linspace.values",
-        kinds="wrong-value",
+        rules=["linspace.values"],
+        kinds=["wrong-value"],
         when=_span_overflows,
         reproducer="torch.linspace(-3e38, 3e38, 3)",
     ),
     Divergence(
         "linspace-integer-ends-rounded",
         "Integer ends pass through floating point, so a long one is rounded or wraps.",
-        rules="linspace.values",
-        kinds="wrong-value",
+        rules=["linspace.values"],
+        kinds=["wrong-value"],
         when=_only_long_ends_are_wrong,
         reproducer="torch.linspace(0, 2**53 + 1, 2, dtype=torch.int64)",
     ),
     Divergence(
         "tensor-ragged-single-elements",
         "An array of one element is taken for a number, so rows of unequal depth are accepted.",
-        rules="tensor.rejects-ragged",
-        kinds="accepts-invalid",
+        rules=["tensor.rejects-ragged"],
+        kinds=["accepts-invalid"],
         when=_deeper_rows_hold_no_more,
         reproducer="torch.tensor([tensor(1.0), tensor([2.0])])",
     ),

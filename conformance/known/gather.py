@@ -13,10 +13,13 @@ from torchconform.reference.gather import scatter_reduce, slots_of
 from torchconform.spec.divergence import Divergence, numpy_scalars
 
 # The backward pass of each of gather and scatter_add is the other, and scatter's is a gather.
-_GRADIENTS = (
-    "gather.gradient scatter.gradient scatter_add.gradient scatter_reduce.gradient "
-    "take_along_dim.gradient"
-)
+_GRADIENTS = [
+    "gather.gradient",
+    "scatter.gradient",
+    "scatter_add.gradient",
+    "scatter_reduce.gradient",
+    "take_along_dim.gradient",
+]
 
 
 def _index(call: SimpleNamespace) -> Tensor:
@@ -87,22 +90,35 @@ DIVERGENCES = [
         "gather-index-unit-strides",
         "Along dim 0, an index whose strides are all 1 is taken for an expanded one, so only the "
         "first entry of each row is used, or checked for its range.",
-        rules="gather.values scatter_add.values scatter_reduce.values take_along_dim.values "
-        "gather.rejects-out-of-range scatter_add.rejects-out-of-range "
-        "scatter_reduce.rejects-out-of-range take_along_dim.rejects-out-of-range " + _GRADIENTS,
-        kinds="wrong-value wrong-grad accepts-invalid",
+        rules=[
+            "gather.values",
+            "scatter_add.values",
+            "scatter_reduce.values",
+            "take_along_dim.values",
+            "gather.rejects-out-of-range",
+            "scatter_add.rejects-out-of-range",
+            "scatter_reduce.rejects-out-of-range",
+            "take_along_dim.rejects-out-of-range",
+            *_GRADIENTS,
+        ],
+        kinds=["wrong-value", "wrong-grad", "accepts-invalid"],
         when=lambda call, _: _has_unit_strides(call),
         reproducer="torch.gather(counting(2, 4), 0, tensor([[0, 1, 0, 1]], strides=(1, 1)))",
         releases="<2.7",
-        devices="cpu",
+        devices=["cpu"],
         upstream="https://github.com/pytorch/pytorch/issues/129093",
     ),
     Divergence(
         "gather-expanded-int32-index",
         "Along dim 0, gather reads an expanded int32 index as if it were int64.",
-        rules="gather.values scatter.gradient scatter_add.gradient scatter_reduce.gradient "
-        "gather.gradient",
-        kinds="wrong-value wrong-grad refuses-valid",
+        rules=[
+            "gather.values",
+            "scatter.gradient",
+            "scatter_add.gradient",
+            "scatter_reduce.gradient",
+            "gather.gradient",
+        ],
+        kinds=["wrong-value", "wrong-grad", "refuses-valid"],
         when=lambda call, mismatch: (
             _has_expanded_int32_index(call)
             and (mismatch.op, mismatch.kind) != ("gather", "refuses-valid")
@@ -112,35 +128,35 @@ DIVERGENCES = [
             torch.gather(counting(3, 4), 0, index)
         """,
         releases=">=2.8,<2.16",
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "gather-backward-expanded-int32-index",
         "The backward pass of gather along dim 0 refuses an expanded int32 index that the forward "
         "pass took.",
-        rules="gather.gradient",
-        kinds="refuses-valid",
+        rules=["gather.gradient"],
+        kinds=["refuses-valid"],
         when=lambda call, _: _has_expanded_int32_index(call),
         reproducer="""
             index = tensor([0, 0], dtype=torch.int32, shape=(1, 16), strides=(1, 0))
             torch.gather(counting(2, 16, requires_grad=True), 0, index).backward(counting(1, 16))
         """,
         releases=">=2.8,<2.16",
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "scatter-numpy-complex64-value",
         "scatter drops the imaginary part of a value that is a NumPy complex64 scalar.",
-        rules="scatter.values",
-        kinds="wrong-value",
+        rules=["scatter.values"],
+        kinds=["wrong-value"],
         when=lambda call, _: any(value.imag for value in numpy_scalars(call, np.complex64)),
         reproducer="torch.scatter(tensor([0j]), 0, tensor([0]), np.complex64(2j))",
     ),
     Divergence(
         "scatter-reduce-mean-count-overflow",
         "A mean counts its values in their own dtype, where the count wraps or stops growing.",
-        rules="scatter_reduce.values scatter_reduce.gradient",
-        kinds="wrong-value wrong-grad",
+        rules=["scatter_reduce.values", "scatter_reduce.gradient"],
+        kinds=["wrong-value", "wrong-grad"],
         when=_outgrows_its_count,
         reproducer="""
             index = tensor([0], shape=(200,), strides=(0,))
@@ -152,8 +168,8 @@ DIVERGENCES = [
         "scatter-reduce-mean-divides-untouched",
         "A complex mean divides the slots that were sent nothing by 1+0j, which turns an infinity "
         "into NaN, loses the sign of a zero, and may round.",
-        rules="scatter_reduce.values",
-        kinds="wrong-value",
+        rules=["scatter_reduce.values"],
+        kinds=["wrong-value"],
         when=_divides_the_untouched,
         reproducer="tensor([1j, inf]).scatter_reduce(0, tensor([0]), tensor([1j]), 'mean')",
     ),
@@ -161,8 +177,8 @@ DIVERGENCES = [
         "scatter-reduce-amax-grad-excluded-self",
         "Without include_self, an input that ties with the amax or amin still takes a share of "
         "src's gradient.",
-        rules="scatter_reduce.gradient",
-        kinds="wrong-grad",
+        rules=["scatter_reduce.gradient"],
+        kinds=["wrong-grad"],
         when=_ties_with_excluded_self,
         reproducer="""
             src = tensor([5.0], requires_grad=True)
@@ -173,16 +189,16 @@ DIVERGENCES = [
     Divergence(
         "take-along-dim-flattens-by-view",
         "Without a dim, take_along_dim refuses an input or indices that no view can flatten.",
-        rules="take_along_dim.accepts-valid",
-        kinds="refuses-valid",
+        rules=["take_along_dim.accepts-valid"],
+        kinds=["refuses-valid"],
         when=lambda call, mismatch: call.dim is None and "view size" in mismatch.message,
         reproducer="torch.take_along_dim(counting(2, 2, strides=(1, 2)), tensor([0]))",
     ),
     Divergence(
         "take-along-dim-wraps-out-of-range",
         "With a dim, take_along_dim takes an index out of range modulo the size.",
-        rules="take_along_dim.rejects-out-of-range",
-        kinds="accepts-invalid",
+        rules=["take_along_dim.rejects-out-of-range"],
+        kinds=["accepts-invalid"],
         when=lambda call, _: call.dim is not None,
         reproducer="torch.take_along_dim(counting(3), tensor([9]), 0)",
         releases=">=2.10",
@@ -191,8 +207,8 @@ DIVERGENCES = [
     Divergence(
         "scatter-reduce-complex-prod-grad",
         "In place, a complex prod is differentiated as a real one is, with no conjugate.",
-        rules="scatter_reduce.gradient",
-        kinds="wrong-grad",
+        rules=["scatter_reduce.gradient"],
+        kinds=["wrong-grad"],
         when=lambda call, _: call.reduce == "prod" and call.input.dtype.is_complex,
         reproducer="""
             src = tensor([2j], requires_grad=True)
@@ -203,20 +219,20 @@ DIVERGENCES = [
         "scatter-expanded-index-covers-whole-rows",
         "Along dim 0, an expanded index that is narrower than the input still moves whole rows, so "
         "elements that it does not name are changed.",
-        rules=f"scatter_add.values scatter_reduce.values gather.values {_GRADIENTS}",
-        kinds="wrong-value wrong-grad",
+        rules=["scatter_add.values", "scatter_reduce.values", "gather.values", *_GRADIENTS],
+        kinds=["wrong-value", "wrong-grad"],
         when=_is_expanded_over_a_part,
         reproducer="""
             index = tensor([1], shape=(1, 256), strides=(1, 0))
             torch.scatter_add(counting(2, 257), 0, index, counting(1, 256, offset=1).clone())
         """,
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "take-along-dim-empty-ignores-dtype",
         "Without a dim, take_along_dim takes indices of any dtype when there are none.",
-        rules="take_along_dim.rejects-index-dtype",
-        kinds="accepts-invalid",
+        rules=["take_along_dim.rejects-index-dtype"],
+        kinds=["accepts-invalid"],
         when=lambda call, _: not call.indices.numel(),
         reproducer="torch.take_along_dim(counting(0), counting(0))",
     ),

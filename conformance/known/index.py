@@ -5,19 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from torchconform.judge.mismatch import Mismatch
+from torchconform.judge.mismatch import Kind, Mismatch
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import leaves
 from torchconform.reference.core.tensor import Tensor
 from torchconform.spec.divergence import Divergence
 
 # An index that torch misreads may be refused, accepted or applied to other elements.
-_MISREAD = (
-    "getitem.accepts-valid getitem.shape getitem.values getitem.rejects-out-of-range "
-    "getitem.rejects-mask-shape setitem.accepts-valid setitem.values setitem.rejects-out-of-range "
-    "setitem.rejects-mask-shape setitem.rejects-value-shape setitem.rejects-value-dtype"
-)
-_ANY_WRONG_ANSWER = "refuses-valid accepts-invalid wrong-shape wrong-value"
+_MISREAD = [
+    "getitem.accepts-valid",
+    "getitem.shape",
+    "getitem.values",
+    "getitem.rejects-out-of-range",
+    "getitem.rejects-mask-shape",
+    "setitem.accepts-valid",
+    "setitem.values",
+    "setitem.rejects-out-of-range",
+    "setitem.rejects-mask-shape",
+    "setitem.rejects-value-shape",
+    "setitem.rejects-value-dtype",
+]
+_ANY_WRONG_ANSWER: list[Kind] = ["refuses-valid", "accepts-invalid", "wrong-shape", "wrong-value"]
 
 
 def _imaginary_into_bool(call: SimpleNamespace, _: Mismatch) -> bool:
@@ -86,9 +94,13 @@ DIVERGENCES = [
         "setitem-false-checks-nothing",
         "x[False] = value returns at once: it checks neither the value nor the target, and "
         "autograd does not record it.",
-        rules="setitem.rejects-value-shape setitem.rejects-overflow "
-        "setitem.in-place setitem.requires-grad",
-        kinds="accepts-invalid wrong-requires-grad",
+        rules=[
+            "setitem.rejects-value-shape",
+            "setitem.rejects-overflow",
+            "setitem.in-place",
+            "setitem.requires-grad",
+        ],
+        kinds=["accepts-invalid", "wrong-requires-grad"],
         when=lambda call, _: call.index is False,
         reproducer="counting(3)[False] = counting(2)",
     ),
@@ -103,8 +115,8 @@ DIVERGENCES = [
     Divergence(
         "setitem-half-scalar-overflow",
         "A number beyond the range of float16 or bfloat16 is written as an infinity.",
-        rules="setitem.rejects-overflow",
-        kinds="accepts-invalid",
+        rules=["setitem.rejects-overflow"],
+        kinds=["accepts-invalid"],
         when=lambda call, _: call.input.dtype in (dtypes.float16, dtypes.bfloat16),
         reproducer="counting(2, dtype=torch.float16)[0] = 1e6",
         releases=">=2.8",
@@ -112,8 +124,8 @@ DIVERGENCES = [
     Divergence(
         "setitem-complex-to-bool-drops-imag",
         "A purely imaginary number that is assigned to a bool tensor is taken for False.",
-        rules="setitem.values masked_fill.values index_fill.values",
-        kinds="wrong-value",
+        rules=["setitem.values", "masked_fill.values", "index_fill.values"],
+        kinds=["wrong-value"],
         when=_imaginary_into_bool,
         reproducer="x = tensor([True]); x[:] = tensor([1j])",
         releases="<2.5",

@@ -24,8 +24,8 @@ DIVERGENCES = [
     Divergence(
         "from-dlpack-negative-stride-abort",
         "An ndarray with a negative stride aborts the process.",
-        rules="from_dlpack.accepts-valid from_dlpack.rejects-unshareable",
-        kinds="crash",
+        rules=["from_dlpack.accepts-valid", "from_dlpack.rejects-unshareable"],
+        kinds=["crash"],
         when=lambda call, _: min(call.data.strides, default=0) < 0,
         reproducer="torch.from_dlpack(array([1.0, 2.0, 3.0], strides=(-1,), offset=2))",
         releases="<2.16",
@@ -34,16 +34,16 @@ DIVERGENCES = [
     Divergence(
         "from-dlpack-drops-negative-bit",
         "A lazily negated tensor, such as z.conj().imag, arrives with the opposite signs.",
-        rules="from_dlpack.values",
-        kinds="wrong-value",
+        rules=["from_dlpack.values"],
+        kinds=["wrong-value"],
         when=_negation_is_lost,
         reproducer="torch.from_dlpack(tensor([1.0], neg=True))",
     ),
     Divergence(
         "asarray-makes-input-require-grad",
         "With requires_grad=True and no copy, the flag is set on the caller's own tensor.",
-        rules="asarray.shares-or-copies",
-        kinds="aliasing",
+        rules=["asarray.shares-or-copies"],
+        kinds=["aliasing"],
         when=lambda call, mismatch: (
             call.requires_grad and not call.copy and "not be the very object" in mismatch.message
         ),
@@ -52,16 +52,16 @@ DIVERGENCES = [
     Divergence(
         "asarray-copies-0-dim-array",
         "A 0-dim ndarray is taken for a NumPy scalar: it is copied, even with copy=False.",
-        rules="asarray.shares-or-copies",
-        kinds="aliasing",
+        rules=["asarray.shares-or-copies"],
+        kinds=["aliasing"],
         when=lambda call, _: _is_0_dim_array(call.data) and not call.copy,
         reproducer="torch.asarray(array(1.0))",
     ),
     Divergence(
         "asarray-numpy-scalar-copy-refuses-conversion",
         "With copy=True, a NumPy scalar or 0-dim ndarray is refused another dtype or device.",
-        rules="asarray.accepts-valid",
-        kinds="refuses-valid",
+        rules=["asarray.accepts-valid"],
+        kinds=["refuses-valid"],
         when=lambda call, mismatch: (
             call.copy
             and (isinstance(call.step.args[0], np.generic) or _is_0_dim_array(call.data))

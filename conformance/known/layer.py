@@ -7,8 +7,8 @@ DIVERGENCES = [
     Divergence(
         "linear-vector-weight-with-bias",
         "linear refuses the documented 1-D weight when there is a bias and the input is a batch.",
-        rules="linear.accepts-valid",
-        kinds="refuses-valid",
+        rules=["linear.accepts-valid"],
+        kinds=["refuses-valid"],
         when=lambda call, mismatch: (
             call.weight.ndim == 1
             and call.bias is not None
@@ -20,8 +20,8 @@ DIVERGENCES = [
     Divergence(
         "embedding-second-pass-ignores-frequency",
         "The derivative of embedding's gradient leaves out scale_grad_by_freq.",
-        rules="embedding.gradient",
-        kinds="wrong-grad",
+        rules=["embedding.gradient"],
+        kinds=["wrong-grad"],
         when=lambda call, _: call.twice and call.scale_grad_by_freq,
         reproducer="""
             weight = counting(1, 1, dtype=torch.float64, requires_grad=True)
@@ -33,8 +33,8 @@ DIVERGENCES = [
     Divergence(
         "embedding-second-pass-of-nothing",
         "The gradient of an embedding with no elements cannot be differentiated again.",
-        rules="embedding.gradient",
-        kinds="refuses-valid",
+        rules=["embedding.gradient"],
+        kinds=["refuses-valid"],
         when=lambda call, mismatch: (
             call.twice
             and not (call.input.numel() and call.weight.numel())
@@ -49,21 +49,21 @@ DIVERGENCES = [
     Divergence(
         "gelu-overlapping-gradient",
         "The backward pass of gelu raises when the elements of its gradient overlap.",
-        rules="gelu.gradient",
-        kinds="refuses-valid",
+        rules=["gelu.gradient"],
+        kinds=["refuses-valid"],
         when=lambda call, mismatch: (
             "memory descriptor" in mismatch.message
             and any(seed.tensor().overlaps_itself() for seed in call.seeds)
         ),
         reproducer="F.gelu(counting(2, 2, requires_grad=True))"
         ".backward(counting(2, 2, strides=(1, 1)))",
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "gelu-largest-inputs",
         "gelu gives inf above half of the largest float32, and NaN for inf.",
-        rules="gelu.values",
-        kinds="wrong-value",
+        rules=["gelu.values"],
+        kinds=["wrong-value"],
         when=lambda call, mismatch: (
             call.approximate == "none"
             and call.input.dtype is not dtypes.float64
@@ -71,15 +71,15 @@ DIVERGENCES = [
             and (found.expected[found.wrong] > dtypes.float32.max / 2).all()
         ),
         reproducer="F.gelu(tensor([inf, 3e38]))",
-        devices="cpu",
+        devices=["cpu"],
         cpus="AVX-512",
         upstream="https://github.com/pytorch/pytorch/issues/185770",
     ),
     Divergence(
         "gelu-bfloat16-flushes-subnormals",
         "gelu gives zero for a subnormal bfloat16 result, although set_flush_denormal is off.",
-        rules="gelu.values",
-        kinds="wrong-value",
+        rules=["gelu.values"],
+        kinds=["wrong-value"],
         when=lambda call, mismatch: (
             call.approximate == "none"
             and call.input.dtype is dtypes.bfloat16
@@ -88,14 +88,14 @@ DIVERGENCES = [
             and (abs(found.expected[found.wrong]) <= dtypes.bfloat16.tiny).all()
         ),
         reproducer="F.gelu(tensor([1e-38, 1.0], dtype=torch.bfloat16))",
-        devices="cpu",
+        devices=["cpu"],
         cpus="AVX-512 BF16",
     ),
     Divergence(
         "gelu-permuted-gradient",
         "The backward pass of gelu gives garbage for a gradient that is not contiguous.",
-        rules="gelu.gradient",
-        kinds="wrong-grad",
+        rules=["gelu.gradient"],
+        kinds=["wrong-grad"],
         when=lambda call, _: (
             call.approximate == "none"
             and call.input.dtype is not dtypes.float64
@@ -104,7 +104,7 @@ DIVERGENCES = [
         reproducer="F.gelu(counting(2, 2, requires_grad=True))"
         ".backward(counting(2, 2, strides=(1, 2)))",
         releases="<2.3",
-        devices="cpu",
+        devices=["cpu"],
         cpus="AVX-512",
     ),
 ]

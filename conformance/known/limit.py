@@ -32,8 +32,8 @@ DIVERGENCES = [
     Divergence(
         "clamp-nan-scalar-bound",
         "clamp ignores a lone scalar bound that is NaN.",
-        rules="clamp.values",
-        kinds="wrong-value",
+        rules=["clamp.values"],
+        kinds=["wrong-value"],
         when=lambda call, _: _has_lone_nan(call),
         reproducer="torch.clamp(counting(3), max=nan)",
         releases="<2.11",
@@ -42,8 +42,8 @@ DIVERGENCES = [
     Divergence(
         "clamp-uint8-negative-bound",
         "clamp wraps a negative bound round to a large uint8.",
-        rules="clamp.values clamp.rejects-overflow",
-        kinds="wrong-value accepts-invalid",
+        rules=["clamp.values", "clamp.rejects-overflow"],
+        kinds=["wrong-value", "accepts-invalid"],
         when=lambda call, _: (
             result_type(call.input, *_bounds(call)) is dtypes.uint8
             and any(isinstance(bound, int) and bound < 0 for bound in _bounds(call))
@@ -55,8 +55,8 @@ DIVERGENCES = [
     Divergence(
         "clamp-grad-at-equal-bounds",
         "An element that equals both bounds gets a gradient, although clamp is constant in it.",
-        rules="clamp.gradient",
-        kinds="wrong-grad",
+        rules=["clamp.gradient"],
+        kinds=["wrong-grad"],
         when=lambda call, _: call.input.requires_grad and _meets_both_bounds(call),
         reproducer="""
             x = tensor(1.0, requires_grad=True)
@@ -67,8 +67,8 @@ DIVERGENCES = [
     Divergence(
         "clamp-grad-wider-bound",
         "The backward pass raises when one tensor bound broadcasts the input and the other not.",
-        rules="clamp.gradient",
-        kinds="refuses-valid",
+        rules=["clamp.gradient"],
+        kinds=["refuses-valid"],
         when=lambda call, _: _one_bound_is_wider(call),
         reproducer="""
             x = tensor([0.5], requires_grad=True)

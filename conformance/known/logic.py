@@ -23,8 +23,8 @@ DIVERGENCES = [
     Divergence(
         "logical-narrows-operand-to-zero",
         "A 0-dim operand is cast to the other's dtype first, so a nonzero one may count as false.",
-        rules="logical_and.values logical_or.values logical_xor.values",
-        kinds="wrong-value",
+        rules=["logical_and.values", "logical_or.values", "logical_xor.values"],
+        kinds=["wrong-value"],
         when=_promoted_to_zero,
         reproducer="torch.logical_and(tensor([1], dtype=torch.int8), tensor(256))",
     ),

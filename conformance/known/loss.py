@@ -16,8 +16,8 @@ DIVERGENCES = [
     Divergence(
         "cross-entropy-empty-ignores-target-dtype",
         "cross_entropy and nll_loss take floating-point class labels when there are none.",
-        rules="cross_entropy.rejects-target-dtype nll_loss.rejects-target-dtype",
-        kinds="accepts-invalid",
+        rules=["cross_entropy.rejects-target-dtype", "nll_loss.rejects-target-dtype"],
+        kinds=["accepts-invalid"],
         when=lambda call, _: not call.target.numel(),
         reproducer="F.cross_entropy(counting(0, 2), counting(0))",
         releases="<2.13",
@@ -26,8 +26,8 @@ DIVERGENCES = [
         "cross-entropy-bfloat16-other-maximum",
         "In half precision, with 16 or more positions after the class dim, cross_entropy shifts "
         "some positions' logits by another's maximum, which overflows or underflows.",
-        rules="cross_entropy.values",
-        kinds="wrong-value",
+        rules=["cross_entropy.values"],
+        kinds=["wrong-value"],
         when=lambda call, _: (
             call.input.dtype in (dtypes.float16, dtypes.bfloat16)
             and prod(call.input.shape[2:]) >= 16
@@ -40,14 +40,14 @@ DIVERGENCES = [
             F.cross_entropy(logits, labels, reduction="none")
         """,
         releases="<2.9",
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "nll-loss-backward-needs-contiguous",
         "The backward pass of nll_loss raises for an input of four dims that is permuted, as a "
         "channels-last one is.",
-        rules="nll_loss.gradient",
-        kinds="refuses-valid",
+        rules=["nll_loss.gradient"],
+        kinds=["refuses-valid"],
         when=lambda call, mismatch: (
             call.input.ndim == 4
             and not call.input.is_contiguous()
@@ -63,8 +63,8 @@ DIVERGENCES = [
         "nll-loss-half-mean-overflows",
         "In float16, nll_loss and cross_entropy keep the sum of the losses and their count in that "
         "dtype, so a mean that fits becomes infinite, NaN or 0.",
-        rules="nll_loss.values cross_entropy.values",
-        kinds="wrong-value",
+        rules=["nll_loss.values", "cross_entropy.values"],
+        kinds=["wrong-value"],
         when=lambda call, mismatch: (
             _half_sum_overflowed(call, mismatch) and call.target.shape != call.input.shape
         ),
@@ -79,8 +79,8 @@ DIVERGENCES = [
         "cross-entropy-half-probabilities-mean-overflows",
         "In float16, with probabilities as the target, cross_entropy rounds the sum of the losses "
         "to that dtype before it divides, so a mean that fits becomes infinite.",
-        rules="cross_entropy.values",
-        kinds="wrong-value",
+        rules=["cross_entropy.values"],
+        kinds=["wrong-value"],
         when=lambda call, mismatch: (
             _half_sum_overflowed(call, mismatch) and call.target.shape == call.input.shape
         ),

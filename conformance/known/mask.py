@@ -25,8 +25,8 @@ DIVERGENCES = [
     Divergence(
         "where-grad-real-with-complex",
         "The backward pass raises when a real branch or fill value was promoted to complex.",
-        rules="where.gradient masked_fill.gradient index_fill.gradient",
-        kinds="refuses-valid",
+        rules=["where.gradient", "masked_fill.gradient", "index_fill.gradient"],
+        kinds=["refuses-valid"],
         when=lambda call, _: (
             _dtype(call).is_complex
             and any(t.requires_grad and t.dtype.is_floating_point for t in _tensors(call))
@@ -39,8 +39,8 @@ DIVERGENCES = [
     Divergence(
         "where-half-scalar-overflow",
         "where turns a number too large for half precision into inf, where it once refused it.",
-        rules="where.rejects-overflow",
-        kinds="accepts-invalid",
+        rules=["where.rejects-overflow"],
+        kinds=["accepts-invalid"],
         when=lambda call, _: _dtype(call) in (dtypes.float16, dtypes.bfloat16),
         reproducer="torch.where(tensor([True]), -1e6, counting(1, dtype=torch.float16))",
         releases=">=2.8",
@@ -49,16 +49,16 @@ DIVERGENCES = [
     Divergence(
         "where-out-refuses-numbers",
         "With out=, where refuses a branch that is a number, which its signature allows.",
-        rules="where.accepts-valid",
-        kinds="refuses-valid",
+        rules=["where.accepts-valid"],
+        kinds=["refuses-valid"],
         when=lambda call, _: call.out is not None and len(_tensors(call)) < 2,
         reproducer="torch.where(tensor([True]), counting(1), 2.0, out=counting(1))",
     ),
     Divergence(
         "where-out-dtype-assert",
         "An out= of another dtype trips an internal assert in where.",
-        rules="where.accepts-valid where.out",
-        kinds="internal-assert",
+        rules=["where.accepts-valid", "where.out"],
+        kinds=["internal-assert"],
         when=lambda call, _: call.out is not None and call.out.dtype is not _dtype(call),
         reproducer="""
             x = counting(1)
@@ -71,8 +71,8 @@ DIVERGENCES = [
         "masked-fill-integers-tracked-value-assert",
         "Filling a copy of an integer tensor with a value that requires grad trips an internal "
         "assert.",
-        rules="masked_fill.accepts-valid index_fill.accepts-valid",
-        kinds="internal-assert",
+        rules=["masked_fill.accepts-valid", "index_fill.accepts-valid"],
+        kinds=["internal-assert"],
         when=lambda call, _: (
             not call.input.dtype.is_inexact and getattr(call.value, "requires_grad", False)
         ),
@@ -86,8 +86,8 @@ DIVERGENCES = [
     Divergence(
         "masked-fill-float-just-beyond-int64",
         "The float 2**63 passes the check of int64's range, whose limit rounds up to it.",
-        rules="masked_fill.rejects-overflow index_fill.rejects-overflow",
-        kinds="accepts-invalid",
+        rules=["masked_fill.rejects-overflow", "index_fill.rejects-overflow"],
+        kinds=["accepts-invalid"],
         when=lambda call, _: (
             call.input.dtype is dtypes.int64 and getattr(call.value, "values", call.value) == 2**63
         ),

@@ -23,8 +23,8 @@ DIVERGENCES = [
     Divergence(
         "max-pool-channels-last-integers-start-at-zero",
         "With channels last, max_pool2d takes 0 for the maximum of a window of negative integers.",
-        rules="max_pool2d.values",
-        kinds="wrong-value",
+        rules=["max_pool2d.values"],
+        kinds=["wrong-value"],
         when=lambda call, _: (
             call.input.dtype.is_integer
             and (call.input.values < 0).any()
@@ -34,15 +34,15 @@ DIVERGENCES = [
         reproducer="F.max_pool2d(tensor([-1, -2, -3, -4], shape=(1, 2, 1, 2), "
         "strides=(4, 1, 4, 2)), 1)",
         releases="<2.5",
-        devices="cpu",
+        devices=["cpu"],
         upstream="https://github.com/pytorch/pytorch/issues/109586",
     ),
     Divergence(
         "max-pool-channels-last-narrow-integers",
         "max_pool2d refuses a channels-last integer input whose planes have more elements than a "
         "signed integer of its width can count.",
-        rules="max_pool2d.accepts-valid",
-        kinds="refuses-valid",
+        rules=["max_pool2d.accepts-valid"],
+        kinds=["refuses-valid"],
         when=lambda call, mismatch: (
             call.input.dtype in (dtypes.uint8, dtypes.int8, dtypes.int16)
             and prod(call.input.shape[-2:]) >= 2 ** (8 * call.input.dtype.numpy.itemsize - 1)
@@ -50,14 +50,14 @@ DIVERGENCES = [
         ),
         reproducer="F.max_pool2d(counting(1, 2, 8, 16, strides=(256, 1, 32, 2), "
         "dtype=torch.int8), 2)",
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "log-softmax-bfloat16-other-maximum",
         "In half precision, with 16 or more positions after dim, log_softmax shifts some "
         "positions' logits by another's maximum, which overflows or underflows.",
-        rules="log_softmax.values",
-        kinds="wrong-value",
+        rules=["log_softmax.values"],
+        kinds=["wrong-value"],
         when=lambda call, _: (
             (call.dtype or call.input.dtype) in (dtypes.float16, dtypes.bfloat16)
             and prod(call.input.shape[call.dim :][1:]) >= 16
@@ -69,21 +69,21 @@ DIVERGENCES = [
             logits.log_softmax(0)
         """,
         releases="<2.9",
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "max-pool-padding-window-grad",
         "The backward pass of max_pool2d adds the gradient of a window that lies wholly in the "
         "padding to an element outside it, or past the end of the tensor.",
-        rules="max_pool2d.gradient",
-        kinds="wrong-grad crash hang refuses-valid",
+        rules=["max_pool2d.gradient"],
+        kinds=["wrong-grad", "crash", "hang", "refuses-valid"],
         when=_differentiates_padding,
         reproducer="""
             x = counting(1, 1, 2, 1, requires_grad=True)
             y = F.max_pool2d(x, (1, 2), stride=2, padding=(0, 1), dilation=2)
             y.backward(tensor([[[[1.0]]]]))
         """,
-        devices="cpu",
+        devices=["cpu"],
         corrupts=True,
     ),
 ]

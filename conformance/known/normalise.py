@@ -47,8 +47,8 @@ DIVERGENCES = [
         "layer-norm-mixed-bias-without-weight",
         "The backward pass of layer_norm raises for a half-precision input with a float32 bias "
         "and no weight.",
-        rules="layer_norm.gradient",
-        kinds="refuses-valid",
+        rules=["layer_norm.gradient"],
+        kinds=["refuses-valid"],
         when=lambda call, _: (
             call.bias and not call.weight and call.bias.dtype is not call.input.dtype
         ),
@@ -57,14 +57,14 @@ DIVERGENCES = [
             bias = counting(2, requires_grad=True)
             F.layer_norm(x, (2,), bias=bias).backward(x)
         """,
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "norm-twice-bias-without-weight",
         "With a bias and no weight, the second derivative of layer_norm or batch_norm raises, or "
         "leaves out the bias's term.",
-        rules="layer_norm.gradient batch_norm.gradient",
-        kinds="refuses-valid wrong-grad",
+        rules=["layer_norm.gradient", "batch_norm.gradient"],
+        kinds=["refuses-valid", "wrong-grad"],
         when=lambda call, _: call.twice and call.bias and not call.weight,
         reproducer="""
             x = counting(2, requires_grad=True)
@@ -78,35 +78,35 @@ DIVERGENCES = [
         "batch-norm-backward-strided-parameters",
         "With two dims or channels last, the backward pass of batch_norm reads a strided weight "
         "or running statistic from the wrong places.",
-        rules="batch_norm.gradient",
-        kinds="wrong-grad",
+        rules=["batch_norm.gradient"],
+        kinds=["wrong-grad"],
         when=lambda call, _: _reads_strided_parameter(call),
         reproducer="""
             x = counting(2, 2, requires_grad=True)
             weight = counting(2, strides=(2,))
             F.batch_norm(x, counting(2), tensor([1.0, 1.0]), weight).backward(counting(2, 2))
         """,
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "batch-norm-backward-unit-strides",
         "The backward pass of batch_norm pairs the wrong elements of the input and the gradient "
         "when one of them has channels last, but an odd stride on a dim of size 1.",
-        rules="batch_norm.gradient",
-        kinds="wrong-grad",
+        rules=["batch_norm.gradient"],
+        kinds=["wrong-grad"],
         when=lambda call, _: any(map(_hides_channels_last, (call.input, *call.seeds))),
         reproducer="""
             x = counting(1, 2, 1, 2, strides=(4, 1, 1, 2), requires_grad=True)
             F.batch_norm(x, counting(2), tensor([1.0, 1.0])).backward(counting(1, 2, 1, 2))
         """,
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "batch-norm-float16-sums-overflow",
         "In float16, batch_norm keeps a channel's sums in float16, where they overflow although "
         "the mean and the deviation fit.",
-        rules="batch_norm.values batch_norm.running-statistics batch_norm.gradient",
-        kinds="wrong-value wrong-grad",
+        rules=["batch_norm.values", "batch_norm.running-statistics", "batch_norm.gradient"],
+        kinds=["wrong-value", "wrong-grad"],
         when=lambda call, _: (
             call.training and call.input.dtype is dtypes.float16 and _sums_overflow(call.input)
         ),
@@ -115,6 +115,6 @@ DIVERGENCES = [
             F.batch_norm(x, None, None, training=True)
         """,
         releases=">=2.2,<2.7",
-        devices="cpu",
+        devices=["cpu"],
     ),
 ]

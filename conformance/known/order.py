@@ -7,8 +7,8 @@ DIVERGENCES = [
     Divergence(
         "sort-long-int-strided-out",
         "Sorting a long vector of integers into out= tensors with gaps writes as if they had none.",
-        rules="sort.values sort.out",
-        kinds="wrong-value stray-write",
+        rules=["sort.values", "sort.out"],
+        kinds=["wrong-value", "stray-write"],
         when=lambda call, _: (
             call.out is not None
             and not all(out.is_contiguous() for out in call.out)
@@ -22,21 +22,21 @@ DIVERGENCES = [
             indices = counting(32768, strides=(2,), dtype=torch.int64)
             torch.sort(counting(32768, dtype=torch.int8).to(torch.int64), out=(values, indices))
         """,
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "sort-stable-after-positional",
         "sort and argsort refuse dim by position once stable is given, against their signatures.",
-        rules="sort.accepts-valid argsort.accepts-valid",
-        kinds="refuses-valid",
+        rules=["sort.accepts-valid", "argsort.accepts-valid"],
+        kinds=["refuses-valid"],
         when=lambda call, _: "stable" in call.step.kwargs and len(call.step.args) > 1,
         reproducer="torch.sort(counting(2), 0, stable=True)",
     ),
     Divergence(
         "median-expanded-dim",
         "median along a dim of stride 0 reads as if its stride were 1, even beyond the storage.",
-        rules="median.values median.accepts-valid",
-        kinds="wrong-value crash",
+        rules=["median.values", "median.accepts-valid"],
+        kinds=["wrong-value", "crash"],
         when=lambda call, _: (
             call.dim is not None
             and -call.input.ndim <= call.dim < call.input.ndim
@@ -44,6 +44,6 @@ DIVERGENCES = [
             and call.input.strides[call.dim] == 0
         ),
         reproducer="tensor([1.0, 2.0, 3.0], shape=(3,), strides=(0,)).median(0)",
-        devices="cpu",
+        devices=["cpu"],
     ),
 ]

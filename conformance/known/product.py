@@ -81,37 +81,54 @@ DIVERGENCES = [
         "bfloat16-products-flush-subnormals",
         "Larger bfloat16 products take subnormal factors and sums for zero, although "
         "set_flush_denormal is off.",
-        rules="bmm.values dot.values mm.values mv.values matmul.values addmv.values addmm.values "
-        "linear.values conv2d.values",
-        kinds="wrong-value",
+        rules=[
+            "bmm.values",
+            "dot.values",
+            "mm.values",
+            "mv.values",
+            "matmul.values",
+            "addmv.values",
+            "addmm.values",
+            "linear.values",
+            "conv2d.values",
+        ],
+        kinds=["wrong-value"],
         when=_flushes_subnormals,
         reproducer="""
             x = tensor([1e-39], shape=(2, 32, 32), strides=(0, 0, 0), dtype=torch.bfloat16)
             x.contiguous().bmm(torch.ones(2, 32, 32, dtype=torch.bfloat16, device=device))
         """,
-        devices="cpu",
+        devices=["cpu"],
         cpus="AVX-512 BF16",
     ),
     Divergence(
         "bfloat16-odd-product-loses-infinity",
         "A bfloat16 product of an odd number of terms gives NaN where the last term is infinite.",
-        rules="mm.values mv.values bmm.values matmul.values addmv.values addmm.values "
-        "linear.values conv2d.values",
-        kinds="wrong-value",
+        rules=[
+            "mm.values",
+            "mv.values",
+            "bmm.values",
+            "matmul.values",
+            "addmv.values",
+            "addmm.values",
+            "linear.values",
+            "conv2d.values",
+        ],
+        kinds=["wrong-value"],
         when=_loses_last_infinity,
         reproducer="""
             x = torch.ones(18, 17, dtype=torch.bfloat16, device=device)
             x[0, 16] = inf
             x.mm(torch.ones(17, 18, dtype=torch.bfloat16, device=device))
         """,
-        devices="cpu",
+        devices=["cpu"],
         cpus="AVX-512",
     ),
     Divergence(
         "addmv-zero-alpha-ignores-beta",
         "With an alpha of 0 and a large bfloat16 matrix, addmv leaves its input unscaled.",
-        rules="addmv.values",
-        kinds="wrong-value",
+        rules=["addmv.values"],
+        kinds=["wrong-value"],
         when=lambda call, _: (
             call.mat.dtype is dtypes.bfloat16 and call.alpha == 0 and call.mat.numel() > 4096
         ),
@@ -119,48 +136,56 @@ DIVERGENCES = [
             mat = counting(65, 65, dtype=torch.bfloat16)
             torch.addmv(mat[0], mat, mat[0], beta=0.5, alpha=0)
         """,
-        devices="cpu",
+        devices=["cpu"],
         cpus="AVX-512",
     ),
     Divergence(
         "addmv-empty-broadcast-shape",
         "addmv with an empty matrix gives the input's shape instead of broadcasting it.",
-        rules="addmv.shape addmv.out addmv.in-place addmv.gradient",
-        kinds="wrong-shape accepts-invalid refuses-valid",
+        rules=["addmv.shape", "addmv.out", "addmv.in-place", "addmv.gradient"],
+        kinds=["wrong-shape", "accepts-invalid", "refuses-valid"],
         when=lambda call, _: not call.mat.numel() and call.input.shape != call.mat.shape[:1],
         reproducer="torch.addmv(counting(1), counting(0, 3), counting(3))",
     ),
     Divergence(
         "addmv-accumulates-in-half",
         "addmv rounds the partial sums of a half-precision product to half precision.",
-        rules="addmv.values",
-        kinds="wrong-value",
+        rules=["addmv.values"],
+        kinds=["wrong-value"],
         when=_accumulates_in_half,
         reproducer="""
             mat = counting(17, 20, strides=(1, 17), dtype=torch.float16)
             torch.addmv(mat[:, 0], mat, counting(20, dtype=torch.float16), beta=0.5, alpha=0.5)
         """,
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "products-accumulate-in-half",
         "Products round their terms and partial sums to half precision.",
-        rules="dot.values mv.values mm.values bmm.values matmul.values addmm.values linear.values",
-        kinds="wrong-value",
+        rules=[
+            "dot.values",
+            "mv.values",
+            "mm.values",
+            "bmm.values",
+            "matmul.values",
+            "addmm.values",
+            "linear.values",
+        ],
+        kinds=["wrong-value"],
         when=_accumulates_in_half,
         reproducer="""
             x = tensor([3.25, 2.625], dtype=torch.bfloat16)
             x.dot(tensor([1.875, 3.75], dtype=torch.bfloat16))
         """,
         releases="<2.9",
-        devices="cpu",
+        devices=["cpu"],
         upstream="https://github.com/pytorch/pytorch/pull/152676",
     ),
     Divergence(
         "bmm-ignores-conjugate-out",
         "A batched product ignores the lazy conjugate bit of out=.",
-        rules="bmm.values matmul.values",
-        kinds="wrong-value",
+        rules=["bmm.values", "matmul.values"],
+        kinds=["wrong-value"],
         when=lambda call, mismatch: (
             call.out is not None
             and call.out.conj
@@ -172,13 +197,13 @@ DIVERGENCES = [
             y = tensor([1j], shape=(2, 17, 17), strides=(0, 0, 0))
             torch.bmm(x, y, out=counting(2, 17, 17, dtype=torch.complex64, conj=True))
         """,
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "matmul-vector-restrides-out",
         "matmul of a vector with a matrix resizes out=, which makes it contiguous.",
-        rules="matmul.values matmul.out",
-        kinds="wrong-strides",
+        rules=["matmul.values", "matmul.out"],
+        kinds=["wrong-strides"],
         when=lambda call, _: (
             (call.input.ndim, call.other.ndim) == (1, 2)
             and call.out is not None
@@ -189,8 +214,8 @@ DIVERGENCES = [
     Divergence(
         "matmul-folded-strided-out",
         "matmul of a batch with a single vector or matrix cannot write to an out= with gaps.",
-        rules="matmul.accepts-valid",
-        kinds="refuses-valid",
+        rules=["matmul.accepts-valid"],
+        kinds=["refuses-valid"],
         when=lambda call, _: (
             min(call.input.ndim, call.other.ndim) < 3 <= max(call.input.ndim, call.other.ndim)
             and call.out is not None
@@ -204,8 +229,8 @@ DIVERGENCES = [
     Divergence(
         "addmv-ignores-input-dtype",
         "addmv does not check that its input has the dtype of the matrix and the vector.",
-        rules="addmv.rejects-mixed-dtypes",
-        kinds="accepts-invalid internal-assert",
+        rules=["addmv.rejects-mixed-dtypes"],
+        kinds=["accepts-invalid", "internal-assert"],
         when=lambda call, _: call.input.dtype is not call.mat.dtype is call.vec.dtype,
         reproducer="torch.addmv(counting(2, dtype=torch.float64), counting(2, 2), counting(2))",
         releases="<2.13",

@@ -22,8 +22,8 @@ DIVERGENCES = [
     Divergence(
         "normal-does-not-resize-out",
         "With a tensor of means and a number for std, an empty out= is refused or left empty.",
-        rules="normal.accepts-valid normal.shape",
-        kinds="refuses-valid wrong-shape",
+        rules=["normal.accepts-valid", "normal.shape"],
+        kinds=["refuses-valid", "wrong-shape"],
         when=lambda call, _: (
             isinstance(call.mean, Tensor)
             and not isinstance(call.std, Tensor)
@@ -35,8 +35,8 @@ DIVERGENCES = [
     Divergence(
         "randint-32-bit-modulo-bias",
         "A range just under 2**32 is drawn as a remainder of 32 bits, which favours low values.",
-        rules="randint.distribution",
-        kinds="wrong-value",
+        rules=["randint.distribution"],
+        kinds=["wrong-value"],
         when=_wraps_unevenly(32),
         reproducer="torch.manual_seed(0)\ntorch.randint(3 * 2**30, (20000,), device=device)",
         releases="<2.7",
@@ -45,8 +45,8 @@ DIVERGENCES = [
     Divergence(
         "randint-64-bit-modulo-bias",
         "A range just under 2**64 is drawn as a remainder of 64 bits, which favours low values.",
-        rules="randint.distribution",
-        kinds="wrong-value",
+        rules=["randint.distribution"],
+        kinds=["wrong-value"],
         when=_wraps_unevenly(64),
         reproducer="torch.manual_seed(0)\ntorch.randint(-(2**63), 2**62, (20000,), device=device)",
     ),

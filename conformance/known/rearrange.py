@@ -21,8 +21,8 @@ DIVERGENCES = [
     Divergence(
         "pad-int64-value-through-double",
         "Constant padding rounds an integer value to float64, which can also put it out of range.",
-        rules="pad.values pad.accepts-valid",
-        kinds="wrong-value refuses-valid",
+        rules=["pad.values", "pad.accepts-valid"],
+        kinds=["wrong-value", "refuses-valid"],
         when=lambda call, _: (
             call.input.dtype is dtypes.int64
             and isinstance(call.value, int)
@@ -34,16 +34,16 @@ DIVERGENCES = [
     Divergence(
         "repeat-empty-negative-count",
         "repeat and tile accept a negative count for a dim of size 0.",
-        rules="repeat.rejects-negative tile.rejects-negative",
-        kinds="accepts-invalid",
+        rules=["repeat.rejects-negative", "tile.rejects-negative"],
+        kinds=["accepts-invalid"],
         when=lambda call, _: all(n >= 0 or size == 0 for size, n in _sizes_and_counts(call)),
         reproducer="counting(0).repeat(-1)",
     ),
     Divergence(
         "repeat-size-wraps",
         "repeat and tile give a small result when a size times its count wraps in int64.",
-        rules="repeat.rejects-too-large tile.rejects-too-large",
-        kinds="accepts-invalid",
+        rules=["repeat.rejects-too-large", "tile.rejects-too-large"],
+        kinds=["accepts-invalid"],
         when=lambda call, _: any(size * n >= 2**64 for size, n in _sizes_and_counts(call)),
         reproducer="counting(4).repeat(2**62 + 1)",
     ),
@@ -51,8 +51,8 @@ DIVERGENCES = [
         "pad-size-wraps",
         "In modes other than constant, a padded size that wraps in int64 is not refused, and "
         "memory outside the tensors is used.",
-        rules="pad.rejects-too-large pad.rejects-negative-size",
-        kinds="accepts-invalid crash hang",
+        rules=["pad.rejects-too-large", "pad.rejects-negative-size"],
+        kinds=["accepts-invalid", "crash", "hang"],
         when=lambda call, _: (
             call.mode != "constant" and any(abs(size) > 2**63 for size in _padded_sizes(call))
         ),
@@ -64,16 +64,16 @@ DIVERGENCES = [
         "pad-lazy-bit-huge-negative-amount",
         "An amount below -2**62 is taken for a symbolic integer, which trips an internal assert "
         "if the input is lazily conjugated or negated.",
-        rules="pad.rejects-negative-size",
-        kinds="internal-assert",
+        rules=["pad.rejects-negative-size"],
+        kinds=["internal-assert"],
         when=lambda call, _: (call.input.conj or call.input.neg) and min(call.pad) < -(2**62),
         reproducer="F.pad(counting(1, 2, neg=True), (-(2**63), 0), 'replicate')",
     ),
     Divergence(
         "pad-empty-result-refused",
         "Constant padding is refused if it adds to one end and leaves a dim of size 0.",
-        rules="pad.accepts-valid pad.gradient",
-        kinds="refuses-valid",
+        rules=["pad.accepts-valid", "pad.gradient"],
+        kinds=["refuses-valid"],
         when=lambda call, mismatch: (
             call.mode == "constant"
             and "resulted in a negative output size" in mismatch.message

@@ -138,8 +138,8 @@ DIVERGENCES = [
     Divergence(
         "sum-grad-real-to-complex",
         "The backward pass raises when a real tensor was reduced or scanned in a complex dtype.",
-        rules="sum.gradient mean.gradient prod.gradient cumprod.gradient",
-        kinds="refuses-valid",
+        rules=["sum.gradient", "mean.gradient", "prod.gradient", "cumprod.gradient"],
+        kinds=["refuses-valid"],
         when=lambda call, _: call.dtype in dtypes.COMPLEX and not call.input.dtype.is_complex,
         reproducer="""
             x = counting(2, requires_grad=True)
@@ -150,26 +150,26 @@ DIVERGENCES = [
     Divergence(
         "mean-half-skips-cast",
         "mean with a half-precision dtype averages the input without casting it first.",
-        rules="mean.values",
-        kinds="wrong-value",
+        rules=["mean.values"],
+        kinds=["wrong-value"],
         when=_cast_rounds,
         reproducer="tensor([2049.0, -2048.0]).mean(dtype=torch.float16)",
         releases=">=2.2",
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "sum-cast-rounds-twice",
         "Wide elements are cast to half precision through float32, which can make a false tie.",
-        rules="sum.values mean.values prod.values cumsum.values cumprod.values",
-        kinds="wrong-value",
+        rules=["sum.values", "mean.values", "prod.values", "cumsum.values", "cumprod.values"],
+        kinds=["wrong-value"],
         when=_cast_rounds_twice,
         reproducer="tensor([2**30 + 2**22 + 1]).sum(dtype=torch.bfloat16)",
     ),
     Divergence(
         "sum-complex-to-bool-drops-imag",
         "With dtype=torch.bool, a purely imaginary number is taken for False.",
-        rules="sum.values prod.values cumsum.values cumprod.values",
-        kinds="wrong-value",
+        rules=["sum.values", "prod.values", "cumsum.values", "cumprod.values"],
+        kinds=["wrong-value"],
         when=lambda call, mismatch: call.dtype is dtypes.bool_ and _drops_imaginary(call, mismatch),
         reproducer="tensor([2j]).sum(dtype=torch.bool)",
         releases="<2.5",
@@ -179,32 +179,32 @@ DIVERGENCES = [
         "sum-bfloat16-permuted",
         "A half-precision sum over dims that are no single run of memory rounds its partial sums "
         "to half precision.",
-        rules="sum.values",
-        kinds="wrong-value",
+        rules=["sum.values"],
+        kinds=["wrong-value"],
         when=_half_partial_sums,
         reproducer="counting(2, 1024, 2, strides=(1, 9, 3), dtype=torch.bfloat16).sum((1, 2))",
         releases="<2.3",
-        devices="cpu",
+        devices=["cpu"],
         upstream="https://github.com/pytorch/pytorch/pull/108559",
     ),
     Divergence(
         "sum-half-between-threads",
         "A long half-precision sum rounds each thread's share to half precision.",
-        rules="sum.values",
-        kinds="wrong-value",
+        rules=["sum.values"],
+        kinds=["wrong-value"],
         when=_half_between_threads,
         reproducer="""
             signs = tensor([1.0, -1.0], dtype=torch.float16, shape=(2, 70000), strides=(1, 0))
             signs.contiguous().sum()
         """,
-        devices="cpu",
+        devices=["cpu"],
         upstream="https://github.com/pytorch/pytorch/pull/60387",
     ),
     Divergence(
         "norm-single-element-overflow",
         "The norm of a single element is taken through its power, which overflows or is rounded.",
-        rules="norm.values",
-        kinds="wrong-value",
+        rules=["norm.values"],
+        kinds=["wrong-value"],
         when=lambda call, _: _lanes(call, call.input.values).shape[-1] == 1 and _takes_powers(call),
         reproducer="torch.linalg.vector_norm(tensor([[-1000.0]]), 20, dim=1)",
         releases="<2.5",
@@ -213,16 +213,16 @@ DIVERGENCES = [
     Divergence(
         "norm-scalar-overflow",
         "The norm of a 0-dim tensor is taken through its power, which overflows or is rounded.",
-        rules="norm.values",
-        kinds="wrong-value",
+        rules=["norm.values"],
+        kinds=["wrong-value"],
         when=lambda call, _: not call.input.ndim and _takes_powers(call),
         reproducer="torch.linalg.vector_norm(tensor(1e20), dim=0)",
     ),
     Divergence(
         "norm-inf-widened-complex-grad",
         "The gradient of an inf-norm is NaN when complex64 is widened by dtype=.",
-        rules="norm.gradient",
-        kinds="wrong-grad",
+        rules=["norm.gradient"],
+        kinds=["wrong-grad"],
         when=lambda call, _: (
             (call.input.dtype, call.dtype) == dtypes.COMPLEX and _order(call) in (np.inf, -np.inf)
         ),
@@ -234,8 +234,13 @@ DIVERGENCES = [
     Divergence(
         "sum-exact-dtype-assert",
         "A sum or product in an integer dtype trips an internal assert if its input requires grad.",
-        rules="sum.accepts-valid prod.accepts-valid cumsum.accepts-valid cumprod.accepts-valid",
-        kinds="internal-assert",
+        rules=[
+            "sum.accepts-valid",
+            "prod.accepts-valid",
+            "cumsum.accepts-valid",
+            "cumprod.accepts-valid",
+        ],
+        kinds=["internal-assert"],
         when=lambda call, _: call.input.requires_grad and call.dtype and not call.dtype.is_inexact,
         reproducer="counting(2, requires_grad=True).sum((0,), dtype=torch.bool)",
         releases="<2.9",
@@ -244,8 +249,8 @@ DIVERGENCES = [
     Divergence(
         "all-complex-pure-imaginary",
         "all and any take a purely imaginary number for False.",
-        rules="all.values any.values",
-        kinds="wrong-value",
+        rules=["all.values", "any.values"],
+        kinds=["wrong-value"],
         when=_drops_imaginary,
         reproducer="tensor([2j, 1 + 0j]).all()",
         releases="<2.5",
@@ -255,18 +260,18 @@ DIVERGENCES = [
         "logsumexp-half-partial-sums",
         "Over dims that are no single run of memory, logsumexp rounds its partial sums to half "
         "precision.",
-        rules="logsumexp.values",
-        kinds="wrong-value",
+        rules=["logsumexp.values"],
+        kinds=["wrong-value"],
         when=_half_sum_of_powers,
         reproducer="torch.zeros(1024, 2, 2, dtype=torch.bfloat16).logsumexp((0, 2))",
         releases="<2.3",
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "logsumexp-float16-long-overflow",
         "logsumexp keeps its sum in float16, so more than 65,504 like elements give inf.",
-        rules="logsumexp.values",
-        kinds="wrong-value",
+        rules=["logsumexp.values"],
+        kinds=["wrong-value"],
         when=_powers_overflow,
         reproducer="torch.zeros(70000, dtype=torch.float16).logsumexp(0)",
         releases=">=2.2",
@@ -274,45 +279,45 @@ DIVERGENCES = [
     Divergence(
         "prod-bool-vector-misses-false",
         "A product in dtype=torch.bool overlooks a False in the vectorised part of its input.",
-        rules="prod.values",
-        kinds="wrong-value",
+        rules=["prod.values"],
+        kinds=["wrong-value"],
         when=_misses_false,
         reproducer="counting(128).prod(dtype=torch.bool)",
         releases="<2.5",
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "sum-half-skips-cast",
         "Over dims that are no single run of memory, sum with a half-precision dtype adds the "
         "input up without casting it first.",
-        rules="sum.values",
-        kinds="wrong-value",
+        rules=["sum.values"],
+        kinds=["wrong-value"],
         when=lambda call, mismatch: _in_several_runs(call) and _cast_rounds(call, mismatch),
         reproducer="""
             x = tensor([2049.0, -2048.0, 0, 0, 0, 0, 0, 0], shape=(2, 2, 2), strides=(1, 4, 2))
             x.sum((0, 1), dtype=torch.float16)
         """,
         releases=">=2.2",
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "mean-half-misses-out",
         "A half-precision mean returns another tensor than its out=.",
-        rules="mean.out",
-        kinds="aliasing",
+        rules=["mean.out"],
+        kinds=["aliasing"],
         when=lambda call, _: (call.dtype or call.input.dtype) in _HALF,
         reproducer="""
             x = counting(2, dtype=torch.float16)
             torch.mean(x, 0, out=counting(dtype=torch.float16))
         """,
         releases=">=2.2,<2.7",
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "norm-twice-of-nothing",
         "The second derivative of a norm of no elements is NaN.",
-        rules="norm.gradient",
-        kinds="wrong-grad",
+        rules=["norm.gradient"],
+        kinds=["wrong-grad"],
         when=lambda call, _: call.twice and not call.input.numel(),
         reproducer="""
             x = counting(0, requires_grad=True)
@@ -323,8 +328,8 @@ DIVERGENCES = [
     Divergence(
         "norm-second-grad-at-zero",
         "For an order between 2 and 3, the second derivative by an element that is 0 is NaN.",
-        rules="norm.gradient",
-        kinds="wrong-grad",
+        rules=["norm.gradient"],
+        kinds=["wrong-grad"],
         when=lambda call, mismatch: (
             call.twice
             and 2 < _order(call) < 3
@@ -340,8 +345,8 @@ DIVERGENCES = [
     Divergence(
         "norm-half-grad-overflows",
         "In float16, the gradient of a small norm of an order over 2 overflows on the way.",
-        rules="norm.gradient",
-        kinds="wrong-grad",
+        rules=["norm.gradient"],
+        kinds=["wrong-grad"],
         when=_half_scale_overflows,
         reproducer="x = tensor([0.003, 0.0], dtype=torch.float16, requires_grad=True)\n"
         "torch.norm(x, 3, 0).backward()",
@@ -349,8 +354,8 @@ DIVERGENCES = [
     Divergence(
         "all-uint8-vector-ands-bits",
         "In its vectorised loop, all combines uint8 elements bit by bit, so that 2 and 1 give 0.",
-        rules="all.values",
-        kinds="wrong-value",
+        rules=["all.values"],
+        kinds=["wrong-value"],
         when=lambda call, mismatch: (
             call.input.dtype is dtypes.uint8
             and call.input.numel() >= 128
@@ -358,13 +363,13 @@ DIVERGENCES = [
         ),
         reproducer="counting(128, offset=1, dtype=torch.uint8).all(0)",
         releases="<2.3",
-        devices="cpu",
+        devices=["cpu"],
     ),
     Divergence(
         "prod-twice-several-zeros",
         "With two zeros among the factors, the second derivative of prod is 0.",
-        rules="prod.gradient",
-        kinds="wrong-grad",
+        rules=["prod.gradient"],
+        kinds=["wrong-grad"],
         when=lambda call, _: call.twice and np.count_nonzero(call.input.values == 0) > 1,
         reproducer="""
             x = tensor([0.0, 0.0], requires_grad=True)

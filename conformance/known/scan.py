@@ -7,8 +7,8 @@ DIVERGENCES = [
     Divergence(
         "cummax-scalar-bad-dim",
         "cummax and cummin of a 0-dim tensor accept any dim.",
-        rules="cummax.rejects-bad-dim cummin.rejects-bad-dim",
-        kinds="accepts-invalid",
+        rules=["cummax.rejects-bad-dim", "cummin.rejects-bad-dim"],
+        kinds=["accepts-invalid"],
         when=lambda call, _: not call.input.ndim,
         reproducer="tensor(1.0).cummax(3)",
         releases="<2.7",
@@ -17,8 +17,8 @@ DIVERGENCES = [
     Divergence(
         "cummax-empty-bad-dim",
         "cummax and cummin of an empty tensor accept any dim.",
-        rules="cummax.rejects-bad-dim cummin.rejects-bad-dim",
-        kinds="accepts-invalid",
+        rules=["cummax.rejects-bad-dim", "cummin.rejects-bad-dim"],
+        kinds=["accepts-invalid"],
         when=lambda call, _: not call.input.numel(),
         reproducer="counting(0).cummax(3)",
         releases="<2.16",
@@ -27,8 +27,8 @@ DIVERGENCES = [
     Divergence(
         "cumsum-scalar-cast-refused",
         "cumsum and cumprod refuse to cast a 0-dim tensor to a dtype that cannot hold its value.",
-        rules="cumsum.accepts-valid cumprod.accepts-valid",
-        kinds="refuses-valid",
+        rules=["cumsum.accepts-valid", "cumprod.accepts-valid"],
+        kinds=["refuses-valid"],
         when=lambda call, _: (
             not call.input.ndim and call.dtype and not call.dtype.holds(call.input.values.item())
         ),
@@ -38,8 +38,8 @@ DIVERGENCES = [
     Divergence(
         "cumprod-grad-complex-to-real",
         "The gradient of cumprod in a real dtype uses the imaginary parts that the cast dropped.",
-        rules="cumprod.gradient",
-        kinds="wrong-grad",
+        rules=["cumprod.gradient"],
+        kinds=["wrong-grad"],
         when=lambda call, _: (
             call.dtype in dtypes.FLOATS
             and (call.input.values.imag.any() or (call.twice and call.input.dtype.is_complex))
@@ -52,8 +52,8 @@ DIVERGENCES = [
     Divergence(
         "cumprod-grad-widened-zero",
         "The backward pass of cumprod raises when an input with a zero was widened by dtype=.",
-        rules="cumprod.gradient",
-        kinds="refuses-valid",
+        rules=["cumprod.gradient"],
+        kinds=["refuses-valid"],
         when=lambda call, mismatch: (
             call.dtype not in (None, call.input.dtype)
             and not call.input.values.all()

@@ -6,14 +6,18 @@ DIVERGENCES = [
     Divergence(
         "logical-refuses-host-scalar-first",
         "The result is made on the first operand's device, so that cannot be a 0-dim host tensor.",
-        rules="logical_and.accepts-valid logical_or.accepts-valid logical_xor.accepts-valid",
-        kinds="refuses-valid",
+        rules=[
+            "logical_and.accepts-valid",
+            "logical_or.accepts-valid",
+            "logical_xor.accepts-valid",
+        ],
+        kinds=["refuses-valid"],
         when=lambda call, mismatch: (
             call.out is None
             and call.step.args[0].place == "cpu"
             and "same device" in mismatch.message
         ),
         reproducer="torch.logical_and(tensor(1.0, place='cpu'), counting(2))",
-        devices="accelerator",
+        devices=["accelerator"],
     ),
 ]

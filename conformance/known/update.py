@@ -19,8 +19,8 @@ DIVERGENCES = [
     Divergence(
         "index-add-grad-complex-alpha",
         "The source's gradient is multiplied by a complex alpha, and not by its conjugate.",
-        rules="index_add.gradient",
-        kinds="wrong-grad",
+        rules=["index_add.gradient"],
+        kinds=["wrong-grad"],
         when=lambda call, _: call.alpha.imag and call.source.requires_grad,
         reproducer="""
             source = tensor([1j], requires_grad=True)
@@ -30,24 +30,24 @@ DIVERGENCES = [
     Divergence(
         "index-add-complex-inf-nan",
         "An infinite or NaN part of a complex source puts NaN in the sum's other part.",
-        rules="index_add.values",
-        kinds="wrong-value",
+        rules=["index_add.values"],
+        kinds=["wrong-value"],
         when=_spreads_nan,
         reproducer="tensor([1j]).index_add(0, tensor([0]), tensor([inf], dtype=torch.complex64))",
     ),
     Divergence(
         "index-add-numpy-complex64-alpha",
         "index_add takes an alpha that is a NumPy complex64 scalar for its real part.",
-        rules="index_add.values",
-        kinds="wrong-value",
+        rules=["index_add.values"],
+        kinds=["wrong-value"],
         when=lambda call, _: any(alpha.imag for alpha in numpy_scalars(call, np.complex64)),
         reproducer="tensor([0j]).index_add(0, tensor([0]), tensor([1j]), alpha=np.complex64(2j))",
     ),
     Divergence(
         "index-fill-grad-negative-index",
         "The backward pass for a value tensor refuses a negative index that the forward pass took.",
-        rules="index_fill.gradient",
-        kinds="refuses-valid",
+        rules=["index_fill.gradient"],
+        kinds=["refuses-valid"],
         when=lambda call, _: (
             getattr(call.value, "requires_grad", False) and (call.index.values < 0).any()
         ),
@@ -59,8 +59,8 @@ DIVERGENCES = [
     Divergence(
         "index-add-into-nothing",
         "index_add checks no index when dim has size 0, and drops the source.",
-        rules="index_add.rejects-out-of-range",
-        kinds="accepts-invalid",
+        rules=["index_add.rejects-out-of-range"],
+        kinds=["accepts-invalid"],
         when=lambda call, _: not call.input.numel(),
         reproducer="counting(0, 2).index_add(0, tensor([0]), counting(1, 2))",
     ),

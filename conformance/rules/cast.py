@@ -85,7 +85,7 @@ OPERATIONS = [
         cast.cuda,
         "counting(2, 3, place='cpu').cuda()",
         "the input's dtype, and is on the CUDA device",
-        devices="cuda",
+        devices=["cuda"],
         effort=0.4,
     ),
 ]

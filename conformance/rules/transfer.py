@@ -13,7 +13,7 @@ OPERATIONS = [
         says={"values": "The result has the input's values."},
         rejects={"off-host": ("A tensor on the device is refused.", "counting(2).pin_memory()")},
         sharing=("returns-self-or-copy", "A pinned tensor is returned itself, any other copied."),
-        devices="accelerator",
+        devices=["accelerator"],
         effort=0.25,
     ),
     Operation(
@@ -22,7 +22,7 @@ OPERATIONS = [
         example=f"{_PINNED}.is_pinned()",
         says={"values": "What pin_memory gives is pinned, and so are its views, but no copy."},
         sharing=None,
-        devices="accelerator",
+        devices=["accelerator"],
         effort=0.25,
     ),
     Operation(
@@ -34,6 +34,6 @@ OPERATIONS = [
             "made a copy with the source's values, pinned or not and blocking or not."
         },
         docs="notes/cuda.html#use-pinned-memory-buffers",
-        devices="accelerator",
+        devices=["accelerator"],
     ),
 ]

@@ -102,7 +102,13 @@ def _own(bench: Bench, rule: Rule, case: Case, mismatch: Mismatch) -> Divergence
     if entry is None:
         return None
     return Divergence(
-        entry.id, entry.reason, rule.id, mismatch.kind, lambda *_: True, "", upstream=entry.upstream
+        entry.id,
+        entry.reason,
+        [rule.id],
+        [mismatch.kind],
+        lambda *_: True,
+        "",
+        upstream=entry.upstream,
     )
 
 

@@ -1,5 +1,6 @@
 """A bench: what every check runs on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -10,7 +11,7 @@ from torchconform.builds.remote import Worker
 from torchconform.judge.refusals import hinges_on_values
 from torchconform.reference.core.parse import parse
 from torchconform.reports.results import Selection
-from torchconform.spec.rule import Rule
+from torchconform.spec.rule import Device, Rule
 
 
 @dataclass
@@ -60,19 +61,18 @@ class Bench:
     def holds(self, rule: Rule) -> bool:
         if self.compiles and ".rejects-" in rule.id:  # only valid programs are compiled
             return False
-        return self.is_among(rule.releases) and self.is_on(rule.devices)
+        return self.is_among(rule.releases) and self.is_on(rule.only_on)
 
     def can_check(self, rule: Rule) -> bool:
         if self.has_values:
             return True
         return not (rule.needs_values or (rule.refused and hinges_on_values(parse(rule.refused))))
 
-    def is_on(self, devices: str) -> bool:
-        named = devices.split()
+    def is_on(self, devices: Sequence[Device]) -> bool:
         return (
-            not named
-            or self.device_type in named
-            or (self.is_accelerator and "accelerator" in named)
+            not devices
+            or self.device_type in devices
+            or (self.is_accelerator and "accelerator" in devices)
         )
 
 

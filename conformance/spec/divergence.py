@@ -1,21 +1,23 @@
 """A known divergence: a real torch bug, described narrowly so that it hides no other."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from types import SimpleNamespace
 
 import numpy as np
 
-from torchconform.judge.mismatch import Mismatch
+from torchconform.judge.mismatch import Kind, Mismatch
 from torchconform.judge.observation import Observation
 from torchconform.reference.core.case import DEVICE, Case, Input, leaves, mapped
 from torchconform.reference.core.outcomes import Refused, Unspecified
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.semantics import BY_SPELLING
 from torchconform.reference.core.source import BACKWARD_TWICE
+from torchconform.reports.results import Mode
 from torchconform.spec.bench import Bench
+from torchconform.spec.rule import Device
 
 #: Given the call's arguments by the model's parameter names (as they were before the call, with
 #: `out`, `spelling`, the `step` as the case has it, and whether it is differentiated `twice`), and
@@ -27,17 +29,17 @@ Sighting = Callable[[Case, Observation, Mismatch], object]
 _TRANSFERS = {"to", "cpu", "cuda", "type", "type_as", "copy_", "as_tensor", "asarray", "tensor"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Divergence:
     id: str
     summary: str
-    rules: str  # ids, separated by spaces
-    kinds: str  # the symptom: kinds of finding, separated by spaces
+    rules: list[str]  # their ids
+    kinds: Sequence[Kind]
     when: Condition
     reproducer: str  # a case, as `reference/core/parse.py` reads it
     releases: str = ""  # such as ">=2.9,<2.16"; open-ended until a fix is seen
     #: The device types whose kernels have it. Empty for a bug in code that all devices share.
-    devices: str = ""
+    devices: Sequence[Device] = ()
     #: The CPUs that it was seen on, if others lack it. It applies where its reproducer fails.
     cpus: str = ""
     upstream: str | None = None
@@ -48,22 +50,22 @@ class Divergence:
     erratic: bool = False
     #: Recognises it under any rule, for a bug in what all operations share, such as a cast.
     anywhere: Sighting | None = None
-    modes: str = "eager"  # or "inductor", or "aot_eager inductor"
+    modes: Sequence[Mode] = ("eager",)
 
     @property
     def compiled(self) -> bool:
-        return self.modes != "eager"
+        return "eager" not in self.modes
 
     @property
     def op(self) -> str:
         """The operation that the reproducer calls."""
-        return self.rules.partition(".")[0]
+        return self.rules[0].partition(".")[0]
 
     def applies_to(self, bench: Bench, case: Case | None = None) -> bool:
         """A bug in a CPU kernel shows on another device too, where the CPU does the work."""
         if not (bench.is_among(self.releases) and self.is_in(bench.selection.mode)):
             return False
-        on_cpu = "cpu" in (self.devices or "cpu").split()
+        on_cpu = "cpu" in (self.devices or ["cpu"])
         expected = bench.is_on(self.devices) or (on_cpu and bench.computes_on_cpu)
         if expected and self.id not in (bench.absent or ()):
             return True
@@ -71,22 +73,22 @@ class Divergence:
 
     def is_in(self, mode: str) -> bool:
         """An eager bug is in every mode, since a program is first run without the compiler."""
-        return not self.compiled or mode in self.modes.split()
+        return not self.compiled or mode in self.modes
 
     def was_seen_on(self, bench: Bench) -> bool:
         """Only there can it be stale."""
-        return bench.device_type in (self.devices or "cpu").split()
+        return bench.device_type in (self.devices or ["cpu"])
 
     def matches(self, rule: str, case: Case, mismatch: Mismatch) -> bool:
         if mismatch.op == "backward" and self.corrupts_in(case):
             return True  # the damage can show in any tensor
-        if rule not in self.rules.split() or mismatch.kind not in self.kinds.split():
+        if rule not in self.rules or mismatch.kind not in self.kinds:
             return False
         arguments = _arguments(case, mismatch)
         return arguments is not None and bool(self.when(arguments, mismatch))
 
     def shows_elsewhere(self, case: Case, seen: Observation, mismatch: Mismatch) -> bool:
-        if self.anywhere is None or mismatch.kind not in self.kinds.split():
+        if self.anywhere is None or mismatch.kind not in self.kinds:
             return False
         return bool(self.anywhere(case, seen, mismatch))
 

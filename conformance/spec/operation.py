@@ -9,7 +9,7 @@ from torchconform.reference.core.case import Case
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.parse import parse
 from torchconform.reference.core.semantics import BY_SPELLING, is_in_place, spellings_of
-from torchconform.spec.rule import Rule
+from torchconform.spec.rule import Device, Rule
 from torchconform.strategies.core.choices import Odometer
 from torchconform.strategies.core.draw import Draw
 from torchconform.strategies.core.forms import Generator, Strategy, with_backward, with_out
@@ -40,7 +40,10 @@ _REFUSALS = {
     "mismatch": "Shapes that do not broadcast are refused.",
     "devices": "A host tensor is refused beside a device tensor, unless it is 0-dim.",
 }
-_ONLY_ON = {"rejects-devices": "accelerator", "rejects-zero-divisor": "cpu"}
+_ONLY_ON: dict[str, Sequence[Device]] = {
+    "rejects-devices": ("accelerator",),
+    "rejects-zero-divisor": ("cpu",),
+}
 _STRUCTURAL = ("accepts-valid", "dtype", "shape", "requires-grad", "sharing", "strides")
 
 
@@ -63,7 +66,7 @@ class Operation:
     gradient: bool = False
     docs: str = ""  # a page under DOCS; by default that of the first spelling
     releases: Mapping[str, str] = field(default_factory=dict)  # by aspect, where not all
-    devices: str = ""  # the device types that can run it, where not all
+    devices: Sequence[Device] = ()  # those that can run it, where not all
     pinned: Sequence[str] = ()  # more fixed cases
     effort: float = 1.0  # its share of cases, where they cost much more or less than usual
 
