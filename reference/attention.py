@@ -4,6 +4,7 @@ from math import prod
 
 import numpy as np
 
+from torchconform.reference.activation import require_float
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import (
     accumulator,
@@ -16,7 +17,6 @@ from torchconform.reference.core.outcomes import may_refuse_if, require, terms, 
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.shapes import Shape, broadcast_shapes, broadcasts_to
 from torchconform.reference.core.tensor import Tensor, new
-from torchconform.reference.network import require_float
 
 _EXP_ROUNDINGS = 24  # fused kernels use an exponential that is good to 20 ulp
 _ROUNDINGS = 4  # beside those of a sum: the scale, its root, and a division

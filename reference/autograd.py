@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from torchconform.reference.copy import copied_strides
+from torchconform.reference.copying import copied_strides
 from torchconform.reference.core.accuracy import UNSPECIFIED
 from torchconform.reference.core.case import GRAPH_NODE, Constant
 from torchconform.reference.core.dtypes import Array

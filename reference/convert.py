@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import isfinite
 from typing import Any
 
-from torchconform.reference.cast import place_of
+from torchconform.reference.casting import place_of
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import DEVICE, Constant
 from torchconform.reference.core.dtypes import Number

@@ -6,6 +6,8 @@ from math import prod
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from torchconform.reference.activation import Pair, windows
+from torchconform.reference.blas import require_one_dtype
 from torchconform.reference.core.accuracy import (
     EITHER_ZERO,
     accumulator,
@@ -21,9 +23,7 @@ from torchconform.reference.core.elementwise import require_one_device
 from torchconform.reference.core.outcomes import may_refuse_if, require, terms, unspecified_if
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.tensor import Tensor, new
-from torchconform.reference.layer import affine_slack, bias_values
-from torchconform.reference.network import Pair, windows
-from torchconform.reference.product import require_one_dtype
+from torchconform.reference.linear import affine_slack, bias_values
 
 Margins = list[tuple[int, int]]  # the zeros before and after the rows, and the columns
 

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
-from torchconform.reference.cast import Device, place_of, to
+from torchconform.reference.casting import Device, place_of, to
 from torchconform.reference.convert import from_numpy
 from torchconform.reference.core.case import leaves
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.outcomes import may_refuse_if, require, unspecified_if
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.tensor import Tensor, Version
-from torchconform.reference.create import tensor
+from torchconform.reference.creation import tensor
 
 
 @models("torch.as_tensor", numpy_scalars=True)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from torchconform.reference.activation import log_probabilities, require_float
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import (
     EITHER_ZERO,
@@ -20,7 +21,6 @@ from torchconform.reference.core.promotion import promote_types
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.shapes import broadcast_shapes, replaced
 from torchconform.reference.core.tensor import Breach, Promise, Tensor, new
-from torchconform.reference.network import log_probabilities, require_float
 
 _ROUNDINGS = 4  # the logarithm's own, the weights, the smoothing and the mean
 

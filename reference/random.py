@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from torchconform.reference.copy import copied_strides
+from torchconform.reference.copying import copied_strides
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import EITHER_ZERO, UNSPECIFIED
 from torchconform.reference.core.case import Constant
@@ -18,7 +18,7 @@ from torchconform.reference.core.semantics import models
 from torchconform.reference.core.shapes import Sizes, broadcast_shapes
 from torchconform.reference.core.statistics import LEVELS, Distribution
 from torchconform.reference.core.tensor import Breach, Promise, Tensor, new
-from torchconform.reference.create import created, created_like, shape_of
+from torchconform.reference.creation import created, created_like, shape_of
 
 _TELLING = 200  # values; fewer say next to nothing of their distribution
 _FARTHEST = 11  # standard deviations; one value in 1e27 lies beyond

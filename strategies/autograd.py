@@ -9,7 +9,7 @@ from torchconform.reference.core.case import Case, Input, Step, step
 from torchconform.reference.core.shapes import Shape, broadcasts_to
 from torchconform.reference.core.tensor import Tensor
 from torchconform.strategies.core.draw import Draw
-from torchconform.strategies.sharing import VIEW_MOVES, Chain, Move, Name
+from torchconform.strategies.views_chains import VIEW_MOVES, Chain, Move, Name
 
 _MODERATE = 4.0  # exp and mul are applied below this, so that no sum loses much by cancelling
 

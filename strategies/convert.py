@@ -7,7 +7,7 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import DEVICE, Case, Input, Step, call, step
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.shapes import Shape, replaced
-from torchconform.strategies.copy import anywhere
+from torchconform.strategies.copying import anywhere
 from torchconform.strategies.core.draw import Draw
 
 

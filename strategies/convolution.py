@@ -10,7 +10,7 @@ from torchconform.reference.core.shapes import Shape, replaced
 from torchconform.strategies.core import layouts
 from torchconform.strategies.core.arguments import passing
 from torchconform.strategies.core.draw import Draw
-from torchconform.strategies.reduce import SUMMABLE
+from torchconform.strategies.reduction import SUMMABLE
 
 # On both sides of the blocks of 8 and 16 channels that oneDNN works in.
 _CHANNELS = {2: 4, 1: 3, 3: 5, 4: 2, 7: 1, 8: 1.5, 9: 1, 15: 0.5, 16: 1, 17: 1, 33: 0.4}

@@ -4,9 +4,9 @@ from typing import Any
 
 from torchconform.reference.core.case import DEVICE, Case, Step, call, mapped, step
 from torchconform.strategies.convert import ndarray
-from torchconform.strategies.copy import anywhere, cast_partner, cast_source
+from torchconform.strategies.copying import anywhere, cast_partner, cast_source
 from torchconform.strategies.core.draw import Draw
-from torchconform.strategies.create import nested, numpy_type
+from torchconform.strategies.creation import nested, numpy_type
 
 
 def as_tensor(draw: Draw) -> Step | Case:

@@ -10,9 +10,9 @@ from torchconform.reference.core.case import Case, Input, Step, call, step
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.shapes import Shape, replaced
+from torchconform.strategies.activation import logits
 from torchconform.strategies.core.draw import Draw
 from torchconform.strategies.core.forms import with_backward
-from torchconform.strategies.network import logits
 
 
 def nll_loss(draw: Draw) -> Step | Case:

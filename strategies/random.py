@@ -7,10 +7,10 @@ from functools import wraps
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Case, Step, call, step
 from torchconform.reference.core.shapes import Shape
-from torchconform.strategies.copy import anywhere, shape_and_format
+from torchconform.strategies.copying import anywhere, shape_and_format
 from torchconform.strategies.core.draw import Draw
 from torchconform.strategies.core.forms import Strategy, with_out
-from torchconform.strategies.create import options, perhaps_negative, sized
+from torchconform.strategies.creation import options, perhaps_negative, sized
 
 _RANGES = (
     (0, 10), (0, 2), (0, 1), (3, 5), (0, 100), (0, 128), (0, 256), (-5, 5), (-7, -2), (-128, 128),

@@ -23,8 +23,11 @@ def overview() -> str:
     families = defaultdict(list)
     for check in catalogue.checks().values():
         families[check.family].append(check.name)
+    width = max(map(len, families)) + 2
     lines = [
-        fill(" ".join(names), 100, initial_indent=f"{family:14}", subsequent_indent=" " * 14)
+        fill(
+            " ".join(names), 100, initial_indent=family.ljust(width), subsequent_indent=" " * width
+        )
         for family, names in families.items()
     ]
     rules = sum(len(check.rules) for check in catalogue.checks().values())

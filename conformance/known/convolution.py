@@ -9,7 +9,7 @@ from torchconform.reference.convolution import pair
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.shapes import channels_last_order, dense_strides, same_strides
 from torchconform.reference.core.tensor import Tensor
-from torchconform.reference.view import unsqueeze
+from torchconform.reference.views_reshape import unsqueeze
 from torchconform.spec.divergence import Divergence
 
 _WIDEST_BLOCK = 16  # of channels in oneDNN: 8 with AVX2, 16 with AVX-512

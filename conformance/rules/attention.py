@@ -1,7 +1,7 @@
 """Rules for attention."""
 
 from torchconform.reference.core import dtypes
-from torchconform.rules.network import NON_FLOAT
+from torchconform.rules.activation import NON_FLOAT
 from torchconform.spec.operation import Operation
 from torchconform.strategies import attention
 

@@ -1,7 +1,7 @@
 """Rules for tensors from other objects."""
 
-from torchconform.rules.copy import CAST
-from torchconform.rules.create import INTEGER_GRAD, RAGGED
+from torchconform.rules.copying import CAST
+from torchconform.rules.creation import INTEGER_GRAD, RAGGED
 from torchconform.spec.operation import Operation
 from torchconform.strategies import interop
 

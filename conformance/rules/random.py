@@ -3,8 +3,8 @@
 from typing import Any
 
 from torchconform.reference.core import dtypes
-from torchconform.rules.copy import COPY_STRIDES, FORMAT_RANK
-from torchconform.rules.create import FRESH, INTEGER_GRAD, NEGATIVE_SIZE, USUAL
+from torchconform.rules.copying import COPY_STRIDES, FORMAT_RANK
+from torchconform.rules.creation import FRESH, INTEGER_GRAD, NEGATIVE_SIZE, USUAL
 from torchconform.spec.operation import Operation
 from torchconform.strategies import random
 from torchconform.strategies.core.forms import Strategy

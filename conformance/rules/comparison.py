@@ -1,0 +1,60 @@
+"""Rules for comparisons."""
+
+from torchconform.reference.core import dtypes
+from torchconform.spec.operation import Operation
+from torchconform.strategies import comparison
+
+_BOOL = "The result is bool."
+
+
+def _comparison(name: str, relation: str, *, ordered: bool = True) -> Operation:
+    rejects: dict[str, str | tuple[str, str]] = {
+        "mismatch": f"torch.{name}(counting(2), counting(3))",
+        "devices": f"torch.{name}(counting(2), counting(2, place='cpu'))",
+    }
+    if ordered:
+        rejects["complex"] = (
+            "Complex numbers have no order, and are refused.",
+            f"torch.{name}(tensor([1j]), tensor([2j]))",
+        )
+    return Operation(
+        name,
+        comparison.order if ordered else comparison.equality,
+        example=f"torch.{name}(tensor([[0, 1.0], [nan, inf]]), tensor([0.0, 2.0]))",
+        says={
+            "values": f"An element is True where, in the promoted dtype, input {relation} other. "
+            f"NaN gives {name == 'ne'}.",
+            "shape": "The operands broadcast.",
+            "dtype": _BOOL,
+        },
+        rejects=rejects,
+        dtypes=dtypes.REAL if ordered else dtypes.ALL,
+        out=True,
+    )
+
+
+OPERATIONS = [
+    _comparison("eq", "equals", ordered=False),
+    _comparison("ne", "differs from", ordered=False),
+    _comparison("gt", "is greater than"),
+    _comparison("ge", "is at least"),
+    _comparison("lt", "is less than"),
+    _comparison("le", "is at most"),
+    Operation(
+        "isnan",
+        comparison.isnan,
+        example="torch.isnan(tensor([1.0, nan, inf]))",
+        says={
+            "values": "An element is True where the input, or either part of it, is NaN.",
+            "dtype": _BOOL,
+        },
+        effort=0.5,
+    ),
+    Operation(
+        "equal",
+        comparison.equal,
+        example="torch.equal(counting(3), tensor([0, 1, 2]))",
+        says={"values": "It is True when shapes and elements are equal, which NaN never is."},
+        sharing=None,
+    ),
+]

@@ -1,0 +1,67 @@
+"""Rules for cutting a tensor into views."""
+
+from torchconform.spec.operation import VIEWS, Operation
+from torchconform.strategies import views_split
+
+_IN_ORDER = "The pieces follow one another along dim, and together hold every element."
+_STRIDES = "A piece keeps the input's strides, and its offset is that of its first element."
+_SCALAR = "A 0-dim input is refused."
+
+OPERATIONS = [
+    Operation(
+        "split",
+        views_split.split,
+        example="torch.split(counting(2, 5), 2, 1)",
+        says={
+            "values": _IN_ORDER,
+            "shape": "The result is a tuple of pieces of the listed sizes along dim, or of one "
+            "size with a shorter last piece for what is left.",
+            "strides": _STRIDES,
+        },
+        rejects={
+            "scalar": (_SCALAR, "tensor(1.0).split(1)"),
+            "bad-dim": "counting(2).split(1, 1)",
+            "bad-size": (
+                "A negative size is refused, and so is a lone 0 for a dim that is not empty.",
+                "counting(2).split(0)",
+            ),
+            "mismatch": (
+                "Sizes that do not add up to dim's are refused.",
+                "counting(3).split([1, 1])",
+            ),
+        },
+        sharing=VIEWS,
+        gradient=True,
+    ),
+    Operation(
+        "chunk",
+        views_split.chunk,
+        example="torch.chunk(counting(2, 7), 3, 1)",
+        says={
+            "values": _IN_ORDER,
+            "shape": "The result is a tuple of pieces of size ceil(size / chunks) along dim, but "
+            "for a shorter last one. There may be fewer than were asked for.",
+            "strides": _STRIDES,
+        },
+        rejects={
+            "scalar": (_SCALAR, "tensor(1.0).chunk(1)"),
+            "bad-dim": "counting(2).chunk(1, 1)",
+            "bad-count": ("Fewer than one chunk is refused.", "counting(2).chunk(0)"),
+        },
+        sharing=VIEWS,
+        gradient=True,
+    ),
+    Operation(
+        "unbind",
+        views_split.unbind,
+        example="torch.unbind(counting(2, 3), 1)",
+        says={
+            "values": "The k-th piece is the input's k-th slice along dim.",
+            "shape": "The result is a tuple of one piece for each position on dim, without dim.",
+            "strides": _STRIDES,
+        },
+        rejects={"scalar": (_SCALAR, "tensor(1.0).unbind()"), "bad-dim": "counting(2).unbind(1)"},
+        sharing=VIEWS,
+        gradient=True,
+    ),
+]

@@ -1,0 +1,243 @@
+"""Sums, products, means, norms and tests of truth."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from torchconform.reference.copying import cast_values
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.accuracy import (
+    EITHER_ZERO,
+    accumulator,
+    finite_size,
+    forward_error,
+    rounds,
+    sum_error,
+    ulps,
+    unspecified_where,
+)
+from torchconform.reference.core.dtypes import Array, DType
+from torchconform.reference.core.elementwise import cast
+from torchconform.reference.core.outcomes import may_refuse_if, require, terms, unspecified_if
+from torchconform.reference.core.promotion import floating, promote_types
+from torchconform.reference.core.semantics import models
+from torchconform.reference.core.shapes import wrap_dims
+from torchconform.reference.core.tensor import Tensor, new
+
+Dims = int | Sequence[int] | None
+
+
+def lanes_of(values: Array, dim: Dims, keepdim: bool) -> Array:
+    """The values in the shape of the result, and one more dim for those that reduce to one.
+
+    No dim, like an empty list of them, means all.
+    """
+    named = () if dim is None else wrap_dims(dim, values.ndim)
+    reduced = [d for d in range(values.ndim) if d in named or not named]
+    kept = [d for d in range(values.ndim) if d not in reduced]
+    shape = [n if d in kept else 1 for d, n in enumerate(values.shape) if keepdim or d in kept]
+    count = math.prod(values.shape[d] for d in reduced)
+    return values.transpose(kept + reduced).reshape(*shape, count)
+
+
+def total_dtype(input: Tensor, dtype: DType | None) -> DType:
+    """The dtype of a sum or a product, given the one that was asked for."""
+    dtype = dtype or (input.dtype if input.dtype.is_inexact else dtypes.int64)
+    may_refuse_if(input.requires_grad and not dtype.is_inexact)
+    return dtype
+
+
+@models("torch.sum Tensor.sum")
+def sum(
+    input: Tensor,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
+    axis: Dims = None,
+    keepdims: bool = False,
+) -> Tensor:
+    dtype = total_dtype(input, dtype)
+    total, slack, _ = _summed(input, axis if dim is None else dim, keepdim or keepdims, dtype)
+    return new(total, dtype, slack)
+
+
+@models("torch.mean Tensor.mean")
+def mean(
+    input: Tensor,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
+    axis: Dims = None,
+    keepdims: bool = False,
+) -> Tensor:
+    dtype = dtype or input.dtype
+    require(dtype.is_inexact, "rejects-integer")
+    total, slack, count = _summed(input, axis if dim is None else dim, keepdim or keepdims, dtype)
+    quotient = total / count
+    slack = slack / max(count, 1) + ulps(quotient, accumulator(dtype), 2)
+    if dtype.is_complex and count:  # a complex division spreads one part's infinity as NaN
+        slack = unspecified_where(~np.isfinite(total), slack)
+    return new(quotient, dtype, slack)
+
+
+def _summed(input: Tensor, dim: Dims, keepdim: bool, dtype: DType) -> tuple[Array, Array, int]:
+    """The sums of the elements once cast to `dtype`, their slack, and how many terms each has."""
+    addends, cast_slack = _cast_lanes(input, dim, keepdim, dtype)
+    count = addends.shape[-1]
+    total = addends.sum(-1)
+    magnitude = finite_size(addends).sum(-1) if rounds(dtype) else total
+    return total, sum_error(magnitude, count, accumulator(dtype), addends) + cast_slack, count
+
+
+def _cast_lanes(
+    input: Tensor, dim: Dims, keepdim: bool, dtype: DType
+) -> tuple[Array, Array | float]:
+    """The lanes of the elements once cast to `dtype`, and the slack that the cast gives each."""
+    values, slack = cast_values(input, dtype)
+    lanes = lanes_of(values, dim, keepdim)
+    if slack is None:
+        return lanes, 0.0
+    return lanes, lanes_of(np.broadcast_to(slack, input.shape), dim, keepdim).sum(-1)
+
+
+@models("torch.prod Tensor.prod")
+def prod(
+    input: Tensor, dim: int | None = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    dtype = total_dtype(input, dtype)
+    factors, cast_slack = _cast_lanes(input, dim, keepdim, dtype)
+    product, slack = multiplied(factors, dtype, lambda ufunc, lanes: ufunc.reduce(lanes, -1))
+    return new(product, dtype, slack + cast_slack)
+
+
+def multiplied(
+    factors: Array, dtype: DType, fold: Callable[[np.ufunc, Array], Array]
+) -> tuple[Array, Array]:
+    """Products and their slack, in any order and with each step rounded to `dtype`.
+
+    `fold` combines the factors that make one product. A power of two multiplies exactly, so one
+    factor lost among thousands of those shows.
+    """
+    product = fold(np.multiply, factors)
+    if not (dtype.is_inexact and terms().rounding):
+        return product, np.zeros(np.shape(product))
+    sizes = np.abs(factors)
+    zero, infinite, nan = (
+        fold(np.logical_or, found) for found in (sizes == 0, np.isinf(sizes), np.isnan(sizes))
+    )
+    rounds = (np.frexp(sizes)[0] != 0.5) | ((factors.real != 0) & (factors.imag != 0))
+    roundings = np.maximum(fold(np.add, rounds) - 1, 0) * (3 if dtype.is_complex else 1)
+    drift = np.exp(roundings * dtype.eps)
+    # Whatever the order, every partial product lies between these two.
+    least = fold(np.multiply, np.fmin(sizes, 1))
+    most = fold(np.multiply, np.maximum(finite_size(sizes), 1))
+    underflows, overflows = least < dtype.tiny * drift, most * drift > dtype.max / 2
+    slack = np.expm1(roundings * dtype.eps) * finite_size(product)
+    lost = most * drift * 2 * dtype.tiny * dtype.eps * fold(np.add, np.ones(factors.shape))
+    if dtype.is_complex:
+        return product, unspecified_where(overflows | infinite | nan, slack + lost + EITHER_ZERO)
+    slack = np.where(zero, 0.0, slack + np.where(underflows, lost, 0.0))
+    beyond = np.abs(product) / drift > dtype.max
+    by_order = np.where(underflows, overflows | infinite, overflows & (least < 1) & ~beyond)
+    return product, np.where(nan | (zero & infinite), 0.0, unspecified_where(by_order, slack))
+
+
+@models("torch.logsumexp Tensor.logsumexp torch.special.logsumexp")
+def logsumexp(input: Tensor, dim: int | Sequence[int], keepdim: bool = False) -> Tensor:
+    dtype = floating(input.dtype)
+    may_refuse_if(dtype.is_complex or not np.size(dim))  # the docs mention neither
+    lanes = lanes_of(cast(input.values, dtype), dim, keepdim)
+    peak = lanes.real.max(-1, initial=-np.inf)
+    shift = np.where(np.isfinite(peak), peak, 0.0)
+    powers = np.exp(lanes - shift[..., None])
+    total, count = powers.sum(-1), lanes.shape[-1]
+    result = np.log(total) + shift
+    # The sum's relative error is the logarithm's absolute one.
+    slack = dtype.eps * (4 + 2 * np.log1p(count) + count * dtype.tiny)
+    slack = slack + count * accumulator(dtype).eps + ulps(result, accumulator(dtype), 1)
+    if dtype.is_complex and count:  # terms can cancel, and the sum can lie on the branch cut
+        slack = slack * np.abs(powers).sum(-1) / np.abs(total)
+        clear = (slack < 0.25) & (np.abs(result.imag) + 2 * slack < np.pi)
+        slack = unspecified_where(~(clear & np.isfinite(lanes).all(-1)), 2 * slack)
+    return new(result, dtype, slack)
+
+
+@models("torch.any Tensor.any", differentiable=False)
+def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    return _truth(np.any, input, dim, keepdim)
+
+
+@models("torch.all Tensor.all", differentiable=False)
+def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    return _truth(np.all, input, dim, keepdim)
+
+
+def _truth(test: Callable[..., Array], input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+    unspecified_if(dim is not None and not np.size(dim), "an empty list of dims")
+    may_refuse_if(keepdim if dim is None else not isinstance(dim, int))  # torch 2.1 takes one dim
+    dtype = dtypes.uint8 if input.dtype is dtypes.uint8 else dtypes.bool_
+    return new(test(lanes_of(input.values != 0, dim, keepdim), -1), dtype)
+
+
+@models("torch.norm Tensor.norm")
+def norm(
+    input: Tensor,
+    p: float | str | None = "fro",
+    dim: Dims = None,
+    keepdim: bool = False,
+    dtype: DType | None = None,
+) -> Tensor:
+    may_refuse_if(p == "fro" and np.size(dim or 0) > 2)  # it is a norm of matrices
+    return vector_norm(input, 2 if p in ("fro", None) else float(p or 0), dim, keepdim, dtype=dtype)
+
+
+@models("torch.linalg.vector_norm", op="norm")
+def vector_norm(
+    input: Tensor,
+    ord: float = 2,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
+) -> Tensor:
+    require(input.dtype.is_inexact, "rejects-integer")
+    dtype = dtype or input.dtype
+    widens = dtype.category == input.dtype.category and promote_types(input.dtype, dtype) is dtype
+    require(widens, "rejects-narrowing")
+    sizes = np.abs(lanes_of(input.values, dim, keepdim))
+    count, working = sizes.shape[-1], accumulator(dtype)
+    unspecified_if(ord < 0 and not count, "a norm of negative order of no elements")
+    may_refuse_if(ord == np.inf and not count)
+    if ord == 0:
+        return new(np.count_nonzero(sizes, axis=-1), dtype.real)
+    if np.isinf(ord) or count == 1:
+        size = sizes.max(-1, initial=0) if ord > 0 else sizes.min(-1)
+        return new(size, dtype.real, ulps(size, working, 2) if dtype.is_complex else None)
+    size, slack = _root_of_powers(sizes, ord, working)
+    return new(size, dtype.real, slack)
+
+
+def _root_of_powers(sizes: Array, p: float, dtype: DType) -> tuple[Array, Array]:
+    """The p-norms and their slack. The sum of powers may overflow or underflow in `dtype`."""
+    powers, count = sizes**p, sizes.shape[-1]
+    ordinary = np.isfinite(sizes) & (sizes != 0)
+    total, magnitude = powers.sum(-1), np.where(ordinary, powers, 0).sum(-1)
+    if p in (1, 2) and not dtype.is_complex:
+        error = sum_error(magnitude, count, dtype, *[sizes] * int(p))
+    else:
+        error = forward_error(magnitude, count + 2 + 2 * abs(p), dtype)
+    if dtype.is_complex:  # a modulus can be too large for the dtype, or be subnormal and coarse
+        error = unspecified_where((ordinary & (sizes > dtype.max)).any(-1), error)
+        coarse = ordinary & (sizes < dtype.tiny)
+        error = error + np.where(coarse, abs((sizes + ulps(0, dtype, 1)) ** p - powers), 0).sum(-1)
+    low, high = (np.maximum(total + sign * error, 0) ** (1 / p) for sign in (-1, 1))
+    root = total ** (1 / p)
+    slack = np.where(np.isfinite(root), np.maximum(abs(low - root), abs(high - root)), 0)
+    if p == 2:
+        slack = slack + ulps(root, dtype, 1)
+    elif p != 1:  # the exponent 1 / p is rounded too
+        slack = slack + ulps(root, dtype, 2) * (1 + finite_size(np.log(root)))
+    return root, unspecified_where(np.isinf(error), slack)

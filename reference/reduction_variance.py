@@ -1,0 +1,76 @@
+"""Variance and standard deviation."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from torchconform.reference.core.accuracy import (
+    accumulator,
+    finite_size,
+    forward_error,
+    ulps,
+    unspecified_where,
+)
+from torchconform.reference.core.dtypes import Array, DType
+from torchconform.reference.core.outcomes import require, terms, unspecified_if
+from torchconform.reference.core.semantics import models
+from torchconform.reference.core.tensor import Tensor, new
+from torchconform.reference.reduction import Dims, lanes_of
+
+
+def _var_or_std(finish: np.ufunc) -> Callable[..., Tensor]:
+    def spread(
+        input: Tensor,
+        dim: Dims = None,
+        unbiased: bool = True,
+        keepdim: bool = False,
+        *,
+        correction: float | None = None,
+    ) -> Tensor:
+        require(input.dtype.is_inexact, "rejects-integer")
+        dims: Dims = dim
+        if isinstance(dim, bool):  # the form `var(input, unbiased)`
+            dims, unbiased = None, dim
+        lanes, working = lanes_of(input.values, dims, keepdim), accumulator(input.dtype)
+        freedom = max(0, lanes.shape[-1] - (unbiased if correction is None else correction))
+        variance, error = _variance(lanes, freedom, working)
+        result = finish(variance)
+        low, high = (finish(np.maximum(variance + sign * error, 0)) for sign in (-1, 1))
+        slack = finite_size(np.maximum(high - result, result - low)) + ulps(result, working, 1)
+        return new(result, input.dtype.real, unspecified_where(np.isinf(error), slack))
+
+    return spread
+
+
+var = models("torch.var Tensor.var", op="var")(_var_or_std(np.positive))
+std = models("torch.std Tensor.std", op="std")(_var_or_std(np.sqrt))
+
+
+def _variance(lanes: Array, freedom: float, dtype: DType) -> tuple[Array, Array | float]:
+    """The variances, and the error of a stable algorithm that works in `dtype`."""
+    count = lanes.shape[-1]
+    unspecified_if(freedom and not count, "no elements have no mean to deviate from")
+    deviations = lanes - lanes.sum(-1, keepdims=True) / count
+    squares = (np.abs(deviations) ** 2).sum(-1)
+    finite = np.isfinite(lanes).all(-1)
+    variance = np.where(finite, squares / freedom, np.nan)
+    if count < 2 or not terms().rounding:
+        return variance, 0.0
+    error = _squares_error(squares, (np.abs(lanes) ** 2).sum(-1), count, dtype)
+    if freedom:
+        error = error / freedom + ulps(variance, dtype, 2)
+    else:  # it is inf or NaN, as the squares of a real or an imaginary part come to 0 or not
+        error = unspecified_where(dtype.is_complex | ~(squares > error))
+    return variance, np.where(finite, error, 0.0)
+
+
+def _squares_error(squares: Array, raw_squares: Array, count: int, dtype: DType) -> Array:
+    """The error in a sum of squared deviations, by two passes or by Welford's updates.
+
+    It grows with the mean, where that of the one-pass formula grows with the mean's square.
+    """
+    roundings = count + 4
+    updates = np.sqrt(squares) * np.sqrt(raw_squares)
+    rounded_mean = roundings * dtype.eps * raw_squares
+    error = forward_error(updates + rounded_mean + count * dtype.tiny, roundings, dtype)
+    return unspecified_where(4 * count * raw_squares > dtype.max, error)
