@@ -57,7 +57,7 @@ assert not differing, f"{{differing}} of {{len(OLD)}} differ"
 """
 
 
-class Difference(NamedTuple):
+class NameDifference(NamedTuple):
     path: str
     parameter: str | None
     old: str
@@ -103,7 +103,7 @@ class PublicNames:
                     f"the new build's {namespace} could not be listed: {after.text}"
                 )
                 continue
-            groups: dict[tuple[ChangeKind, str, str], list[Difference]] = {}
+            groups: dict[tuple[ChangeKind, str, str], list[NameDifference]] = {}
             for difference in differences(before, after):
                 groups.setdefault(difference.topic, []).append(difference)
             comparison.changes += [_change(namespace, group) for group in groups.values()]
@@ -115,10 +115,10 @@ def look_up(bench: Bench, paths: list[str]) -> Namespace | Failure:
     return attempt(bench, "names.look_up", Namespace, paths=paths)
 
 
-def differences(before: Namespace, after: Namespace) -> Iterator[Difference]:
+def differences(before: Namespace, after: Namespace) -> Iterator[NameDifference]:
     for path, old in before.items():
         if path not in after:
-            yield Difference(path, None, "present", "absent")
+            yield NameDifference(path, None, "present", "absent")
         elif old is not None and (new := after[path]) is not None:
             for name, default in old.items():
                 if name.startswith(("_", "*")) or name in ("self", "cls"):
@@ -126,10 +126,10 @@ def differences(before: Namespace, after: Namespace) -> Iterator[Difference]:
                 now = new.get(name, default if "**" in new else "absent")  # it may pass that way
                 is_plain_change = default not in ("", "required") and now != ""
                 if now != default and (now in ("absent", "required") or is_plain_change):
-                    yield Difference(path, name, default, now)
+                    yield NameDifference(path, name, default, now)
 
 
-def _change(namespace: str, group: list[Difference]) -> Change:
+def _change(namespace: str, group: list[NameDifference]) -> Change:
     kind, noun, verb = group[0].topic
     labelled = {each.label(namespace): each for each in group}
     message = f"{counted(len(group), noun)} {verb}: {first_few(labelled, 4)}"
@@ -148,7 +148,7 @@ def _change(namespace: str, group: list[Difference]) -> Change:
     )
 
 
-def reproducer(group: list[Difference], message: str, old: str, new: str) -> str:
+def reproducer(group: list[NameDifference], message: str, old: str, new: str) -> str:
     body = _BODY.format(
         rows="".join(f"    {each[:3]!r},\n" for each in group),
         resolve=inspect.getsource(names.resolve),

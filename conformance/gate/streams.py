@@ -66,14 +66,14 @@ class Stream(msgspec.Struct, tag=True):
         return np.where(self.values == new.values, 0, ulps)
 
 
-Outcome = Stream | Failure
+Drawn = Stream | Failure
 
 
 @dataclass
-class _Difference:
+class _StreamDifference:
     call: str
-    old: Outcome
-    new: Outcome
+    old: Drawn
+    new: Drawn
     start: int = 0  # the first element that differs
 
     @property
@@ -82,7 +82,7 @@ class _Difference:
             return "regression"
         return "fix" if isinstance(self.old, Failure) else "random"
 
-    def shown(self, side: Outcome, digits: int = 6) -> str:
+    def shown(self, side: Drawn, digits: int = 6) -> str:
         if isinstance(side, Failure):
             return side.text
         values = side.values[self.start : self.start + _SHOWN].tolist()
@@ -99,7 +99,7 @@ class RandomStreams:
         return pack(streams)
 
     def compare(self, measured: bytes, new: Bench, old: Bench | None) -> Comparison:
-        streams, found = unpack(measured, dict[str, Outcome]), Comparison()
+        streams, found = unpack(measured, dict[str, Drawn]), Comparison()
         unmet = []
         for op, calls in DRAWS.items():
             unmet += [call for call in calls if call not in streams]
@@ -115,12 +115,12 @@ class RandomStreams:
         return found
 
 
-def _draw(bench: Bench, call: str) -> Outcome:
+def _draw(bench: Bench, call: str) -> Drawn:
     source = _SOURCE.format(device=bench.selection.device, call=call)
     return attempt(bench, "streams.draw", Stream, source=source)
 
 
-def _repeated(bench: Bench, call: str) -> Outcome:
+def _repeated(bench: Bench, call: str) -> Drawn:
     if isinstance(first := _draw(bench, call), Failure):
         return first
     second = _draw(bench, call)
@@ -131,13 +131,13 @@ _UNSTEADY = Failure("the same seed gives other numbers each time")
 
 
 def _compare(
-    op: str, pairs: dict[str, tuple[Outcome, Outcome]], device: str, found: Comparison
+    op: str, pairs: dict[str, tuple[Drawn, Drawn]], device: str, found: Comparison
 ) -> list[str]:
     """Add an operation's streams to `found`. Gives the calls that could not be compared."""
-    groups: dict[ChangeKind, list[_Difference]] = defaultdict(list)
+    groups: dict[ChangeKind, list[_StreamDifference]] = defaultdict(list)
     unmet, rounded = [], []
     for call, (old, new) in pairs.items():
-        difference = _Difference(call, old, new)
+        difference = _StreamDifference(call, old, new)
         if isinstance(old, Stream) and isinstance(new, Stream):
             found.streams += 1
             ulps = old.ulps_from(new)
@@ -160,7 +160,7 @@ def _compare(
     return unmet
 
 
-def _change(op: str, group: list[_Difference], total: int, device: str) -> Change:
+def _change(op: str, group: list[_StreamDifference], total: int, device: str) -> Change:
     first = group[0]
     what = {"random": "give other numbers", "regression": "now fail", "fix": "now work"}[first.kind]
     message = f"{len(group)} of {total} seeded draws {what}"

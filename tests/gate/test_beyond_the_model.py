@@ -112,7 +112,7 @@ def test_only_a_modules_own_names_count(compare, monkeypatch):
 
 
 def test_a_groups_id_changes_with_its_members():
-    gone = [names.Difference(f"torch.{name}", None, "present", "absent") for name in "ab"]
+    gone = [names.NameDifference(f"torch.{name}", None, "present", "absent") for name in "ab"]
     assert names._change("torch", gone).id == names._change("torch", gone[::-1]).id
     assert names._change("torch", gone).id != names._change("torch", gone[:1]).id
 

@@ -12,7 +12,7 @@ from torchconform.base.text import counted
 from torchconform.gate.classify import Difference, Outcome, classify, wording
 from torchconform.gate.modelled.case_report import CaseReport
 from torchconform.gate.modelled.ordinary import is_ordinary
-from torchconform.gate.modelled.passes import Run
+from torchconform.gate.modelled.passes import Pass
 from torchconform.gate.modelled.records import Measurement, Record, record, ulps_apart, whole_digest
 from torchconform.gate.section import Comparison
 from torchconform.judge.observation import Observation, observe
@@ -51,7 +51,7 @@ class Comparer:
         groups: dict[Cause, list[Case]] = defaultdict(list)
         rounded: list[Case] = []
         after = []
-        run = Run(self.operation.name, self.new, result.incomplete, result.not_tested)
+        run = Pass(self.operation.name, self.new, result.incomplete, result.not_tested)
         for case, seen in run(cases):
             if before[case].whole and before[case].whole == whole_digest(seen):
                 after.append(before[case])

@@ -10,7 +10,7 @@ from torchconform.search.crash_budget import spared_note
 from torchconform.spec.bench import Bench
 
 
-class Run(NamedTuple):
+class Pass(NamedTuple):
     """One pass over cases in a fresh worker, which notes those that it could not try."""
 
     op: str

@@ -11,7 +11,7 @@ from torchconform.base.errors import UserError
 from torchconform.base.text import counted
 from torchconform.gate.classify import Outcome
 from torchconform.gate.modelled.comparing import Comparer
-from torchconform.gate.modelled.passes import Run
+from torchconform.gate.modelled.passes import Pass
 from torchconform.gate.modelled.recipes import MAX_TOTAL_ELEMENTS, Recipe
 from torchconform.gate.modelled.records import Measurement, Record, digest, record
 from torchconform.gate.section import Comparison
@@ -68,11 +68,11 @@ class ModelledOperation:
             measured.not_tested.append(note)
         recipes = {msgspec.msgpack.encode(each): each for each in map(Recipe.of, sound)}
         cases = {recipe.case(): recipe for recipe in recipes.values()}
-        run = Run(self.name, old, measured.incomplete, measured.not_tested)
+        run = Pass(self.name, old, measured.incomplete, measured.not_tested)
         records = {case: record(self.operation, old, case, seen) for case, seen in run(list(cases))}
         # What the docs leave open may vary, and so may a fault. Another order gives other memory.
         doubtful = [case for case, first in reversed(records.items()) if _may_vary(first)]
-        for case, seen in Run(self.name, old, [], [])(doubtful):
+        for case, seen in Pass(self.name, old, [], [])(doubtful):
             records[case] = _steady(records[case], record(self.operation, old, case, seen))
         deaths = [each for each in records.values() if each.outcome.died and not each.known]
         if deaths:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from torchconform.base.text import one_line
-from torchconform.gate.program.events import Difference, Events
+from torchconform.gate.program.events import Events, LineDifference
 from torchconform.gate.section import change
 from torchconform.reports.results import Change, ChangeKind
 
@@ -50,7 +50,7 @@ _SENTENCES = {
 }
 
 
-def partings(follower: Events, prints_differ: bool) -> Iterator[Difference]:
+def partings(follower: Events, prints_differ: bool) -> Iterator[LineDifference]:
     """A short detour is no news: the calls after it show whether it gave the same."""
     for lane in follower.lanes:
         if (parting := lane.parting) is None or lane.is_helper:
@@ -59,10 +59,12 @@ def partings(follower: Events, prints_differ: bool) -> Iterator[Difference]:
         is_much = lane.unmatched >= max(_LONG_STRETCH, _MOST_UNMATCHED * lane.calls)
         if is_long or is_much or not lane.rejoined:
             progress = lane.name, parting.calls, parting.step, 1
-            yield Difference("program", parting.site, "", "paths", *progress)
+            yield LineDifference("program", parting.site, "", "paths", *progress)
 
 
-def other_prints(old: Events, new: Events, leader: Events, follower: Events) -> list[Difference]:
+def other_prints(
+    old: Events, new: Events, leader: Events, follower: Events
+) -> list[LineDifference]:
     """Lines whose text old repeats, and which differ in plain runs and in lockstep alike."""
     # If lockstep saw nothing, not even rounding, then watching the calls may have hidden a change.
     saw_nothing = not (follower.differences or follower.rounded or leader.reads_clock)
@@ -74,20 +76,20 @@ def other_prints(old: Events, new: Events, leader: Events, follower: Events) -> 
         )
         missing = (plain & led) - now - (set() if saw_nothing else followed)
         if missing or (now and followed and not (plain or led)):
-            found.append(Difference("print", site, "", "print", "", sys.maxsize, 0, 1))
+            found.append(LineDifference("print", site, "", "print", "", sys.maxsize, 0, 1))
     return found
 
 
-def changes(found: Iterable[Difference], is_seeded: bool, steps: int) -> list[Change]:
+def changes(found: Iterable[LineDifference], is_seeded: bool, steps: int) -> list[Change]:
     """In the order in which they first showed."""
-    causes: dict[object, list[Difference]] = defaultdict(list)
+    causes: dict[object, list[LineDifference]] = defaultdict(list)
     for each in sorted(found, key=lambda each: (each.aspect == "print", each.step, each.calls)):
         kind = _kind(each)
         causes[(each.op, kind) if kind == "random" else (each.op, each.aspect)].append(each)
     return [_change(group, is_seeded, steps) for group in causes.values()]
 
 
-def _kind(found: Difference) -> ChangeKind:
+def _kind(found: LineDifference) -> ChangeKind:
     if found.symptom == "unsteady" or found.is_wrong:
         return "regression"
     if found.aspect in _RANDOM and found.symptom in ("", "values"):
@@ -95,7 +97,7 @@ def _kind(found: Difference) -> ChangeKind:
     return "fix" if found.aspect == "outcome" and not found.new else "behaviour"
 
 
-def _change(group: list[Difference], is_seeded: bool, steps: int) -> Change:
+def _change(group: list[LineDifference], is_seeded: bool, steps: int) -> Change:
     first = group[0]
     worst = max(group, key=lambda each: (_kind(each) == "regression", each.size))
     kind, sites = _kind(worst), list(dict.fromkeys(each.site for each in group if each.site))
@@ -126,7 +128,7 @@ def _change(group: list[Difference], is_seeded: bool, steps: int) -> Change:
     )
 
 
-def _sentence(found: Difference) -> str:
+def _sentence(found: LineDifference) -> str:
     op, aspect = "the compiled function" if found.op == "compile" else found.op, found.aspect
     part = {"lr": "learning rate", "_last_lr": "learning rate"}.get(found.part, found.part)
     words = {"op": op, "part": part, "old": found.old, "new": found.new}
@@ -154,7 +156,7 @@ def _drawn(op: str) -> str:
     return "another order" if op in ("randperm", "DataLoader", "random_split") else "other numbers"
 
 
-def _extent(found: Difference) -> str:
+def _extent(found: LineDifference) -> str:
     if found.aspect == "setting":
         return f" ({_percent(found.size)} apart)"
     if not found.share:

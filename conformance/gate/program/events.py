@@ -33,7 +33,7 @@ class Warned(msgspec.Struct, frozen=True):
     library: str
 
 
-class Difference(msgspec.Struct):
+class LineDifference(msgspec.Struct):
     """Of one call's line in lockstep."""
 
     op: str
@@ -91,7 +91,7 @@ class _Event(msgspec.Struct):
     resumed: bool = False
     seeded: bool = False
     reads_clock: bool = False
-    difference: Difference | None = None
+    difference: LineDifference | None = None
     rounding: dict[str, tuple[int, float]] = {}
     lane: Tally | None = None
     lost: str = ""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from torchconform.base.text import counted, first_few, one_line
 from torchconform.gate.program import differences, reproducers
 from torchconform.gate.program.environments import Environment
-from torchconform.gate.program.events import Difference
+from torchconform.gate.program.events import LineDifference
 from torchconform.gate.program.lockstep import Lockstep, Pair
 from torchconform.gate.program.runs import Run
 from torchconform.gate.section import Comparison
@@ -36,7 +36,7 @@ class Following:
         self.found.changes += changes
         return pair
 
-    def _beyond_calls(self, pair: Pair) -> list[Difference]:
+    def _beyond_calls(self, pair: Pair) -> list[LineDifference]:
         """Other paths and prints, unless they follow from what is reported already."""
         leader, follower = pair.leader.events, pair.follower.events
         if any(each.aspect in differences.UNHEALED for each in follower.differences):
@@ -82,7 +82,7 @@ class Following:
             calls = counted(missed, "call")
             self.found.incomplete.append(f"{calls} in threads or processes that only old started")
 
-    def _steady(self, old: Environment, found: list[Difference]) -> list[Difference]:
+    def _steady(self, old: Environment, found: list[LineDifference]) -> list[LineDifference]:
         """Without those that the old build shows against itself."""
         until: dict[str, float] = {}
         for each in found:
@@ -107,7 +107,7 @@ class Following:
         return [each for each in found if each not in unsteady]
 
 
-def _is_noise(found: Difference, noise: dict[tuple[str, ...], float], wanders: bool) -> bool:
+def _is_noise(found: LineDifference, noise: dict[tuple[str, ...], float], wanders: bool) -> bool:
     """Inputs from outside torch, such as the time or uninitialised memory, have any size."""
     if found.aspect == "paths":
         return wanders
@@ -117,7 +117,7 @@ def _is_noise(found: Difference, noise: dict[tuple[str, ...], float], wanders: b
     return found.aspect == "input" or not size or min(found.size, 1) <= _BEYOND_NOISE * size
 
 
-def _add_real_values(change: Change, found: list[Difference], pair: Pair) -> None:
+def _add_real_values(change: Change, found: list[LineDifference], pair: Pair) -> None:
     for each in found:
         if each.values and each.op == change.op and each.site in (change.sites or [""]):
             saved = (pair.follower.logs / each.values).read_bytes()

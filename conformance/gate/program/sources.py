@@ -147,7 +147,7 @@ class ProgramSource:
     def compare(self, measured: bytes, new: Bench, old: Bench | None) -> Comparison:
         differences = names.differences(unpack(measured, names.Namespace), self._look_up(new))
         gone = {(each.path, each.parameter): each for each in differences if each.new == "absent"}
-        uses: dict[names.Difference, list[Use]] = defaultdict(list)
+        uses: dict[names.NameDifference, list[Use]] = defaultdict(list)
         for use in self.uses:
             if difference := gone.get((use.name, use.keyword)):
                 uses[difference].append(use)
@@ -162,7 +162,7 @@ class ProgramSource:
         return found
 
 
-def _change(gone: names.Difference, uses: list[Use]) -> Change:
+def _change(gone: names.NameDifference, uses: list[Use]) -> Change:
     exposed = [use for use in uses if not use.is_guarded]
     sites = list(dict.fromkeys(use.site for use in exposed or uses))
     message = f"{gone.path} is gone"

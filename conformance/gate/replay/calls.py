@@ -9,9 +9,9 @@ import msgspec
 
 from torchconform.base.text import one_line
 from torchconform.gate.replay import differences, reproducer
-from torchconform.gate.replay.differences import Difference
+from torchconform.gate.replay.differences import Evidence
 from torchconform.gate.replay.model import conforms
-from torchconform.gate.replay.outcome import Outcome, observe, observe_confirmed
+from torchconform.gate.replay.observing import Replayed, observe, observe_confirmed
 from torchconform.gate.replay.script import NotReplayable, Script
 from torchconform.gate.replay.values import BOUNDARY, ORDINARY
 from torchconform.gate.section import change
@@ -27,15 +27,17 @@ _UNSTEADY = "values that stopped repeating"
 _WHERE = {"zeros": " at zero", "ties": " at ties", "bounds": " at the call's own bounds"}
 
 
-class Trial(msgspec.Struct):
-    variant: str
-    outcome: Outcome
+class Variant(msgspec.Struct):
+    """The call on one kind of values, as the old build made it."""
+
+    name: str = msgspec.field(name="variant")
+    replayed: Replayed = msgspec.field(name="outcome")
     noise: float
     conforms: bool | None
 
 
 class Measured(msgspec.Struct, omit_defaults=True):
-    trials: list[Trial] = []
+    variants: list[Variant] = msgspec.field(default=[], name="trials")
     reason: str | None = None  # why there are none
     incidents: list[str] = []  # deaths of the worker that no change accounts for
 
@@ -45,7 +47,7 @@ class Compared:
     changes: list[Change] = field(default_factory=list)
     reason: str | None = None  # why not all of the call could be compared
     incidents: list[str] = field(default_factory=list)
-    ulps: list[float] = field(default_factory=list)  # of each trial that differs by rounding
+    ulps: list[float] = field(default_factory=list)  # of each variant that differs by rounding
     noise: float = 0.0
     is_coarse: bool = False  # whether one element's change could have passed for rounding
 
@@ -53,62 +55,62 @@ class Compared:
 def measure(bench: Bench, call: RecordedCall) -> Measured:
     measured = Measured()
     try:
-        measured.trials = list(_trials(bench, call, measured.incidents))
+        measured.variants = list(_variants(bench, call, measured.incidents))
     except NotReplayable as reason:
         measured.reason = one_line(str(reason))
     return measured
 
 
-def _trials(bench: Bench, call: RecordedCall, incidents: list[str]) -> Iterator[Trial]:
-    tried: dict[object, Trial] = {}
+def _variants(bench: Bench, call: RecordedCall, incidents: list[str]) -> Iterator[Variant]:
+    tried: dict[object, Variant] = {}
 
-    def trial(variant: str) -> Trial:
-        script = _script(bench, call, variant)
+    def measured(name: str) -> Variant:
+        script = _script(bench, call, name)
         key = (script.setup, script.step, *(tensor.data for tensor in script.inputs.values()))
         if key not in tried:
-            outcome, noise = observe_confirmed(bench, script, incidents), 0.0
-            if outcome.returned:
-                noise = _repeat(bench, script, outcome, incidents)
-            tried[key] = Trial(variant, outcome, noise, conforms(bench, script, outcome))
+            replayed, noise = observe_confirmed(bench, script, incidents), 0.0
+            if replayed.returned:
+                noise = _repeat(bench, script, replayed, incidents)
+            tried[key] = Variant(name, replayed, noise, conforms(bench, script, replayed))
         return tried[key]
 
     candidates = []
-    for variant in ORDINARY if call.outcome == "returned" else ORDINARY[:1]:
-        candidates.append(trial(variant))
-        if candidates[-1].outcome.returned and candidates[-1].outcome.is_finite:
+    for name in ORDINARY if call.outcome == "returned" else ORDINARY[:1]:
+        candidates.append(measured(name))
+        if candidates[-1].replayed.returned and candidates[-1].replayed.is_finite:
             break
-    usual = min(candidates, key=lambda x: (not x.outcome.returned, not x.outcome.is_finite))
-    if (error := usual.outcome.error) and not usual.outcome.returned:
+    usual = min(candidates, key=lambda x: (not x.replayed.returned, not x.replayed.is_finite))
+    if (error := usual.replayed.error) and not usual.replayed.returned:
         if error.stage == "setup":
             raise NotReplayable(f"its arguments cannot be rebuilt on the old build: {error}")
         if call.outcome == "returned":
             incidents += [str(error)] * error.died
             raise NotReplayable(f"it worked when recorded, and fails on the old build: {error}")
     yield usual
-    if usual.outcome.returned and not _FACTORISES.search(call.name):
-        for variant in BOUNDARY:
-            edge = trial(variant)
+    if usual.replayed.returned and not _FACTORISES.search(call.name):
+        for name in BOUNDARY:
+            edge = measured(name)
             # A program that works does not meet values that its call refuses or turns into NaN.
-            is_met = edge.outcome.returned and (
-                edge.outcome.is_finite or not usual.outcome.is_finite
+            is_met = edge.replayed.returned and (
+                edge.replayed.is_finite or not usual.replayed.is_finite
             )
-            if edge.variant == variant and (is_met or edge.outcome.died):
+            if edge.name == name and (is_met or edge.replayed.died):
                 yield edge
 
 
-def _repeat(bench: Bench, script: Script, outcome: Outcome, incidents: list[str]) -> float:
+def _repeat(bench: Bench, script: Script, replayed: Replayed, incidents: list[str]) -> float:
     again = observe(bench, script, soil=True)
     if again.died:
         incidents.append(f"{again.error}, when the call was repeated")
-    return differences.keep_what_repeats(script, outcome, again)
+    return differences.keep_what_repeats(script, replayed, again)
 
 
 def compare(bench: Bench, call: RecordedCall, measured: Measured) -> Compared:
     compared, met = Compared(reason=measured.reason, incidents=list(measured.incidents)), set()
-    for trial in measured.trials:
-        script = _script(bench, call, trial.variant)
+    for variant in measured.variants:
+        script = _script(bench, call, variant.name)
         try:
-            found = list(_differences(bench, script, trial, compared))
+            found = list(_differences(bench, script, variant, compared))
         except NotReplayable as reason:
             found, compared.reason = [], one_line(str(reason))
         for difference in found:
@@ -116,14 +118,16 @@ def compare(bench: Bench, call: RecordedCall, measured: Measured) -> Compared:
             key = "random" if difference.kind == "random" else (difference.aspect, difference.cause)
             if key not in met:
                 met.add(key)
-                compared.changes.append(_change(script, _judged(bench, script, trial, difference)))
+                compared.changes.append(
+                    _change(script, _judged(bench, script, variant, difference))
+                )
     return compared
 
 
 def _differences(
-    bench: Bench, script: Script, trial: Trial, compared: Compared
-) -> Iterator[Difference]:
-    call, old = script.call, trial.outcome
+    bench: Bench, script: Script, variant: Variant, compared: Compared
+) -> Iterator[Evidence]:
+    call, old = script.call, variant.replayed
     new = observe_confirmed(bench, script, compared.incidents)
     if new.error and new.error.stage == "setup":
         raise NotReplayable(f"its arguments cannot be rebuilt on the new build: {new.error}")
@@ -134,13 +138,13 @@ def _differences(
     elif new.died:
         compared.incidents.append(f"{new.error}, on both builds")
     elif old.returned and (old.parts, old.stream) != (new.parts, new.stream):
-        wide = cache(lambda: observe(bench, _script(bench, call, trial.variant, wide=True)))
-        results = differences.Results(script, old, new, wide)
+        wide = cache(lambda: observe(bench, _script(bench, call, variant.name, wide=True)))
+        results = differences.ResultComparer(script, old, new, wide)
         at_first = results.first_difference()
         compared.is_coarse |= not at_first and results.is_coarse
         if at_first or results.ulps is not None:
             noise = _repeat(bench, script, new, compared.incidents)
-            compared.noise = max(compared.noise, trial.noise, noise)
+            compared.noise = max(compared.noise, variant.noise, noise)
             if difference := results.first_difference():
                 yield difference
             elif at_first:
@@ -152,16 +156,16 @@ def _differences(
         yield from differences.of_warnings(old.warnings, new.warnings)
 
 
-def _judged(bench: Bench, script: Script, trial: Trial, difference: Difference) -> Difference:
+def _judged(bench: Bench, script: Script, variant: Variant, difference: Evidence) -> Evidence:
     """The model's word counts where it finds one build right and the other wrong."""
     if (
-        trial.conforms is None
+        variant.conforms is None
         or difference.kind in ("warning", "random")
         or difference.aspect == _UNSTEADY
     ):
         return difference
-    now = conforms(bench, script, trial.outcome)
-    if now is None or now == trial.conforms:
+    now = conforms(bench, script, variant.replayed)
+    if now is None or now == variant.conforms:
         return difference
     return replace(difference, kind="fix" if now else "regression")
 
@@ -170,7 +174,7 @@ def _script(bench: Bench, call: RecordedCall, variant: str, wide: bool = False) 
     return Script(call, variant, bench.selection.seed, bench.selection.device, wide)
 
 
-def _change(script: Script, difference: Difference) -> Change:
+def _change(script: Script, difference: Evidence) -> Change:
     call, where = script.call, _WHERE.get(script.variant, "")
     if difference.aspect == "warning":
         message, operands = f"warns: {difference.new}", []

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from torchconform.gate import classify
-from torchconform.gate.replay.outcome import (
+from torchconform.gate.replay.observing import (
     SUMS,
     Error,
-    Outcome,
     Part,
+    Replayed,
     Warnings,
     block_length,
     unwritten,
@@ -25,7 +25,7 @@ Numbers = Sequence[int | float]
 
 
 @dataclass(frozen=True)
-class Difference:
+class Evidence:
     kind: ChangeKind
     aspect: str  # such as "gradient"
     old: str
@@ -37,12 +37,10 @@ class Difference:
     size: float | None = None  # relative to the largest number
 
 
-def of_errors(old: Error | None, new: Error | None) -> Difference | None:
+def of_errors(old: Error | None, new: Error | None) -> Evidence | None:
     for found in classify.classify(_ending(old), _ending(new)):
         cause = " to ".join(error.type if error else "result" for error in (old, new))
-        return Difference(
-            found.kind, "outcome", str(old or "works"), str(new or "works"), "", cause
-        )
+        return Evidence(found.kind, "outcome", str(old or "works"), str(new or "works"), "", cause)
     return None
 
 
@@ -56,17 +54,17 @@ def _ending(error: Error | None) -> classify.Outcome:
     return classify.Outcome(ending="raises", step=step, exception=tuple(error.bases))
 
 
-def of_warnings(old: Warnings, new: Warnings) -> Iterator[Difference]:
+def of_warnings(old: Warnings, new: Warnings) -> Iterator[Evidence]:
     texts = {(category, classify.wording(text)): f"{category}: {text}" for category, text in new}
     for found in classify.classify(classify.Outcome(warnings=old), classify.Outcome(warnings=new)):
         category, wording = found.detail
         text = texts[category, wording]
-        yield Difference("warning", "warning", "no such warning", text, cause=category + wording)
+        yield Evidence("warning", "warning", "no such warning", text, cause=category + wording)
 
 
-def keep_what_repeats(script: Script, first: Outcome, second: Outcome) -> float:
+def keep_what_repeats(script: Script, first: Replayed, second: Replayed) -> float:
     """Drops the values of `first` that `second` belies. Gives the others' noise, in ulp."""
-    results = Results(script, first, second, Outcome)
+    results = ResultComparer(script, first, second, Replayed)
     for name, part in first.parts.items():
         if name in second.parts and results.of_part(name):
             part.text, part.head, part.sums, part.blocks = None, [], [], []
@@ -75,15 +73,15 @@ def keep_what_repeats(script: Script, first: Outcome, second: Outcome) -> float:
     return results.ulps or 0.0
 
 
-class Results:
+class ResultComparer:
     """Compares what two calls that returned gave. `wide` gives the replay in float64."""
 
-    def __init__(self, script: Script, old: Outcome, new: Outcome, wide: Callable[[], Outcome]):
+    def __init__(self, script: Script, old: Replayed, new: Replayed, wide: Callable[[], Replayed]):
         self._script, self._old, self._new, self._wide = script, old, new, wide
         self.ulps: float | None = None  # the largest difference that was put down to rounding
         self.is_coarse = False  # whether that was a sum in half precision, which hides much
 
-    def first_difference(self) -> Difference | None:
+    def first_difference(self) -> Evidence | None:
         """The later ones mostly follow from it."""
         old, new = self._old, self._new
         drew = old.drew or new.drew
@@ -95,13 +93,13 @@ class Results:
                     return replace(found, kind="random", aspect="seeded values")
                 return found
         if drew and old.stream and new.stream and old.stream != new.stream:
-            return Difference("random", "random stream", str(old.stream), str(new.stream), "stream")
+            return Evidence("random", "random stream", str(old.stream), str(new.stream), "stream")
         for name in new.parts.keys() - old.parts.keys():
             if name.endswith(".grad") and new.parts[name].largest:
-                return Difference("behaviour", "gradient", "True", "False", f"{name} is None")
+                return Evidence("behaviour", "gradient", "True", "False", f"{name} is None")
         return None
 
-    def of_part(self, name: str) -> Difference | None:
+    def of_part(self, name: str) -> Evidence | None:
         old, new = self._old.parts.get(name), self._new.parts.get(name)
         if tensor := self._script.inputs.get(name):  # it is among the parts only if written to
             before = unwritten(tensor, old or new or Part())
@@ -111,22 +109,22 @@ class Results:
         if new is None or (old.dtype is None) != (new.dtype is None):
             was_tensor = old.dtype is not None
             probe = f"torch.is_tensor({name})"
-            return Difference("behaviour", aspect, str(was_tensor), "anything else", probe)
+            return Evidence("behaviour", aspect, str(was_tensor), "anything else", probe)
         if old.dtype != new.dtype:
-            return Difference("behaviour", "dtype", f"{old.dtype}", f"{new.dtype}", f"{name}.dtype")
+            return Evidence("behaviour", "dtype", f"{old.dtype}", f"{new.dtype}", f"{name}.dtype")
         if old.shape != new.shape:
             probe = f"tuple({name}.shape)"
-            return Difference("behaviour", "shape", str(old.shape), str(new.shape), probe)
+            return Evidence("behaviour", "shape", str(old.shape), str(new.shape), probe)
         if old.text and new.text and old.text != new.text:
-            return Difference("behaviour", aspect, old.text, new.text, f"repr({name})")
+            return Evidence("behaviour", aspect, old.text, new.text, f"repr({name})")
         if found := self._of_numbers(aspect, name, old, new):
             return found
         if _layout(old) != _layout(new):
             probe = f"torch.as_tensor({name}).stride()"
-            return Difference("behaviour", "strides", str(old.strides), str(new.strides), probe)
+            return Evidence("behaviour", "strides", str(old.strides), str(new.strides), probe)
         return None
 
-    def _of_numbers(self, aspect: str, name: str, old: Part, new: Part) -> Difference | None:
+    def _of_numbers(self, aspect: str, name: str, old: Part, new: Part) -> Evidence | None:
         flat = f"{name}.flatten()"
         if old.dtype and "complex" in old.dtype:
             flat = f"torch.view_as_real(torch.as_tensor({name}).resolve_conj()).flatten()"
@@ -143,9 +141,7 @@ class Results:
             probe = f"{probe}.item()" if old.dtype else name
             gap = abs(before[k] - after[k])
             margin = gap / 2 if math.isfinite(gap) else 1e-2 * max(old.largest, 1)
-            found = Difference(
-                "behaviour", aspect, str(before[k]), str(after[k]), probe, "", margin
-            )
+            found = Evidence("behaviour", aspect, str(before[k]), str(after[k]), probe, "", margin)
             was, now = (np.isfinite([*each.head, *each.sums]) for each in (old, new))
             symptom = "finite values" if np.array_equal(was, now) else "NaN or infinity"
             return replace(found, symptom=symptom, size=_size(old, new))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from torchconform.gate.replay.outcome import Outcome
+from torchconform.gate.replay.observing import Replayed
 from torchconform.gate.replay.script import Script
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import DEVICE, Case, Constant, Input, Step, leaves, mapped
@@ -17,7 +17,7 @@ from torchconform.spec.bench import Bench
 _MOST_CELLS = 2**16  # the model is written to be read, not to be fast
 
 
-def conforms(bench: Bench, script: Script, old: Outcome) -> bool | None:
+def conforms(bench: Bench, script: Script, old: Replayed) -> bool | None:
     """None if the model has no say. `old` shapes the case, so both builds get the same one."""
     operations()
     spelling = _spelling(script)
@@ -44,7 +44,7 @@ def _spelling(script: Script) -> str | None:
     return next((each for each in candidates if each in BY_SPELLING), None)
 
 
-def _fits(script: Script, old: Outcome) -> bool:
+def _fits(script: Script, old: Replayed) -> bool:
     arguments = (script.args, script.kwargs)
     if script.call.autocast or any(each != DEVICE for each in leaves(arguments, Constant)):
         return False
@@ -58,7 +58,7 @@ def _fits(script: Script, old: Outcome) -> bool:
     return cells <= _MOST_CELLS
 
 
-def _case(spelling: str, script: Script, old: Outcome) -> Case:
+def _case(spelling: str, script: Script, old: Replayed) -> Case:
     def operand(value: Any) -> Any:
         is_copied = isinstance(value, Input) and value in script.copied
         return Step("Tensor.clone", (value,)) if is_copied else value

@@ -8,8 +8,8 @@ import msgspec
 from msgspec.structs import replace
 
 from torchconform.base.text import one_line
-from torchconform.gate.replay.differences import Difference, of_warnings
-from torchconform.gate.replay.outcome import Warnings
+from torchconform.gate.replay.differences import Evidence, of_warnings
+from torchconform.gate.replay.observing import Warnings
 from torchconform.gate.replay.reproducer import standalone
 from torchconform.gate.replay.script import is_identifier
 from torchconform.gate.section import change
@@ -75,7 +75,7 @@ def changes(
     for name, use in uses(workload).items():
         before, after = old[name], new[name]
         if before.found and not after.found:
-            gone = Difference("regression", "name", "is there", "is gone", cause="result to gone")
+            gone = Evidence("regression", "name", "is there", "is gone", cause="result to gone")
             found = _change(name, gone, "the name is gone", use.sites)
             # A library may ask for torch's version first.
             yield replace(found, library=use.library, potential=bool(use.library))
@@ -94,7 +94,7 @@ def _keywords(name: str, use: Use, new: Found) -> Iterator[Change]:
                 x.outcome == "returned" for x in use.calls
             ):
                 probe = f"{keyword!r} in inspect.signature(found).parameters"
-                gone = Difference("regression", "parameter", "True", "False", probe, keyword)
+                gone = Evidence("regression", "parameter", "True", "False", probe, keyword)
                 made = _change(name, gone, f"the parameter `{keyword}` is gone", sites)
                 yield replace(made, old="takes it", new="refuses it")
 
@@ -113,7 +113,7 @@ def _defaults(name: str, use: Use, old: Found, new: Found) -> Iterator[Change]:
         cause = f"{parameter} {before} {after}"
         yield _change(
             name,
-            Difference("behaviour", "default", before, after, probe, cause),
+            Evidence("behaviour", "default", before, after, probe, cause),
             f"the default of `{parameter}` goes from {before} to {after}",
             [site for sites in relying for site in sites] or use.sites,
         )
@@ -127,7 +127,7 @@ def _are_equal(old: str, new: str) -> bool:
         return old == new
 
 
-def _change(name: str, difference: Difference, message: str, sites: list[str]) -> Change:
+def _change(name: str, difference: Evidence, message: str, sites: list[str]) -> Change:
     return change(
         name,
         difference.kind,

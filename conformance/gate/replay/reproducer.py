@@ -7,7 +7,7 @@ from functools import cache
 from importlib import resources
 
 from torchconform.base.text import one_line
-from torchconform.gate.replay.differences import Difference
+from torchconform.gate.replay.differences import Evidence
 from torchconform.gate.replay.script import Script
 from torchconform.reference.core.case import Input
 from torchconform.reference.core.shapes import dense_strides
@@ -55,7 +55,7 @@ def call_text(script: Script) -> str:
     return "\n".join(one[:400] for one in f"{_setup(script)}\n{script.step}".splitlines())
 
 
-def of_call(script: Script, difference: Difference, about: str) -> str:
+def of_call(script: Script, difference: Evidence, about: str) -> str:
     code = script.step
     if difference.probe == "stream":
         code += "\nstream = next_draw()"
@@ -70,7 +70,7 @@ def of_call(script: Script, difference: Difference, about: str) -> str:
     return standalone(setup, code, difference, about)
 
 
-def standalone(setup: str, code: str, difference: Difference, about: str) -> str:
+def standalone(setup: str, code: str, difference: Evidence, about: str) -> str:
     """It exits 0 where the old build's behaviour is, or the new one's if that is a fix."""
     body = f"{setup}\n{_check(code, difference)}".strip()
     for name, source in reversed(_helpers().items()):
@@ -82,7 +82,7 @@ def standalone(setup: str, code: str, difference: Difference, about: str) -> str
     return "\n".join([*comments, "", *imports, "", body, ""])
 
 
-def _check(code: str, difference: Difference) -> str:
+def _check(code: str, difference: Evidence) -> str:
     is_fix, indented = difference.kind == "fix", textwrap.indent(code, "    ")
     if difference.aspect == "warning":
         words = difference.new.partition(": ")[2][:60]

@@ -54,7 +54,7 @@ class ReplayedWorkload:
             incidents += (f"replaying {call.name}{where}: {text}" for text in compared.incidents)
             if compared.reason:
                 skipped[call.name, compared.reason] += call.sites
-            elif any(trial.conforms is not None for trial in each.trials):
+            elif any(variant.conforms is not None for variant in each.variants):
                 use.modelled += 1
             else:
                 use.compared += 1
@@ -74,7 +74,7 @@ class ReplayedWorkload:
         own += [each for each in internal if not _is_told(each, own)]
         return Comparison(
             changes=merged([*own, *self._unseen(use, coarse)]),
-            cases=sum(len(each.trials) for each in before.calls),
+            cases=sum(len(each.variants) for each in before.calls),
             rounding=[_rounding(op, each) for op, each in rounded.items()],
             workload=use,
             incomplete=[one_line(text) for text in dict.fromkeys(incidents)],

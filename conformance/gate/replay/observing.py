@@ -50,7 +50,7 @@ class Error(msgspec.Struct):
         return f"{self.type}{' in backward' * (self.stage == 'backward')}: {said}"
 
 
-class Outcome(msgspec.Struct, omit_defaults=True):
+class Replayed(msgspec.Struct, omit_defaults=True):
     parts: dict[str, Part] = {}  # by the expression that gives each
     error: Error | None = None
     warnings: Warnings = ()
@@ -71,7 +71,7 @@ class Outcome(msgspec.Struct, omit_defaults=True):
         return all(map(math.isfinite, numbers))
 
 
-def observe(bench: Bench, script: Script, soil: bool = False) -> Outcome:
+def observe(bench: Bench, script: Script, soil: bool = False) -> Replayed:
     inputs = {name: spec_of(tensor) for name, tensor in script.inputs.items()}
     code = {"names": script.names, "setup": script.setup, "step": script.step}
     try:
@@ -84,20 +84,20 @@ def observe(bench: Bench, script: Script, soil: bool = False) -> Outcome:
             **code,
         )
     except (Died, TaskFailed) as death:
-        return Outcome(error=Error(getattr(death, "kind", "crash"), str(death), died=True))
+        return Replayed(error=Error(getattr(death, "kind", "crash"), str(death), died=True))
     if "refused" in reply:
         raise NotReplayable(reply["refused"])
     if reply.get("error", {}).get("poisoned"):
         bench.worker.discard()
     parts = reply.pop("parts", {})
-    outcome = msgspec.convert(reply, Outcome)
+    outcome = msgspec.convert(reply, Replayed)
     outcome.drew |= "torch.Generator" in script.names
     with_values = not _NO_VALUES.search(script.call.name)
     outcome.parts = {name: _condensed(part, with_values) for name, part in parts.items()}
     return outcome
 
 
-def observe_confirmed(bench: Bench, script: Script, incidents: list[str]) -> Outcome:
+def observe_confirmed(bench: Bench, script: Script, incidents: list[str]) -> Replayed:
     """A death counts only if it repeats in a fresh worker: an earlier call may have caused it."""
     first = observe(bench, script)
     if not first.died:
