@@ -20,6 +20,7 @@ from statistics import median
 from torchconform.builds.interpreters import find_python
 from torchconform.builds.remote import Died, TaskFailed, Worker
 from torchconform.checks import catalogue
+from torchconform.registry import built_in
 from torchconform.reports.results import Selection
 from torchconform.search import eager
 from torchconform.spec.bench import Bench
@@ -62,9 +63,11 @@ class Planter:
 def score(planter: Planter, name: str, op: str, selection: Selection) -> tuple[float, str] | None:
     """The seconds to the first finding, and what was found."""
     planter.plant(name)
-    for check in catalogue.select([op]):
+    for check in catalogue.select(built_in(), [op]):
         started = time.monotonic()
-        run = TimedSearch(check.operation, check.family, Bench(planter.worker, selection))
+        run = TimedSearch(
+            check.operation, check.family, Bench(planter.worker, selection, built_in())
+        )
         new = [finding for finding in run.run().findings if not finding.known]
         for finding in new:
             if planter.fails(finding.script, name) and not planter.fails(finding.script, ""):

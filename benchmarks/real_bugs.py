@@ -14,7 +14,7 @@ from pathlib import Path
 from torchconform.builds.interpreters import find_python
 from torchconform.builds.remote import Died, TaskFailed, Worker
 from torchconform.checks import catalogue
-from torchconform.registry import divergences
+from torchconform.registry import built_in
 from torchconform.reports.results import Finding, Selection
 from torchconform.spec.bench import Bench
 
@@ -47,11 +47,14 @@ def main() -> None:
     parser.add_argument("--environments", type=Path, default=Path())
     given = parser.parse_args()
     selection = Selection(profile=given.profile, seed=given.seed, pinned=False)
-    checks, ops = catalogue.checks(), {known.id: known.op for known in divergences()}
+    checks, ops = (
+        catalogue.checks(built_in()),
+        {known.id: known.op for known in built_in().divergences},
+    )
     counts = []
     for release, names in bugs_by_release(given.ids).items():
         with Worker(find_python(str(given.environments / release))) as worker:
-            bench = Bench(worker, selection)
+            bench = Bench(worker, selection, built_in())
             reports = {op: checks[op].run(bench) for op in dict.fromkeys(map(ops.get, names))}
             for name in names:
                 own = [each for each in reports[ops[name]].findings if each.divergence == name]

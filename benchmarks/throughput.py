@@ -14,7 +14,7 @@ import time
 
 from torchconform.builds.interpreters import find_python
 from torchconform.builds.remote import Worker
-from torchconform.registry import operations
+from torchconform.registry import built_in
 from torchconform.reports.results import Selection
 from torchconform.search.cases import cases_for
 from torchconform.search.eager import Search, fingerprint
@@ -66,13 +66,15 @@ def main() -> None:
     selection = Selection(scale=given.scale, pinned=False)
     cases, seconds, bare = 0, 0.0, 0.0
     with Worker(find_python(given.torch)) as worker:
-        Search(operations()["mul"], "", Bench(worker, Selection(scale=0.05))).run()  # start-up
+        Search(
+            built_in().operations["mul"], "", Bench(worker, Selection(scale=0.05), built_in())
+        ).run()  # start-up
         for op in given.ops:
-            operation = operations()[op]
+            operation = built_in().operations[op]
             distinct = len({fingerprint(each.case) for each in cases_for(operation, selection)})
             bare += bare_seconds()
             before = clocks(worker)
-            Search(operation, "", Bench(worker, selection)).run()
+            Search(operation, "", Bench(worker, selection, built_in())).run()
             judge, torch = (now - then for now, then in zip(clocks(worker), before))
             if torch < 0:
                 raise SystemExit(f"{op} cost a fresh worker, whose time cannot be told")

@@ -19,6 +19,7 @@ from torchconform.builds.interpreters import find_python
 from torchconform.builds.remote import Worker
 from torchconform.gate import workload
 from torchconform.gate.replay.section import ReplayedWorkload
+from torchconform.registry import built_in
 from torchconform.reports.results import Change, Selection
 from torchconform.spec.bench import Bench
 
@@ -61,7 +62,7 @@ def main() -> None:
         @cache
         def bench(release: str) -> Bench:
             python = find_python(str(environments / release))
-            return Bench(stack.enter_context(Worker(python)), Selection())
+            return Bench(stack.enter_context(Worker(python)), Selection(), built_in())
 
         for entry in entries:
             old, new = entry["before"][-1], entry["after"][0]

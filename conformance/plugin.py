@@ -8,7 +8,6 @@ import msgspec
 import pytest
 from rich.console import Console
 
-from torchconform import registry
 from torchconform.base.errors import EXIT_STATUS, UserError
 from torchconform.base.files import Unwritable
 from torchconform.builds.interpreters import find_python
@@ -37,9 +36,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def _settings(config: pytest.Config) -> Settings:
     if given := config.getoption("conform_settings"):
-        settings = msgspec.json.decode(given, type=Settings)
-        registry.load(settings.selection.declare)
-        return settings
+        return msgspec.json.decode(given, type=Settings)
     words: list[str] = []
     for option in OPTIONS:
         value = config.getoption(f"conform_{option.name}") or []
@@ -48,7 +45,7 @@ def _settings(config: pytest.Config) -> Settings:
         command = click.Command("", params=[*OPTIONS])
         with command.make_context("", words, default_map=configuration.defaults(OPTIONS)) as given:
             settings = Settings.of(**given.params)
-        shards.checks_of(settings.selection)
+        shards.checks_of(settings)
     except (click.UsageError, UserError) as error:
         raise pytest.UsageError(str(error)) from None
     return settings
@@ -62,7 +59,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "conformance_check" in metafunc.fixturenames:
-        checks = shards.checks_of(metafunc.config.stash[SETTINGS].selection)
+        checks = shards.checks_of(metafunc.config.stash[SETTINGS])
         metafunc.parametrize("conformance_check", checks, ids=[check.name for check in checks])
 
 
@@ -83,7 +80,7 @@ def conformance_bench(pytestconfig: pytest.Config) -> Iterator[Bench | UserError
         yield error
         return
     with worker:
-        yield Bench(worker, selection)
+        yield Bench(worker, selection, settings.registry)
 
 
 def _slot(config: pytest.Config) -> int:

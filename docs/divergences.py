@@ -12,7 +12,7 @@ from torchconform.reference.core.parse import parse
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.source import literal
 from torchconform.reference.core.tensor import Tensor
-from torchconform.registry import divergences, families
+from torchconform.registry import built_in
 from torchconform.scripts.cases import case_lines
 from torchconform.spec.divergence import Divergence
 
@@ -42,8 +42,10 @@ _MOST_SHOWN = 12  # elements
 
 
 def page() -> str:
-    family_of = {operation.name: name for name, each in families().items() for operation in each}
-    ordered = sorted(divergences(), key=lambda known: (family_of[known.op], known.id))
+    family_of = {
+        operation.name: name for name, each in built_in().families.items() for operation in each
+    }
+    ordered = sorted(built_in().divergences, key=lambda known: (family_of[known.op], known.id))
     blocks = [_INTRODUCTION.format(count=len(ordered)).rstrip()]
     for family, entries in groupby(ordered, lambda known: family_of[known.op]):
         blocks += [f"## {family}", *(block for known in entries for block in _entry(known))]

@@ -7,6 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 from torchconform.checks import catalogue
+from torchconform.registry import built_in
 from torchconform.spec.check import Check
 from torchconform.spec.rule import Rule
 
@@ -26,7 +27,7 @@ _USUAL_FROM = 20  # operations
 
 
 def page() -> str:
-    checks = sorted(catalogue.checks().values(), key=lambda check: check.family)
+    checks = sorted(catalogue.checks(built_in()).values(), key=lambda check: check.family)
     said: dict[str, Counter[str]] = defaultdict(Counter)
     for rule in (rule for check in checks for rule in check.rules):
         said[_name(rule)][_sentence(rule)] += 1

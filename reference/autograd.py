@@ -11,7 +11,7 @@ from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.formats import PRESERVE
 from torchconform.reference.core.outcomes import may_refuse_if, require, unspecified_if
 from torchconform.reference.core.program import Node, Program
-from torchconform.reference.core.semantics import BY_SPELLING, is_in_place, models
+from torchconform.reference.core.semantics import is_in_place, models
 from torchconform.reference.core.shapes import dense_strides
 from torchconform.reference.core.source import BACKWARD_TWICE
 from torchconform.reference.core.tensor import Tensor, new
@@ -95,7 +95,7 @@ def backward_twice(
 
 def _needed(node: Node) -> list[Tensor]:
     """The tensors that a step's derivative is plainly made of."""
-    match BY_SPELLING[node.call.function].op:
+    match node.call.model.op:
         case "exp":
             return [node.results[0]]
         case "sin" | "square":

@@ -1,5 +1,6 @@
 """Conversions to another dtype or device: the tensor itself if nothing changes, else a copy."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -78,14 +79,15 @@ def _evident_format(input: Tensor) -> Constant | None:
     return None
 
 
-def _model_shorthand(name: str, dtype: DType) -> None:
+def _shorthand(name: str, dtype: DType) -> Callable[..., Tensor]:
     @models(f"Tensor.{name}", op=name)
     def shorthand(input: Tensor, *, memory_format: Constant = PRESERVE) -> Tensor:
         return _to(input, dtype=dtype, memory_format=memory_format)
 
+    return shorthand
 
-for _name, _dtype in SHORTHANDS.items():
-    _model_shorthand(_name, _dtype)
+
+shorthands = [_shorthand(name, dtype) for name, dtype in SHORTHANDS.items()]
 
 
 @models("Tensor.type", op="type")

@@ -2,13 +2,11 @@ import pytest
 
 from torchconform.reference.core.parse import parse
 from torchconform.reference.core.program import Program
-from torchconform.registry import operations
 
 
 @pytest.fixture(scope="session")
 def evaluate():
     """Runs a case's text on the model, and gives the last step's result."""
-    operations()
 
     def run(text):
         program = Program()

@@ -7,7 +7,7 @@ import pytest
 
 from torchconform.builds.remote import Worker
 from torchconform.reference.core.parse import parse
-from torchconform.registry import divergences, operations
+from torchconform.registry import built_in
 from torchconform.reports.results import Selection
 from torchconform.search.batching import AT_ONCE, Batcher
 from torchconform.spec.bench import Bench
@@ -19,9 +19,8 @@ PID = "from os import getpid as outcome"
 def bench(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("faults")))
     monkeypatch.setenv("BROKEN", "abort")  # on a cat of one tensor
-    operations()
     with Worker(sys.executable, preload=["broken"]) as worker:
-        yield Bench(worker, Selection())
+        yield Bench(worker, Selection(), built_in())
 
 
 def test_a_crash_or_an_error_belongs_to_its_own_case(bench):
@@ -42,7 +41,9 @@ def test_a_crash_or_an_error_belongs_to_its_own_case(bench):
 
 
 def test_no_case_follows_one_that_is_known_to_damage_memory_in_its_worker(bench):
-    known = next(each for each in divergences() if each.corrupts and each.applies_to(bench))
+    known = next(
+        each for each in built_in().divergences if each.corrupts and each.applies_to(bench)
+    )
     batcher, pids = Batcher(bench), []
     for text in ("counting(2).neg()", "counting(2).neg()", known.reproducer):
         batcher.observe(parse(text))

@@ -12,7 +12,7 @@ from torchconform.gate.modelled.section import ModelledOperation
 from torchconform.judge.compiled.plan import Plan
 from torchconform.judge.compiled.prediction import predict
 from torchconform.reference.core.parse import parse
-from torchconform.registry import divergences, operations
+from torchconform.registry import built_in
 from torchconform.reports.results import Selection
 from torchconform.search.batching import Batcher
 from torchconform.search.trial import attempt, ruled
@@ -25,7 +25,6 @@ ASKED = Selection(mode="aot_eager", profile="quick")
 def miscompiling(tmp_path_factory):
     choice = tmp_path_factory.mktemp("fault") / "name"
     choice.touch()
-    operations()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(Path(__file__).with_name("faults")))
         patch.setenv("FAULT", str(choice))
@@ -34,7 +33,7 @@ def miscompiling(tmp_path_factory):
     def choose(fault):
         choice.write_text(fault)
         worker.discard()
-        return Bench(worker, ASKED)
+        return Bench(worker, ASKED, built_in())
 
     with worker:
         yield choose
@@ -56,7 +55,7 @@ def test_sharing_mutation_and_a_fall_back_are_seen(miscompiling, fault, outcome,
 
 def test_a_finding_has_a_reproducer_that_tells_broken_from_sound(miscompiling):
     bench = miscompiling("value")
-    found = catalogue.checks()["neg"].run(bench).findings
+    found = catalogue.checks(built_in())["neg"].run(bench).findings
     wrong = next(each for each in found if (each.rule, each.known) == ("neg.values", False))
     with pytest.raises(TaskFailed, match="AssertionError"):
         bench.worker.ask("scripts.run", 60, source=wrong.script)
@@ -64,7 +63,7 @@ def test_a_finding_has_a_reproducer_that_tells_broken_from_sound(miscompiling):
 
 
 def test_the_gate_sees_a_regression_of_the_compiler(miscompiling):
-    section = ModelledOperation(operations()["neg"])
+    section = ModelledOperation(built_in().operations["neg"])
     measured = section.measure(miscompiling(""))
     changes = section.compare(measured, miscompiling("value"), None).changes
     assert {change.kind for change in changes} == {"regression"}
@@ -72,9 +71,8 @@ def test_the_gate_sees_a_regression_of_the_compiler(miscompiling):
 
 
 def test_what_inductor_compiles_only_in_pieces_is_unsupported():
-    operations()
     with Worker(sys.executable, mode="inductor") as worker:
-        bench = Bench(worker, Selection(mode="inductor"))
+        bench = Bench(worker, Selection(mode="inductor"), built_in())
         if not bench.is_among("<2.14"):
             pytest.skip("later releases compile this in one graph")
         assert (
@@ -89,10 +87,11 @@ def test_a_compiler_that_is_switched_off_is_no_pass(monkeypatch):
 
 
 def test_each_known_bug_of_the_compiler_matches_its_own_reproducer():
-    operations()
     with Worker(sys.executable, mode="inductor") as worker:
-        bench = Bench(worker, Selection(mode="inductor"))
-        present = [each for each in divergences() if each.compiled and each.applies_to(bench)]
+        bench = Bench(worker, Selection(mode="inductor"), built_in())
+        present = [
+            each for each in built_in().divergences if each.compiled and each.applies_to(bench)
+        ]
         cases = [parse(each.reproducer) for each in present]
         observed = zip(cases, Batcher(bench).observe_each(cases))
         failures = [ruled(bench, case, seen).failure for case, seen in observed]
@@ -117,5 +116,4 @@ def test_only_what_no_step_reads_is_returned_and_layouts_stay_outside():
     ],
 )
 def test_a_program_that_builds_on_an_open_choice_is_not_judged(text, judged):
-    operations()
     assert bool(predict(parse(text), "cpu")) == judged

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from torchconform.reference.core.parse import parse
-from torchconform.registry import divergences, operations
+from torchconform.registry import built_in
 from torchconform.reports.results import Selection
 from torchconform.search.crash_budget import CrashBudget
 from torchconform.spec.bench import Bench
@@ -15,8 +15,9 @@ POISONED = SimpleNamespace(poisoned=True)
 
 @pytest.fixture
 def bench():
-    operations()
-    return Bench(SimpleNamespace(build=SimpleNamespace(torch="2.13.0", settings={})), Selection())
+    return Bench(
+        SimpleNamespace(build=SimpleNamespace(torch="2.13.0", settings={})), Selection(), built_in()
+    )
 
 
 def test_what_two_unexplained_faults_have_in_common_is_left_out(bench):
@@ -31,7 +32,9 @@ def test_what_two_unexplained_faults_have_in_common_is_left_out(bench):
 
 def test_a_known_fault_is_tried_twice_and_never_cuts_the_operation_short(bench):
     budget = CrashBudget(bench)
-    case = parse(next(d for d in divergences() if d.corrupts and d.applies_to(bench)).reproducer)
+    case = parse(
+        next(d for d in built_in().divergences if d.corrupts and d.applies_to(bench)).reproducer
+    )
     afforded = []
     for _ in range(40):
         afforded.append(budget.affords(case))

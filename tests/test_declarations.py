@@ -6,9 +6,8 @@ import pytest
 
 from torchconform.builds.remote import Worker
 from torchconform.reference.core.parse import parse
-from torchconform.reference.core.semantics import BY_SPELLING
 from torchconform.reference.core.source import step_lines
-from torchconform.registry import divergences, operations
+from torchconform.registry import built_in
 from torchconform.reports.results import Selection
 from torchconform.search.hardware import survey
 from torchconform.search.trial import attempt
@@ -18,17 +17,17 @@ from torchconform.spec.bench import Bench
 @pytest.fixture(scope="module")
 def bench():
     with Worker(sys.executable) as worker:
-        yield Bench(worker, Selection())
+        yield Bench(worker, Selection(), built_in())
 
 
 def test_every_model_is_declared():
-    declared = set(operations())
-    assert {model.op for model in BY_SPELLING.values()} <= declared
+    declared = set(built_in().operations)
+    assert {model.op for model in built_in().models.values()} <= declared
 
 
 def test_the_witnesses_exercise_every_rule(bench):
     unwitnessed = []
-    for name, operation in operations().items():
+    for name, operation in built_in().operations.items():
         rulings = [attempt(bench, case, 60).ruling for case in operation.witnesses]
         judged = {pair for ruling in rulings for pair in ruling.judged}
         unwitnessed += [
@@ -41,10 +40,12 @@ def test_the_witnesses_exercise_every_rule(bench):
 
 
 def test_every_divergence_names_real_rules_and_matches_its_own_reproducer(bench):
-    rules = {rule.id for operation in operations().values() for rule in operation.rules.values()}
-    assert len({known.id for known in divergences()}) == len(divergences())
+    rules = {
+        rule.id for operation in built_in().operations.values() for rule in operation.rules.values()
+    }
+    assert len({known.id for known in built_in().divergences}) == len(built_in().divergences)
     survey(bench)
-    for known in divergences():
+    for known in built_in().divergences:
         assert set(known.rules) <= rules, known.id
         case = parse(known.reproducer)
         assert step_lines(case), known.id

@@ -15,7 +15,7 @@ from torchconform.checks import catalogue
 from torchconform.judge.observation import Error, Observation, Snapshot
 from torchconform.judge.ruling import judge
 from torchconform.reference.core.parse import parse
-from torchconform.registry import divergences, operations
+from torchconform.registry import built_in
 from torchconform.reports.results import Selection
 from torchconform.scripts.writer import script
 from torchconform.search import eager
@@ -47,7 +47,7 @@ def toy(monkeypatch):
         for name, value in switches.items():
             monkeypatch.setenv(f"TOY_{name.upper()}", value)
         workers.append(Worker(sys.executable, TOY.device, TOY.preload))
-        return Bench(workers[-1], TOY, absent=set())
+        return Bench(workers[-1], TOY, built_in(), absent=set())
 
     yield start
     for worker in workers:
@@ -57,11 +57,11 @@ def toy(monkeypatch):
 @pytest.fixture(scope="module")
 def meta():
     with Worker(sys.executable, "meta") as worker:
-        yield Bench(worker, META)
+        yield Bench(worker, META, built_in())
 
 
 def run(bench, *ops):
-    checks = catalogue.select(ops)
+    checks = catalogue.select(built_in(), ops)
     return conclude(bench.selection, checks, {check.name: check.run(bench) for check in checks})
 
 
@@ -74,7 +74,7 @@ def new_findings(results):
 
 
 def known(id):
-    return next(each for each in divergences() if each.id == id)
+    return next(each for each in built_in().divergences if each.id == id)
 
 
 @needs_python_backends
@@ -133,34 +133,31 @@ def test_a_missing_dtype_is_unsupported_and_never_passed(toy):
 
 
 @needs_python_backends
-def test_a_divergence_that_a_device_does_not_share_excuses_nothing_there(toy, monkeypatch):
+def test_a_divergence_that_a_device_does_not_share_excuses_nothing_there(toy):
     bench, shared = toy(), known("cat-empty-ignores-dim")
     fixed = replace(known("roll-empty-ignores-dim"), reproducer="counting(2).roll(1)")
-    monkeypatch.setattr("torchconform.search.hardware.divergences", lambda: [shared, fixed])
+    bench.registry = replace(built_in(), divergences=(shared, fixed))
     bench.absent = None
     survey(bench)
     assert (shared.applies_to(bench), fixed.applies_to(bench)) == (True, False)
 
 
-def test_a_divergence_of_some_cpus_applies_only_where_it_shows(monkeypatch):
+def test_a_divergence_of_some_cpus_applies_only_where_it_shows():
     shown = replace(known("cat-empty-ignores-dim"), cpus="AVX-512")
     absent = replace(known("roll-empty-ignores-dim"), reproducer="counting(2).roll(1)")
     elsewhere = replace(absent, id="elsewhere", cpus="AVX-512")
     erratic = replace(elsewhere, id="erratic", erratic=True)
-    listed = [shown, absent, elsewhere, erratic]
-    monkeypatch.setattr("torchconform.search.hardware.divergences", lambda: listed)
-    operations()
+    registry = replace(built_in(), divergences=(shown, absent, elsewhere, erratic))
     with Worker(sys.executable) as worker:
-        survey(bench := Bench(worker, Selection()))
+        survey(bench := Bench(worker, Selection(), registry))
     assert bench.absent == {"elsewhere"}  # the other that passes is reported as stale
 
 
 def test_a_bug_in_a_cpu_kernel_excuses_only_what_the_cpu_computes():
     def bench(**settings):
         build = SimpleNamespace(torch="2.13.0", settings=settings)
-        return Bench(SimpleNamespace(build=build), Selection(device="cuda"))
+        return Bench(SimpleNamespace(build=build), Selection(device="cuda"), built_in())
 
-    operations()
     bug = known("copy-to-half-ignores-negative-bit")
     assert not bug.applies_to(bench(), parse("counting(2).to(torch.float16)"))
     assert bug.applies_to(bench(), parse("counting(2).to('cpu', torch.float16)"))
@@ -187,7 +184,7 @@ def test_a_run_that_judged_nothing_is_incomplete(meta):
 
 
 def test_each_divergence_of_meta_matches_its_own_reproducer(meta):
-    for each in divergences():
+    for each in built_in().divergences:
         if each.was_seen_on(meta) and each.applies_to(meta):
             failure = attempt(meta, parse(each.reproducer), 60).failure
             assert failure and failure.divergence is each, each.id
@@ -210,7 +207,6 @@ def test_each_divergence_of_meta_matches_its_own_reproducer(meta):
     ],
 )
 def test_only_a_deliberate_error_counts_as_a_refusal(text, outcome):
-    operations()
     seen = Observation([Snapshot(error=Error("RuntimeError", text, poisoned=True))])
     assert judge(parse("counting(2).gather(0, tensor([2]))"), seen, "cuda").outcome == outcome
 

@@ -7,7 +7,7 @@ import pytest
 from torchconform.builds.remote import Worker
 from torchconform.judge.observation import observe
 from torchconform.reference.core.parse import parse
-from torchconform.registry import operations
+from torchconform.registry import built_in
 from torchconform.reports.results import Selection
 from torchconform.search.trial import ruled
 from torchconform.spec.bench import Bench
@@ -17,9 +17,8 @@ JOIN = "torch.cat([tensor([2**30 + 2**22 + 1]), tensor([{}], dtype=torch.bfloat1
 
 @pytest.fixture(scope="module")
 def bench():
-    operations()
     with Worker(sys.executable) as worker:
-        yield Bench(worker, Selection())
+        yield Bench(worker, Selection(), built_in())
 
 
 def test_a_cast_that_rounds_twice_is_known_in_an_operation_that_does_not_list_it(bench):

@@ -9,6 +9,7 @@ import pytest
 
 from torchconform.builds.remote import Worker
 from torchconform.checks import catalogue
+from torchconform.registry import built_in
 from torchconform.reports.results import Selection
 from torchconform.search import crash_budget, eager
 from torchconform.spec.bench import Bench
@@ -25,7 +26,7 @@ def findings(monkeypatch):
         monkeypatch.setattr(eager, "SHRINK_SECONDS", 1.0)
         with Worker(sys.executable, preload=["broken"]) as worker:
             selection = Selection(profile=profile, scale=300 / PROFILES[profile].cases)
-            report = catalogue.checks()["cat"].run(Bench(worker, selection))
+            report = catalogue.checks(built_in())["cat"].run(Bench(worker, selection, built_in()))
         return [finding for finding in report.findings if not finding.known]
 
     return run

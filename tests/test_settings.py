@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from torchconform.cli.main import main
 from torchconform.custom import divergences
-from torchconform.registry import operations
+from torchconform.registry import built_in
 from torchconform.reports.results import Selection
 from torchconform.search.cases import cases_for
 from torchconform.strategies.core.features import features
@@ -93,7 +93,9 @@ def test_a_broken_file_of_another_tool_is_left_alone(project):
 
 def test_each_feature_of_a_case_can_be_named():
     cases = (
-        each.case for op in ("add", "cat") for each in cases_for(operations()[op], Selection())
+        each.case
+        for op in ("add", "cat")
+        for each in cases_for(built_in().operations[op], Selection())
     )
     met = {feature for case in cases for feature in features(case)}
     assert {each for each in met if not each.startswith("dtype:")} <= set(divergences.FEATURES)

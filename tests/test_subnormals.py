@@ -10,7 +10,7 @@ from torchconform.judge.mismatch import Mismatch
 from torchconform.judge.values import check_values
 from torchconform.reference.core.parse import parse
 from torchconform.reference.core.program import Program
-from torchconform.registry import divergences
+from torchconform.registry import built_in
 from torchconform.search.trial import _together
 
 DOT = "tensor({}, dtype=torch.bfloat16).dot(tensor({}, dtype=torch.bfloat16))"
@@ -25,7 +25,7 @@ def disagreement(text, answer):
 
 
 def is_excused(text, answer):
-    flushing = [known for known in divergences() if known.id.endswith("-subnormals")]
+    flushing = [known for known in built_in().divergences if known.id.endswith("-subnormals")]
     case, mismatch = disagreement(text, answer)
     return any(known.matches(f"{mismatch.op}.values", case, mismatch) for known in flushing)
 
@@ -54,6 +54,6 @@ def test_another_dtype_may_not_flush():
     [([0.0, np.nan, 16.0], True), ([0.0, np.nan, 0.0], False), ([0.0, np.nan, np.nan], False)],
 )
 def test_two_bugs_in_one_result_must_explain_every_wrong_element(answer, known):
-    present, rule = list(divergences()), SimpleNamespace(id="gelu.values")
+    present, rule = list(built_in().divergences), SimpleNamespace(id="gelu.values")
     case, mismatch = disagreement(GELU.format("[1e-38, inf, 16.0]"), answer)
     assert any(_together(present, rule, case, mismatch)) == known

@@ -20,9 +20,9 @@ from torchconform.reference.core.case import Case, Item, leaves
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
 from torchconform.reference.core.program import Program
-from torchconform.reference.core.semantics import BY_SPELLING, is_in_place, spelling_of
+from torchconform.reference.core.semantics import is_in_place, spelling_of
 from torchconform.reference.core.tensor import Tensor
-from torchconform.registry import divergences, operations
+from torchconform.registry import built_in
 from torchconform.spec.operation import Operation
 from torchconform.strategies.core.choices import Choices, Drawn, Structure
 from torchconform.strategies.core.forms import can_spell
@@ -54,7 +54,7 @@ def calls(name: str, dtype: Any = None, *, device: Any = "cpu") -> st.SearchStra
     `dtype` is a dtype or a list of them, and limits that of the first tensor.
     """
     spelling = _spelling(name)
-    operation = operations()[BY_SPELLING[spelling].op]
+    operation = built_in().operations[built_in().models[spelling].op]
     wanted = None if dtype is None else listed("dtype", dtype, checked_dtype)
     maker = _Maker(operation, spelling, wanted, checked_device(device))
     if operation.devices and maker.device_type not in operation.devices:
@@ -86,7 +86,7 @@ def _spelling(name: str) -> str:
     if not isinstance(name, str):
         raise InvalidArgument(f"name={name!r} must be a string, such as 'cat'")
     by_name: dict[str, str] = {}
-    for operation in operations().values():
+    for operation in built_in().operations.values():
         spellings = [each for each in operation.spellings if operation.strategy and "(" not in each]
         for spelling in spellings:
             by_name.setdefault(spelling.rpartition(".")[2], spelling)
@@ -157,7 +157,7 @@ class _Maker:
         return any(
             known.corrupts_in(case)
             or any(known.matches(rule, case, Mismatch("", kind, "", op=op)) for kind in _FATAL)
-            for known in divergences()
+            for known in built_in().divergences
             if (rule in known.rules or known.corrupts) and not known.compiled
             if not known.devices or self.device_type in known.devices
         )

@@ -8,7 +8,6 @@ from collections import Counter
 from typing import Any
 
 from torchconform.reference.core.case import Case, Constant, Input, Step, leaves, mapped, step
-from torchconform.reference.core.semantics import BY_SPELLING
 from torchconform.reference.core.source import literal
 from torchconform.scripts.cases import case_lines
 
@@ -45,7 +44,7 @@ def call_source(call: Step, device: str) -> str:
         if value in names:
             return Constant(names[value])
         source = _input(value, device)
-        if not BY_SPELLING[call.function].writes:  # it may be a view, which `detach_` refuses
+        if not call.model.writes:  # it may be a view, which `detach_` refuses
             source += f".detach().requires_grad_({value.requires_grad})"
         if uses[value] == 1:
             return Constant(source)

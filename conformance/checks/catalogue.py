@@ -1,20 +1,20 @@
 """Every check of the suite, and which of them a selection names."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from types import MappingProxyType
 
 from torchconform.base.errors import UserError
 from torchconform.base.text import unknown
 from torchconform.checks.examples.check import Counterexamples, WorkedExamples
 from torchconform.checks.mnist.smoke import SmokeTest
-from torchconform.reference.core.semantics import spellings_of
-from torchconform.registry import families, operations
 from torchconform.search.compiled import CompiledSearch
 from torchconform.search.eager import Search
 from torchconform.spec.bench import Bench
 from torchconform.spec.check import Check, Report
 from torchconform.spec.operation import Operation
+from torchconform.spec.registry import Registry
 from torchconform.spec.rule import Rule
 
 
@@ -36,29 +36,25 @@ class OperationCheck:
         return search(self.operation, self.family, bench).run()
 
 
-def checks() -> dict[str, Check]:
-    return _checks(tuple(operations()))
-
-
 @cache
-def _checks(names: tuple[str, ...]) -> dict[str, Check]:
-    """`names` are those of the operations, which grow when a user's own are loaded."""
+def checks(registry: Registry) -> Mapping[str, Check]:
     found: list[Check] = [
         OperationCheck(operation, family)
-        for family, members in families().items()
+        for family, members in registry.families.items()
         for operation in members
     ]
     fixed: list[Check] = [SmokeTest(), WorkedExamples(), Counterexamples()]
-    for name in (check.name for check in fixed if check.name in names):
-        raise UserError(f"{operations()[name].docs}: the name {name} is taken; rename the model")
-    return {check.name: check for check in [fixed[0], *found, *fixed[1:]]}
+    for own in filter(None, (registry.operations.get(check.name) for check in fixed)):
+        raise UserError(f"{own.docs}: the name {own.name} is taken; rename the model")
+    return MappingProxyType({check.name: check for check in [fixed[0], *found, *fixed[1:]]})
 
 
-def select(names: Sequence[str]) -> list[Check]:
+def select(registry: Registry, names: Sequence[str]) -> list[Check]:
     """The checks with these names, or with these spellings (`clip`, `add_`). None means all."""
     by_name: dict[str, list[Check]] = {}
-    for check in checks().values():
-        spelled = (spelling.rpartition(".")[2] for spelling in spellings_of(check.name))
+    for check in checks(registry).values():
+        spellings = check.operation.spellings if isinstance(check, OperationCheck) else ()
+        spelled = (spelling.rpartition(".")[2] for spelling in spellings)
         for name in {check.name, *spelled, *(rule.op for rule in check.rules if rule.op)}:
             by_name.setdefault(name, []).append(check)
     wanted = []
@@ -66,4 +62,4 @@ def select(names: Sequence[str]) -> list[Check]:
         if (plain := name if name in by_name else name.rpartition(".")[2]) not in by_name:
             raise UserError(unknown("operation", plain, by_name))
         wanted += by_name[plain]
-    return [check for check in checks().values() if check in wanted or not names]
+    return [check for check in checks(registry).values() if check in wanted or not names]

@@ -15,13 +15,14 @@ from torchconform.reference.core.outcomes import Terms
 from torchconform.reference.core.parse import parse
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.tensor import Tensor
-from torchconform.registry import divergences, operations
 from torchconform.spec.check import Check
+from torchconform.spec.operation import Operation
+from torchconform.spec.registry import Registry
 
 
-def overview() -> str:
+def overview(registry: Registry) -> str:
     families = defaultdict(list)
-    for check in catalogue.checks().values():
+    for check in catalogue.checks(registry).values():
         families[check.family].append(check.name)
     width = max(map(len, families)) + 2
     lines = [
@@ -30,21 +31,23 @@ def overview() -> str:
         )
         for family, names in families.items()
     ]
-    rules = sum(len(check.rules) for check in catalogue.checks().values())
+    rules = sum(len(check.rules) for check in catalogue.checks(registry).values())
     return "\n".join([*lines, "", f"{rules} rules. `torchconform explain NAME` shows one entry."])
 
 
-def entry(name: str) -> str:
-    return "\n\n".join(_entry(check) for check in catalogue.select([name]))
+def entry(registry: Registry, name: str) -> str:
+    return "\n\n".join(_entry(registry, check) for check in catalogue.select(registry, [name]))
 
 
-def _entry(check: Check) -> str:
+def _entry(registry: Registry, check: Check) -> str:
     ids = {rule.id for rule in check.rules}
-    operation = operations().get(check.name)
+    operation = registry.operations.get(check.name)
     sections = {
         "Spellings": operation.spellings if operation else [],
         "Rules": [_item(rule.id + _scope(rule.releases), rule.statement) for rule in check.rules],
-        "Examples (`counting` makes a tensor of 0, 1, 2, ...)": list(_examples(check.name)),
+        "Examples (`counting` makes a tensor of 0, 1, 2, ...)": list(
+            _examples(check.name, operation)
+        ),
         "Misconceptions": [
             _item(f"Not so: {each.belief}", each.truth) + "\n" + indent(each.counterexample, "    ")
             for each in MISCONCEPTIONS
@@ -52,7 +55,7 @@ def _entry(check: Check) -> str:
         ],
         "Known divergences": [
             _item(each.id + _scope(each.releases), f"{each.summary} {each.upstream or ''}")
-            for each in divergences()
+            for each in registry.divergences
             if ids.intersection(each.rules)
         ],
         "Documentation": list(dict.fromkeys(rule.docs for rule in check.rules)),
@@ -73,12 +76,11 @@ def _item(heading: str, text: str) -> str:
     return f"{heading}\n{indent(fill(text, 94, break_on_hyphens=False), '  ')}"
 
 
-def _examples(name: str) -> Iterator[str]:
-    if name in operations():
-        operation = operations()[name]
+def _examples(name: str, operation: Operation | None) -> Iterator[str]:
+    if operation:
         program = Program(Terms("cuda" if operation.devices else "cpu"))
         text = dedent(operation.example).strip()
-        result = [program.run(step) for step in parse(text).steps][-1]
+        result = [program.run(step) for step in parse(text, operation.own).steps][-1]
         yield f"{text}\n  gives {mapped(result, _shown)}"
     for example in (each for each in EXAMPLES if each.op == name):
         several = example.answer.answers if isinstance(example.answer, Each) else [example.answer]

@@ -2,8 +2,8 @@
 
 import click
 
-from torchconform import registry
 from torchconform.checks import explanations
+from torchconform.registry import load
 from torchconform.suite.options import OPTIONS
 
 
@@ -11,5 +11,5 @@ from torchconform.suite.options import OPTIONS
 @click.argument("name", required=False)
 def command(name: str | None, declare: tuple[str, ...]) -> None:
     """Show an operation's rules, examples, misconceptions and known divergences; or list all."""
-    registry.load(declare)
-    click.echo(explanations.entry(name) if name else explanations.overview())
+    registry = load(declare)
+    click.echo(explanations.entry(registry, name) if name else explanations.overview(registry))

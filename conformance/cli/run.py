@@ -7,7 +7,6 @@ import click
 
 from torchconform.base.errors import UserError
 from torchconform.builds.remote import DeviceMissing
-from torchconform.checks import catalogue
 from torchconform.checks.mnist.data import open_data
 from torchconform.reports import folder
 from torchconform.suite import shards
@@ -44,7 +43,7 @@ def command(
     """Check that a torch build does what its documentation says."""
     settings = Settings.of(**options)
     folder.check_writable(settings.folder)
-    if catalogue.checks()["mnist"] in shards.checks_of(settings.selection) and not remotes:
+    if any(check.name == "mnist" for check in shards.checks_of(settings)) and not remotes:
         open_data(settings.selection.data)  # bad data is refused now, and not after a long run
     try:
         results = run_suite(settings, workers, remotes)

@@ -1,25 +1,19 @@
-"""Reads a user's module, and makes each of its declarations an operation with rules."""
+"""Makes a user's declaration an operation with rules."""
 
-import importlib
-import importlib.util
 import inspect
-import os
-import runpy
-import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from random import Random
 
 from torchconform.base.errors import UserError
-from torchconform.custom.adapter import Adapter, one_line, raised_at
-from torchconform.custom.declaration import DECLARATIONS, Declaration, place
+from torchconform.custom.adapter import Adapter
+from torchconform.custom.declaration import Declaration
 from torchconform.reference.core.case import Case, Constant, Input, Step, mapped
 from torchconform.reference.core.outcomes import Refused, Unspecified
 from torchconform.reference.core.program import Program
-from torchconform.reference.core.semantics import BY_SPELLING, models, spelling_of
-from torchconform.reference.core.source import MODULES, literal
+from torchconform.reference.core.semantics import Model
+from torchconform.reference.core.source import literal
 from torchconform.spec.operation import Operation
 from torchconform.spec.rule import Rule
 from torchconform.strategies.core.choices import Drawn, Structure
@@ -41,44 +35,14 @@ class OwnOperation(Operation):
         }
 
 
-def declarations_in(module: str) -> list[Declaration]:
-    """`module` is a file's path or a module's name."""
-    earlier = len(DECLARATIONS)
-    is_path = module.endswith(".py") or os.sep in module
-    file = str(Path(module).absolute())
-    if is_path and not os.path.isfile(file):
-        raise UserError(f"--declare {module}: there is no such file")
-    if (folder := os.path.dirname(file)) not in sys.path:
-        sys.path.append(folder)
-    try:
-        if is_path:
-            runpy.run_path(file, run_name=Path(file).stem)
-        else:
-            spec = importlib.util.find_spec(module)
-            file = (spec and spec.origin) or file
-            importlib.import_module(module)
-    except SyntaxError as error:
-        where = place(error.filename or file, error.lineno or 1)
-        raise UserError(f"{where}: SyntaxError: {error.msg}") from None
-    except (Exception, SystemExit) as error:
-        where = raised_at(error, file) or f"--declare {module}"
-        raise UserError(f"{where}: {one_line(error)}") from None
-    # A module that was imported before declares nothing anew.
-    found = DECLARATIONS[earlier:] or [each for each in DECLARATIONS if each.file == file]
-    if not found:
-        raise UserError(f"--declare {module}: it declares nothing; see torchconform.declare")
-    return found
-
-
 def operation_of(declared: Declaration) -> Operation:
-    """It registers the model, too."""
-    if taken := BY_SPELLING.get(spelling_of(declared.function)):
-        raise UserError(f"{declared.place}: {declared.function} has a model already: {taken.op}")
     spelling = declared.function.replace("torch.nn.functional.", "F.")
-    models(spelling, op=declared.name)(Adapter(declared))
-    if declared.module:
-        MODULES[spelling] = declared.module
-    witnesses = _witnesses(declared, spelling)
+    model = Model(declared.name, Adapter(declared), (spelling,), module=declared.module)
+
+    def strategy(draw: Draw) -> Step:
+        return replace(declared.arguments.strategy(draw), function=spelling, own=model)
+
+    witnesses = _witnesses(declared, strategy)
     if (example := witnesses.get(None)) is None:
         raise UserError(
             f"{declared.place}: all {_PROBES} calls of {declared.name} that were tried are "
@@ -97,7 +61,7 @@ def operation_of(declared: Declaration) -> Operation:
     values = _summary(declared.model) or "The result has the model's values."
     return OwnOperation(
         declared.name,
-        declared.arguments.strategy,
+        strategy,
         example,
         says={
             "values": values + f" It may be off by {declared.ulps:g} ulp." * bool(declared.ulps),
@@ -109,6 +73,7 @@ def operation_of(declared: Declaration) -> Operation:
         dtypes=declared.dtypes,
         gradient=declared.gradient,
         docs=declared.place,
+        own={spelling: model},
     )
 
 
@@ -117,10 +82,10 @@ def _summary(function: object) -> str:
     return " ".join((text or "").partition("\n\n")[0].split())
 
 
-def _witnesses(declared: Declaration, spelling: str) -> dict[str | None, str]:
+def _witnesses(declared: Declaration, strategy: Callable[[Draw], Step]) -> dict[str | None, str]:
     """The smallest call under each rule of refusal, and a valid one under None."""
     found: dict[str | None, str] = {}
-    for call in sorted(_probes(declared, spelling), key=lambda each: _size(each, declared)):
+    for call in sorted(_probes(declared, strategy), key=lambda each: _size(each, declared)):
         rule = None
         try:
             Program().run(call)
@@ -133,13 +98,13 @@ def _witnesses(declared: Declaration, spelling: str) -> dict[str | None, str]:
     return found
 
 
-def _probes(declared: Declaration, spelling: str) -> Iterator[Step]:
+def _probes(declared: Declaration, strategy: Callable[[Draw], Step]) -> Iterator[Step]:
     random = Random(0).random
     for k in range(_PROBES):
         draw = Draw(Drawn(Structure(iter(random, None)), 0))
         draw.smooth = k % 2 == 0
         draw.main_dtype(declared.dtypes)
-        yield replace(declared.arguments.strategy(draw), function=spelling)
+        yield strategy(draw)
 
 
 def _size(call: Step, declared: Declaration) -> tuple[int, ...]:

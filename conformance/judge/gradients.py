@@ -13,7 +13,6 @@ from torchconform.reference.core.derivatives import Objective
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.program import Program
-from torchconform.reference.core.semantics import BY_SPELLING
 from torchconform.reference.core.source import literal
 
 _SAMPLED = 3  # single elements that are tried, unless the mixed direction is sharp
@@ -25,7 +24,7 @@ def gradient_slack(
     program: Program, steps: Sequence[Step], leaf: Input, dtypes: Collection[DType]
 ) -> Array | float:
     """The model's own, and that of terms that cancel where a step sums what another broadcast."""
-    sums = [step for step in steps if BY_SPELLING[step.function].op == "sum"]
+    sums = [step for step in steps if step.model.op == "sum"]
     summed = [program.resolve(step.args[0]) for step in sums if isinstance(step.args[0], Step)]
     widest = max((tensor.numel() for tensor in summed if tensor.requires_grad), default=0)
     hidden = 4 * max(widest / max(leaf.numel(), 1) - 1, 0)

@@ -15,7 +15,7 @@ from torchconform.reference.core.case import Case, Step
 from torchconform.reference.core.derivatives import objective
 from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
 from torchconform.reference.core.program import Program
-from torchconform.reference.core.semantics import BY_SPELLING, is_in_place
+from torchconform.reference.core.semantics import is_in_place
 from torchconform.reference.core.source import BACKWARD_TWICE
 
 Outcome = Literal["passed", "failed", "unsupported", "unspecified"]
@@ -35,7 +35,7 @@ class Ruling:
 def judge(case: Case, observation: Observation, device: str = "cpu") -> Ruling:
     ruling, state = Ruling(), State(case, Program(Terms(device)))
     for index, step in enumerate(case.steps):
-        op = BY_SPELLING[step.function].op
+        op = step.model.op
         ruling.step, ruling.latitude = index, state.latitude
         try:
             aspects, ending = _judge_step(state, index, observation)
@@ -95,13 +95,13 @@ def _judge_step(state: State, index: int, seen: Observation) -> tuple[set[str], 
         raise Mismatch("accepts-valid", "refuses-valid", str(error))
 
     aspects = state.compare(state.case.names[step], result, snapshot, _form(step))
-    if BY_SPELLING[step.function].op == "backward" and check_gradients(state, index):
+    if step.model.op == "backward" and check_gradients(state, index):
         aspects.add("gradient")
     return aspects | {"accepts-valid"}, None
 
 
 def _newer_keywords(step: Step) -> list[str]:
-    return [name for name in BY_SPELLING[step.function].newer if name in step.kwargs]
+    return [name for name in step.model.newer if name in step.kwargs]
 
 
 def _form(step: Step) -> str | None:
@@ -112,7 +112,7 @@ def _form(step: Step) -> str | None:
 
 def _differentiated(case: Case, index: int) -> str:
     """The operation that answers for a backward pass: the one call before it, if there is one."""
-    ops = [BY_SPELLING[step.function].op for step in case.steps[:index]]
+    ops = [step.model.op for step in case.steps[:index]]
     return ops[-1] if ops and set(ops[:-1]) <= {"clone"} else "backward"
 
 

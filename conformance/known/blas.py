@@ -11,13 +11,12 @@ from torchconform.judge.values import check_values
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import leaves
 from torchconform.reference.core.outcomes import Terms, under
-from torchconform.reference.core.semantics import BY_SPELLING
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.spec.divergence import Divergence
 
 
 def _modelled(call: SimpleNamespace, terms: Terms, **replaced: Tensor) -> Tensor:
-    model = BY_SPELLING[call.spelling].function
+    model = call.step.model.function
     arguments = {name: getattr(call, name) for name in inspect.signature(model).parameters}
     with under(terms), np.errstate(all="ignore"):
         result: Tensor = model(**arguments | replaced)

@@ -14,7 +14,6 @@ from torchconform.judge.mismatch import Kind, Mismatch
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Case, Step, leaves
 from torchconform.reference.core.program import Program
-from torchconform.reference.core.semantics import BY_SPELLING
 from torchconform.reference.core.tensor import Tensor
 from torchconform.reports.results import Mode
 from torchconform.spec.divergence import Divergence
@@ -57,7 +56,7 @@ def _in_program(
 
 
 def _op(step: Step) -> str:
-    return BY_SPELLING[step.function].op
+    return step.model.op
 
 
 def _model(case: Case) -> Program:
@@ -79,7 +78,7 @@ def _flat_index_of_permuted(plan: Plan, mismatch: Mismatch) -> bool:
         dims = [*step.args[1:2], step.kwargs.get("dim"), step.kwargs.get("axis")]
         source = step.args[0]
         if dims.count(None) == len(dims) and isinstance(source, Step):
-            is_fused = BY_SPELLING[source.function].elementwise or _op(source) == "clone"
+            is_fused = source.model.elementwise or _op(source) == "clone"
             if is_fused and not values[source.args[0]].is_contiguous():
                 return mismatch.op in (_op(step), _op(plan.inside[-1]))
     return False

@@ -37,7 +37,7 @@ def script(about: Sequence[str], body: str, selection: Selection) -> str:
     device = selection.device
     if re.search(r"\bdevice\b", body):
         body = f"device = torch.empty(0, device={device!r}).device\n{body}"
-    body = with_imports_first(body)
+    body = with_imports_first(body, selection.preload)
     imports = [line for pattern, line in _IMPORTS.items() if re.search(pattern, body)]
     wrapper = textwrap.TextWrapper(96, break_long_words=False, break_on_hyphens=False)
     comments = [f"# {line}" for text in about for line in wrapper.wrap(_printable(text))]

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from torchconform.reference.core.parse import parse
-from torchconform.registry import divergences
 from torchconform.search.cases import cases_for
 from torchconform.search.eager import SHRINKS, Group, Search
 from torchconform.search.simplifying import COUNTING, simpler
@@ -19,7 +18,7 @@ class CompiledSearch(Search):
         pinned = self.bench.selection.pinned
         known = {
             parse(each.reproducer): each
-            for each in divergences()
+            for each in self.bench.registry.divergences
             if pinned
             and each.op == self.operation.name
             and each.compiled

@@ -6,7 +6,6 @@ from torchconform.judge.observation import Observation
 from torchconform.reference.core.case import Case
 from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
 from torchconform.reference.core.program import Program
-from torchconform.registry import divergences
 from torchconform.spec.bench import Bench
 from torchconform.strategies.core.features import features
 
@@ -21,7 +20,9 @@ MOST_LOSSES = 30  # for an operation
 class CrashBudget:
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
-        self._corrupting = [d for d in divergences() if d.corrupts and d.applies_to(bench)]
+        self._corrupting = [
+            d for d in bench.registry.divergences if d.corrupts and d.applies_to(bench)
+        ]
         self._losses = 0  # hangs, and valid calls that poisoned the device
         self._poisonings: Counter[str] = Counter()  # by `_cause`
         self._faults: list[frozenset[str]] = []  # the features of those with no known cause

@@ -15,7 +15,6 @@ from torchconform.judge.observation import Observation
 from torchconform.reference.core.case import Case
 from torchconform.reference.core.parse import parse
 from torchconform.reference.core.source import step_lines
-from torchconform.registry import divergences
 from torchconform.reports.results import Coverage, Tally
 from torchconform.search.batching import Batcher
 from torchconform.search.cases import cases_for, generator_of
@@ -93,7 +92,7 @@ class Search:
         for case in self.operation.witnesses:
             if (trial := self._try(case)) and trial.ruling.outcome == "unsupported":
                 self.report.unsupported = True
-        for known in divergences():
+        for known in self.bench.registry.divergences:
             if known.op == self.operation.name and known.applies_to(self.bench):
                 trial = self._try(parse(known.reproducer))
                 gone = trial and trial.ruling.outcome in ("passed", "unspecified")

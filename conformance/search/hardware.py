@@ -3,7 +3,6 @@
 from torchconform.judge.observation import observe
 from torchconform.judge.ruling import judge
 from torchconform.reference.core.parse import parse
-from torchconform.registry import divergences
 from torchconform.spec.bench import Bench
 from torchconform.spec.divergence import Divergence
 
@@ -14,7 +13,11 @@ def survey(bench: Bench) -> None:
     All are tried at once, or a check's findings would depend on the checks before it.
     """
     if bench.absent is None:
-        expected = [each for each in divergences() if each.applies_to(bench) and not each.erratic]
+        expected = [
+            each
+            for each in bench.registry.divergences
+            if each.applies_to(bench) and not each.erratic
+        ]
         doubtful = [known for known in expected if known.cpus or _is_foreign(known, bench)]
         bench.absent = {known.id for known in doubtful if _passes(known, bench)}
 

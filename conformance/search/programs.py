@@ -9,7 +9,7 @@ from random import Random
 from torchconform.judge.compiled.prediction import predict
 from torchconform.reference.core.case import Case, Input
 from torchconform.reference.core.fills import Fill
-from torchconform.registry import families
+from torchconform.registry import built_in
 from torchconform.reports.results import Selection
 from torchconform.search.generation import explore, seed_of
 from torchconform.spec.operation import Operation
@@ -38,7 +38,7 @@ class _InContext(Generator):
 
 def programs(operation: Operation, selection: Selection, budget: float) -> Iterator[Case]:
     """Each with several sets of values. `budget` is counted in eager cases."""
-    family = next((name for name, each in families().items() if operation in each), "")
+    family = next((name for name, each in built_in().families.items() if operation in each), "")
     count = ceil(budget * _FAVOURED.get(family, 1) / _CASES_PER_PROGRAM[selection.mode])
     return (case for alike in islice(_drawn(operation, selection, count), count) for case in alike)
 

@@ -15,7 +15,6 @@ from torchconform.judge.observation import Observation, observe
 from torchconform.judge.ruling import Ruling, judge
 from torchconform.reference.core.case import Case
 from torchconform.reference.core.source import step_lines
-from torchconform.registry import divergences, operations
 from torchconform.spec.bench import Bench
 from torchconform.spec.divergence import Divergence
 from torchconform.spec.rule import Rule
@@ -70,11 +69,15 @@ def ruled(bench: Bench, case: Case, observation: Observation) -> Trial:
     ruling = (judge_compiled if bench.compiles else judge)(case, observation, bench.device_type)
     if (mismatch := ruling.mismatch) is None:
         return Trial(ruling, None)
-    rule = operations()[mismatch.op].rule_for(mismatch.aspect)
+    rule = bench.registry.operations[mismatch.op].rule_for(mismatch.aspect)
     if not bench.holds(rule):
         return Trial(Ruling("unspecified", step=ruling.step), None)
     compiled = observation.eager is not None
-    present = [d for d in divergences() if d.compiled == compiled and d.applies_to(bench, case)]
+    present = [
+        d
+        for d in bench.registry.divergences
+        if d.compiled == compiled and d.applies_to(bench, case)
+    ]
     candidates = chain(
         (each for each in present if each.matches(rule.id, case, mismatch)),
         (each for each in present if each.shows_elsewhere(case, observation, mismatch)),

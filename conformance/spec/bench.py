@@ -11,6 +11,7 @@ from torchconform.builds.remote import Worker
 from torchconform.judge.refusals import hinges_on_values
 from torchconform.reference.core.parse import parse
 from torchconform.reports.results import Selection
+from torchconform.spec.registry import Registry
 from torchconform.spec.rule import Device, Rule
 
 
@@ -20,7 +21,8 @@ class Bench:
 
     worker: Worker
     selection: Selection
-    #: The ids of known divergences that this hardware does not have, once `presence` has looked.
+    registry: Registry
+    #: The ids of known divergences that this hardware does not have, once `survey` has looked.
     absent: set[str] | None = None
 
     @property
@@ -66,7 +68,9 @@ class Bench:
     def can_check(self, rule: Rule) -> bool:
         if self.has_values:
             return True
-        return not (rule.needs_values or (rule.refused and hinges_on_values(parse(rule.refused))))
+        if rule.needs_values:
+            return False
+        return not (rule.refused and hinges_on_values(parse(rule.refused, self.registry.own)))
 
     def is_on(self, devices: Sequence[Device]) -> bool:
         return (

@@ -13,7 +13,6 @@ from torchconform.judge.observation import Observation
 from torchconform.reference.core.case import DEVICE, Case, Input, leaves, mapped
 from torchconform.reference.core.outcomes import Refused, Unspecified
 from torchconform.reference.core.program import Program
-from torchconform.reference.core.semantics import BY_SPELLING
 from torchconform.reference.core.source import BACKWARD_TWICE
 from torchconform.reports.results import Mode
 from torchconform.spec.bench import Bench
@@ -97,13 +96,13 @@ class Divergence:
         whole = self.compiled and mismatch.aspect == "accepts-valid"
         if not whole and (mismatch.op, mismatch.aspect) != ("backward", "gradient"):
             return False
-        ops = {BY_SPELLING[step.function].op for step in case.steps} - {"backward"}
+        ops = {step.model.op for step in case.steps} - {"backward"}
         return any(
             self.matches(f"{op}.{mismatch.aspect}", case, replace(mismatch, op=op)) for op in ops
         )
 
     def corrupts_in(self, case: Case) -> bool:
-        if not self.corrupts or all(BY_SPELLING[s.function].op != self.op for s in case.steps):
+        if not self.corrupts or all(s.model.op != self.op for s in case.steps):
             return False
         anywhere = Mismatch("", "crash", "", step=len(case.steps) - 1, op=self.op)
         arguments = _arguments(case, anywhere)
@@ -118,7 +117,7 @@ def _uses_host_kernels(case: Case) -> bool:
     places = {tensor.place for tensor in case.inputs}
     if "device" not in places and DEVICE not in named:
         return True
-    ops = {BY_SPELLING[step.function].op for step in case.steps}
+    ops = {step.model.op for step in case.steps}
     return bool(ops & _TRANSFERS) and ("cpu" in {*places, *named} or bool(ops & {"cpu", "type"}))
 
 
@@ -129,7 +128,7 @@ def numpy_scalars(call: SimpleNamespace, kind: type[np.generic]) -> list[np.gene
 
 def _arguments(case: Case, mismatch: Mismatch) -> SimpleNamespace | None:
     steps = case.steps[: mismatch.step + 1]
-    index = max(k for k, step in enumerate(steps) if BY_SPELLING[step.function].op == mismatch.op)
+    index = max(k for k, step in enumerate(steps) if step.model.op == mismatch.op)
     program, call = Program(), steps[index]
     try:
         for step in steps[:index]:
@@ -141,7 +140,7 @@ def _arguments(case: Case, mismatch: Mismatch) -> SimpleNamespace | None:
     kwargs.pop("inplace", None)
     if mismatch.op == "backward":
         args = (program, *args)
-    bound = inspect.signature(BY_SPELLING[call.function].function).bind(*args, **kwargs)
+    bound = inspect.signature(call.model.function).bind(*args, **kwargs)
     bound.apply_defaults()
     seeds = [] if steps[-1] is call else list(leaves(steps[-1].args, Input))
     twice = steps[-1].function == BACKWARD_TWICE

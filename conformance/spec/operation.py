@@ -8,7 +8,7 @@ from torchconform.reference.core import dtypes as all_dtypes
 from torchconform.reference.core.case import Case
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.parse import parse
-from torchconform.reference.core.semantics import BY_SPELLING, is_in_place, spellings_of
+from torchconform.reference.core.semantics import Models, is_in_place, spellings_of
 from torchconform.spec.rule import Device, Rule
 from torchconform.strategies.core.choices import Odometer
 from torchconform.strategies.core.draw import Draw
@@ -69,16 +69,17 @@ class Operation:
     devices: Sequence[Device] = ()  # those that can run it, where not all
     pinned: Sequence[str] = ()  # more fixed cases
     effort: float = 1.0  # its share of cases, where they cost much more or less than usual
+    own: Models = field(default_factory=dict)  # its model, if a user declared it
 
     @cached_property
     def spellings(self) -> list[str]:
-        return spellings_of(self.name)
+        return list(self.own) or spellings_of(self.name)
 
     @cached_property
     def generator(self) -> Generator | None:
         if self.strategy is None:
             return None
-        return Generator(self.name, self.strategy, self.dtypes, self.out, self.gradient)
+        return Generator(self.spellings, self.strategy, self.dtypes, self.out, self.gradient)
 
     @cached_property
     def rules(self) -> dict[str, Rule]:
@@ -91,7 +92,7 @@ class Operation:
                 "accepts-valid": True,
                 "sharing": self.sharing is not None and pure,
                 "strides": "strides" in self.says,
-                "keeps-inputs": bool(parse(self.example).inputs),
+                "keeps-inputs": bool(parse(self.example, self.own).inputs),
                 "gradient": self.gradient,
                 "out": self.out,
                 "in-place": any(map(is_in_place, self.spellings)),
@@ -133,11 +134,12 @@ class Operation:
     @cached_property
     def witnesses(self) -> list[Case]:
         """Fixed cases that between them exercise every rule."""
-        cases = [parse(text) for text in (self.example, *self._refused.values(), *self.pinned)]
+        texts = (self.example, *self._refused.values(), *self.pinned)
+        cases = [parse(text, self.own) for text in texts]
         if not self.spellings:
             return cases
         call, simplest = cases[0].steps[-1], Draw(Odometer(1))
-        spellings = BY_SPELLING[call.function].spellings
+        spellings = call.model.spellings
         if self.gradient and self.name != "backward":
             cases.append(with_backward(call, simplest))
         if self.out:

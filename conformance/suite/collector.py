@@ -40,7 +40,7 @@ class Collector:
         return bool(self.error) and not (self.reports or isinstance(self.error, WorkerLost))
 
     def results(self) -> Results:
-        checks = [catalogue.checks()[name] for name in self.names]
+        checks = [catalogue.checks(self.settings.registry)[name] for name in self.names]
         trouble = list(dict.fromkeys([str(self.error)] * bool(self.error) + self.trouble))
         results = conclude(self.settings.selection, checks, self.reports, trouble)
         if results.selection.shard:

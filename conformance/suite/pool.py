@@ -59,7 +59,8 @@ class Job:
         if python is None:
             return None
         asked = self.selection
-        return Bench(Worker(python, asked.device, asked.preload, asked.mode, self.slot), asked)
+        worker = Worker(python, asked.device, asked.preload, asked.mode, self.slot)
+        return Bench(worker, asked, registry.load(asked.declare))
 
 
 _job: Job  # of this process
@@ -70,7 +71,6 @@ def _start(job: Job, slots: "SimpleQueue[int]") -> None:
     _job = replace(job, slot=slots.get())
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
-    registry.load(job.selection.declare)
     threading.Thread(target=_die_with_parent, daemon=True).start()
 
 

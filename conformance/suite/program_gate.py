@@ -15,6 +15,7 @@ from torchconform.gate.program.sources import ProgramSource
 from torchconform.gate.replay.section import ReplayedWorkload
 from torchconform.gate.sections import sections
 from torchconform.gate.verdict import Evidence
+from torchconform.registry import load
 from torchconform.reports.results import Build, Selection
 from torchconform.suite import pool
 from torchconform.suite.runner import processes_for
@@ -54,7 +55,8 @@ def _add_what_could_reach(
     replayed, left_out = reach.replayed({site for each in found.changes for site in each.sites})
     source = ProgramSource(tuple(gating.uses))
     job = pool.Job(selection, replayed, gating.old.python, gating.new.python, extra=[source])
-    called = reach.calls_by_operation()
+    registry = load(selection.declare)
+    called = reach.calls_by_operation(registry)
     modelled = [name for name in sections(selection, None) if name in called]
     inputs = dict.fromkeys([ReplayedWorkload.name, source.name, *modelled])
     if gating.summary.new is None or interrupts.INTERRUPTED in found.incomplete:
@@ -66,7 +68,7 @@ def _add_what_could_reach(
         old, new = processes.builds()
     assert old and new
     done = {name: done[name] for name in inputs if name in done}
-    found.changes += list(reach.changes(done, found.changes))
+    found.changes += list(reach.changes(registry, done, found.changes))
     found.cases = sum(each.cases for each in done.values())
     found.incomplete += [*trouble, *(why for each in done.values() for why in each.incomplete)]
     found.not_tested += left_out

@@ -54,7 +54,7 @@ class _Impatience:
 
 def run_suite(settings: Settings, workers: int | None, remotes: Sequence[str] = ()) -> Results:
     """`remotes` are xdist's `--tx`. Raises UserError if the torch under test cannot be had."""
-    names = [check.name for check in shards.checks_of(settings.selection)]
+    names = [check.name for check in shards.checks_of(settings)]
     total = len(names)
     arguments = [*_ARGUMENTS, f"--conform-settings={msgspec.json.encode(settings).decode()}"]
     if remotes:

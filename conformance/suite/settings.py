@@ -7,11 +7,12 @@ from typing import Any
 import click
 import msgspec
 
-from torchconform import registry
 from torchconform.base.errors import UserError
 from torchconform.base.text import unknown
 from torchconform.checks import catalogue
+from torchconform.registry import load
 from torchconform.reports.results import Expected, Selection
+from torchconform.spec.registry import Registry
 
 
 class Settings(msgspec.Struct, kw_only=True):
@@ -24,21 +25,26 @@ class Settings(msgspec.Struct, kw_only=True):
         """From the values of OPTIONS."""
         selection = msgspec.convert({**chosen, "pinned": not no_pinned}, Selection)
         selection.known = (click.get_current_context().default_map or {}).get("known", [])
-        own = registry.load(selection.declare)
-        _check_rules(selection.known)
-        selection.ops = selection.ops or [each.name for each in own]
+        registry = load(selection.declare)
+        _check_rules(selection.known, registry)
+        own = registry.own.values()
+        selection.ops = selection.ops or [each.op for each in own]
         # A library that cannot be imported is then a usage error, and no finding.
         needed = [each.module for each in own if each.module]
         selection.preload = list(dict.fromkeys([*selection.preload, *needed]))
         return Settings(selection=selection, torch=torch, out=out)
 
     @property
+    def registry(self) -> Registry:
+        return load(self.selection.declare)
+
+    @property
     def folder(self) -> Path:
         return Path(self.out)
 
 
-def _check_rules(known: Sequence[Expected]) -> None:
-    rules = {rule.id for check in catalogue.checks().values() for rule in check.rules}
+def _check_rules(known: Sequence[Expected], registry: Registry) -> None:
+    rules = {rule.id for check in catalogue.checks(registry).values() for rule in check.rules}
     for entry in known:
         for rule in set(entry.rule) - rules:
             raise UserError(

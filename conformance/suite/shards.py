@@ -14,6 +14,7 @@ from torchconform.gate import verdict as gates
 from torchconform.reports.results import Results, Selection
 from torchconform.spec.check import Check, Report
 from torchconform.spec.rule import Rule
+from torchconform.suite.settings import Settings
 from torchconform.suite.verdict import conclude
 
 T = TypeVar("T")
@@ -32,8 +33,9 @@ class Share(msgspec.Struct):
     trouble: list[str]
 
 
-def checks_of(selection: Selection) -> list[Check]:
-    return part_of(catalogue.select(selection.ops), selection)
+def checks_of(settings: Settings) -> list[Check]:
+    selection = settings.selection
+    return part_of(catalogue.select(settings.registry, selection.ops), selection)
 
 
 def part_of(checks: list[T], selection: Selection) -> list[T]:

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from torchconform.base.text import first_few
 from torchconform.checks import catalogue
+from torchconform.registry import built_in
 from torchconform.reports.results import Finding, Results, RuleResult, Selection, Status
 from torchconform.spec.check import Report
 from torchconform.spec.rule import Rule
@@ -113,11 +114,11 @@ def _rule_result(rule: Rule, op: str, report: Report | None, findings: list[Find
 
 
 def _bystanders(findings: list[Finding], listed: set[str]) -> list[RuleResult]:
-    """The rules that were not selected, but broke on the way."""
+    """The rules that were not selected, but broke on the way. No case strays into a user's own."""
     broken = {finding.rule for finding in findings} - listed
     return [
         _rule_result(rule, rule.op or name, None, findings)
-        for name, check in catalogue.checks().items()
+        for name, check in catalogue.checks(built_in()).items()
         for rule in check.rules
         if rule.id in broken
     ]

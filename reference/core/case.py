@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.fills import Fill
+from torchconform.reference.core.semantics import Model, built_in_models
 from torchconform.reference.core.shapes import Shape, dense_strides
 from torchconform.reference.core.tensor import Storage, Tensor
 
@@ -91,6 +92,11 @@ class Step:
     args: tuple[Any, ...] = ()
     kwargs: dict[str, Any] = field(default_factory=dict)
     no_grad: bool = False
+    own: Model | None = None  # if it calls a user's own operation
+
+    @cached_property
+    def model(self) -> Model:
+        return self.own or built_in_models()[self.function]
 
     def item(self, index: int) -> "Item":
         return Item(self, index)

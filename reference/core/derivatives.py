@@ -13,7 +13,7 @@ from torchconform.reference.core.case import Case, Input, Step, leaves, mapped
 from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.outcomes import Refused, Terms, Unspecified, under
 from torchconform.reference.core.program import Program
-from torchconform.reference.core.semantics import BY_SPELLING, is_in_place
+from torchconform.reference.core.semantics import is_in_place
 from torchconform.reference.core.source import BACKWARD_TWICE
 from torchconform.reference.core.tensor import Tensor, new
 
@@ -53,7 +53,7 @@ class Objective:
     @cached_property
     def _subgradient(self) -> str | None:
         """A function's rule for kinks does not carry over to a composition."""
-        models = [BY_SPELLING[call.function] for call in self.steps]
+        models = [call.model for call in self.steps]
         rules = [model.kinks for model in models if model.op not in ("clone", "backward")]
         return rules[0] if len(rules) == 1 else None
 

@@ -20,8 +20,8 @@ import numpy as np
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import DEVICE, Case, Constant, Input, Item, Step
 from torchconform.reference.core.promotion import scalar_dtype
+from torchconform.reference.core.semantics import NO_MODELS, Models
 from torchconform.reference.core.shapes import Shape, dense_strides
-from torchconform.reference.core.source import MODULES
 
 _OPERATORS = {
     ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv",
@@ -33,8 +33,8 @@ _OPERATORS = {
 _NUMBERS = (int, float, complex)
 
 
-def parse(text: str) -> Case:
-    reader = _Reader()
+def parse(text: str, own: Models = NO_MODELS) -> Case:
+    reader = _Reader(own)
     reader.statements(ast.parse(textwrap.dedent(text).strip()).body)
     return Case.of(*reader.calls)
 
@@ -69,7 +69,8 @@ _VALUES: dict[str, Any] = {
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, own: Models = NO_MODELS) -> None:
+        self.own = own
         self.calls: list[Step] = []
         self.names: dict[str, Any] = {"nan": math.nan, "inf": math.inf, "device": DEVICE}
         self.no_grad = False
@@ -126,7 +127,7 @@ class _Reader:
     def call(self, node: ast.Call) -> Any:
         path = ast.unparse(node.func)
         args = []
-        if isinstance(node.func, ast.Attribute) and not _is_qualified(path):
+        if isinstance(node.func, ast.Attribute) and not (_is_qualified(path) or path in self.own):
             method, receiver = node.func.attr, node.func.value
             match receiver:  # a storage is no value of a case, so its method is one step with it
                 case ast.Call(ast.Attribute(owner, "storage" | "untyped_storage" as getter)):
@@ -147,7 +148,7 @@ class _Reader:
         return self.add(f"operator.{name}", args, {})
 
     def add(self, function: str, args: list[Any], kwargs: dict[str, Any]) -> Step:
-        self.calls.append(Step(function, tuple(args), kwargs, self.no_grad))
+        self.calls.append(Step(function, tuple(args), kwargs, self.no_grad, self.own.get(function)))
         return self.calls[-1]
 
 
@@ -171,5 +172,4 @@ class _ValueReader(_Reader):
 
 def _is_qualified(path: str) -> bool:
     parts = path.split(".")
-    built_in = parts[0] in ("torch", "F", "np") and all(part.isidentifier() for part in parts)
-    return built_in or path in MODULES
+    return parts[0] in ("torch", "F", "np") and all(part.isidentifier() for part in parts)

@@ -26,7 +26,7 @@ from torchconform.reference.core.outcomes import (
     under,
     unspecified_if,
 )
-from torchconform.reference.core.semantics import BY_SPELLING, Model, is_in_place
+from torchconform.reference.core.semantics import Model, is_in_place
 from torchconform.reference.core.tensor import Tensor
 
 
@@ -65,7 +65,7 @@ class Program:
 
     def run(self, call: Step) -> Any:
         """Take one step. Raises Refused or Unspecified; `terms` says if torch may refuse."""
-        model = BY_SPELLING[call.function]
+        model = call.model
         args, kwargs = mapped(
             (call.args, call.kwargs),
             lambda x: x if model.numpy_scalars and isinstance(x, np.generic) else self.resolve(x),

@@ -1,11 +1,14 @@
 """Which model function each spelling of a torch call means."""
 
-from collections.abc import Callable
+import importlib
+import pkgutil
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
+from types import MappingProxyType, ModuleType
 from typing import Any, Literal, TypeVar
 
-from torchconform.reference.core.source import AUGMENTED
+from torchconform.reference.core.operators import AUGMENTED
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -19,14 +22,15 @@ class Model:
     op: str
     function: Callable[..., Any]
     spellings: tuple[str, ...]
-    differentiable: bool
-    mutates: bool
-    elementwise: bool
-    kinks: Kinks | None
-    partial: bool
-    template: bool
-    numpy_scalars: bool
-    newer: tuple[str, ...]
+    differentiable: bool = True
+    mutates: bool = False
+    elementwise: bool = False
+    kinks: Kinks | None = None
+    partial: bool = False
+    template: bool = False
+    numpy_scalars: bool = False
+    newer: tuple[str, ...] = ()
+    module: str | None = None  # that a call of a user's own function must import first
 
     @property
     def writes(self) -> bool:
@@ -34,7 +38,9 @@ class Model:
         return self.differentiable or not self.mutates
 
 
-BY_SPELLING: dict[str, Model] = {}
+#: By spelling. Those of users' own operations are in no table, but are passed on.
+Models = Mapping[str, Model]
+NO_MODELS: Models = MappingProxyType({})
 
 
 def models(
@@ -52,6 +58,7 @@ def models(
 ) -> Callable[[Function], Function]:
     """Make the function the model of these spellings, which share one signature.
 
+    Its family must hold it at the top level, under a name or in a list.
     `op` is the operation's name, if not the function's; several functions may share one.
     A function is pure, and its in-place spellings and `out=` follow from its result, unless it
     `mutates` its first argument itself. An `elementwise` one casts to its destination's dtype,
@@ -62,7 +69,7 @@ def models(
     that one of those releases cannot parse is unsupported there.
     """
 
-    def register(function: Function) -> Function:
+    def mark(function: Function) -> Function:
         name = op or function.__name__
         model = Model(
             name,
@@ -77,12 +84,33 @@ def models(
             numpy_scalars,
             tuple(newer.split()),
         )
-        for spelling in BY_SPELLING.keys() & model.spellings:
-            raise ValueError(f"{spelling} has a model already: {BY_SPELLING[spelling].op}")
-        BY_SPELLING.update(dict.fromkeys(model.spellings, model))
+        vars(function).setdefault("_models", []).append(model)
         return function
 
-    return register
+    return mark
+
+
+def modules_in(package: str) -> Iterator[tuple[str, ModuleType]]:
+    """The families of a package, by name."""
+    for found in pkgutil.iter_modules(importlib.import_module(package).__path__):
+        yield found.name, importlib.import_module(f"{package}.{found.name}")
+
+
+@cache
+def built_in_models() -> Models:
+    table: dict[str, Model] = {}
+    for _, family in modules_in("torchconform.reference"):
+        for model in _models_in(family):
+            for spelling in model.spellings:
+                if table.setdefault(spelling, model) is not model:
+                    raise ValueError(f"{spelling} has a model already: {table[spelling].op}")
+    return MappingProxyType(table)
+
+
+def _models_in(family: ModuleType) -> Iterator[Model]:
+    for value in vars(family).values():
+        for function in value if isinstance(value, list) else [value]:
+            yield from getattr(function, "_models", ())
 
 
 def spelling_of(name: str) -> str:
@@ -91,7 +119,7 @@ def spelling_of(name: str) -> str:
 
 
 def spellings_of(op: str) -> list[str]:
-    return [spelling for spelling, model in BY_SPELLING.items() if model.op == op]
+    return [spelling for spelling, model in built_in_models().items() if model.op == op]
 
 
 @cache

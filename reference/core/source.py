@@ -1,24 +1,14 @@
 """A case's steps as Python. The worker runs the very lines that a reproducer shows."""
 
 import math
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from torchconform.reference.core.case import Case, Constant, Input, Item, Step
-
-ARITHMETIC = {
-    "add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%",
-    "pow": "**", "matmul": "@", "and_": "&", "or_": "|", "xor": "^",
-    "lshift": "<<", "rshift": ">>",
-}  # fmt: skip
-COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
-AUGMENTED = {f"i{name.rstrip('_')}": f"{symbol}=" for name, symbol in ARITHMETIC.items()}
-UNARY = {"neg": "-", "invert": "~"}
-
-#: The module that must be imported first, for each function of a user's own.
-MODULES: dict[str, str] = {}
+from torchconform.reference.core.operators import ARITHMETIC, AUGMENTED, COMPARISONS, UNARY
 
 #: A backward pass through a backward pass. It is one step, since torch is free in what the first
 #: gradients share and in whether they exist, where they are zero.
@@ -35,12 +25,12 @@ def step_lines(case: Case) -> list[str]:
     return [_statement(step, case.names) for step in case.steps]
 
 
-def with_imports_first(body: str) -> str:
+def with_imports_first(body: str, modules: Iterable[str]) -> str:
     """A script's body, with users' own modules imported at its start and not in their steps.
 
     In a step, a failed import could pass for a refusal. The worker looks in the working folder too.
     """
-    imports = {f"import {module}" for module in MODULES.values()}
+    imports = {f"import {module}" for module in modules}
     lines = body.split("\n")
     found = sorted(imports.intersection(line.strip() for line in lines))
     rest = (line for line in lines if line.strip() not in imports)
@@ -60,8 +50,8 @@ def _statement(step: Step, names: dict[Any, str]) -> str:
         lines = [f"{result} = {_expression(step, args, names)}"]
     if step.no_grad:
         lines = ["with torch.no_grad():", *(f"    {line}" for line in lines)]
-    if step.function in MODULES:
-        lines.insert(0, f"import {MODULES[step.function]}")
+    if step.own and step.own.module:
+        lines.insert(0, f"import {step.own.module}")
     return "\n".join(lines)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -13,7 +12,7 @@ from torchconform.reference.core.case import Case, Input, Item, Step, leaves, st
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
 from torchconform.reference.core.program import Program
-from torchconform.reference.core.semantics import BY_SPELLING, is_in_place, spellings_of
+from torchconform.reference.core.semantics import built_in_models, is_in_place
 from torchconform.reference.core.source import BACKWARD_TWICE
 from torchconform.reference.core.tensor import Tensor
 from torchconform.strategies.core.choices import (
@@ -34,7 +33,7 @@ Strategy = Callable[[Draw], Step | Case]
 
 @dataclass(frozen=True)
 class Generator:
-    op: str
+    spellings: Sequence[str]
     strategy: Strategy
     dtypes: Sequence[DType]
     out: bool
@@ -71,10 +70,6 @@ class Generator:
         odometer = Odometer(scope)
         return odometer.every(lambda: self.case(Draw(odometer)))
 
-    @cached_property
-    def _spellings(self) -> list[str]:
-        return spellings_of(self.op)
-
     def case(self, draw: Draw) -> Case:
         draw.smooth = self.gradient and draw.sometimes(0.16)
         inexact = [dtype for dtype in self.dtypes if dtype.is_inexact]
@@ -83,7 +78,7 @@ class Generator:
         double = [dtype for dtype in inexact if dtype.real is dtypes.float64]
         draw.twice = self.second_derivatives and draw.smooth and draw.sometimes(0.3)
         draw.main_dtype((draw.twice and double) or (inexact if draw.smooth else self.dtypes))
-        draw.spelling = draw.varied(self._spellings or [""])
+        draw.spelling = draw.varied(self.spellings or [""])
         draw.in_place = is_in_place(draw.spelling)
         wants_out = self.out and draw.sometimes(0.4)
         made = self.strategy(draw)
@@ -101,7 +96,7 @@ class Generator:
 
     def _fitting(self, made: Step, wanted: str) -> str:
         """The drawn spelling, or else the next of its model that can take these arguments."""
-        spellings = BY_SPELLING[wanted].spellings
+        spellings = built_in_models()[wanted].spellings
         start = spellings.index(wanted)
         return next(s for s in spellings[start:] + spellings[:start] if can_spell(made, s))
 
@@ -141,7 +136,7 @@ def _tracked(tensor: Input) -> Input:
 def with_out(made: Step, draw: Draw) -> Case:
     """The call writing to tensors of its own layouts, or to empty ones that it must resize."""
     result = result_of(Case.of(made))
-    casts = BY_SPELLING[made.function].elementwise
+    casts = made.model.elementwise
 
     def destination(like: Tensor) -> Input:
         dtype = draw.varied(dtypes.ALL) if casts and draw.sometimes(0.15) else like.dtype

@@ -8,7 +8,7 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Case, Input, Item, Step, leaves, mapped, step
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.fills import Fill
-from torchconform.reference.core.semantics import BY_SPELLING, is_in_place
+from torchconform.reference.core.semantics import is_in_place
 from torchconform.reference.core.shapes import Shape, dense_strides, replaced
 from torchconform.reference.core.tensor import Tensor
 from torchconform.strategies.core.draw import Draw
@@ -20,7 +20,7 @@ Name = Input | Step
 def in_context(draw: Draw, case: Case) -> Case:
     """With views and arithmetic before it, and perhaps a reader of its result or its inputs."""
     last = case.steps[-1]
-    trains = BY_SPELLING[last.function].op == "backward"
+    trains = last.model.op == "backward"
     written = [x for each in case.steps for x in _targets(each)]
     seeds = list(leaves(last.args, Input)) if trains else []
     free = [x for x in case.inputs if _holds_data(x) and x not in seeds]

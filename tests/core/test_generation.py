@@ -3,7 +3,7 @@
 import importlib
 
 from torchconform.reference.core.source import step_lines
-from torchconform.registry import operations
+from torchconform.registry import built_in
 from torchconform.search.generation import explore
 
 
@@ -13,7 +13,7 @@ def fingerprint(case):
 
 def drawn():
     variants = []
-    explore(operations()["cat"].generator.examples(), 0, 20, variants.extend)
+    explore(built_in().operations["cat"].generator.examples(), 0, 20, variants.extend)
     return variants
 
 
@@ -32,5 +32,5 @@ def test_few_cases_are_repeats():
 
 def test_the_decisions_behind_a_case_give_it_again():
     for case, decisions in drawn():
-        again, _ = operations()["cat"].generator.replay(decisions)
+        again, _ = built_in().operations["cat"].generator.replay(decisions)
         assert fingerprint(again) == fingerprint(case)

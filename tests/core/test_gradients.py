@@ -8,11 +8,9 @@ from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core.derivatives import objective
 from torchconform.reference.core.parse import parse
 from torchconform.reference.core.program import Program
-from torchconform.registry import operations
 
 
 def check(output, gradient, seed=(4.0,)):
-    operations()
     case = parse(
         "x = tensor([0.125], dtype=torch.bfloat16, requires_grad=True)\n"
         f"{output}.backward(tensor({list(seed)}, dtype=torch.bfloat16))"

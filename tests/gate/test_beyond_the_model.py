@@ -8,6 +8,7 @@ from torchconform.base.errors import UserError
 from torchconform.builds.remote import TaskFailed, Worker
 from torchconform.gate import names, saved, streams
 from torchconform.gate.draws import DRAWS
+from torchconform.registry import built_in
 from torchconform.reports.results import Selection
 from torchconform.spec.bench import Bench
 
@@ -42,7 +43,7 @@ SECTIONS = [streams.RandomStreams(), names.PublicNames(), saved.SavedFiles()]
 @pytest.fixture(scope="module")
 def old():
     with Worker(sys.executable) as worker:
-        yield Bench(worker, Selection())
+        yield Bench(worker, Selection(), built_in())
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +54,7 @@ def new(tmp_path_factory):
         patch.setenv("PYTHONPATH", str(folder))
         worker = Worker(sys.executable, preload=["upgrade"])
     with worker:
-        yield Bench(worker, Selection())
+        yield Bench(worker, Selection(), built_in())
 
 
 @pytest.fixture
@@ -132,5 +133,7 @@ def test_a_default_of_load_that_refuses_more_is_a_regression(old, tmp_path, monk
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     section = saved.SavedFiles()
     with Worker(sys.executable, preload=["lenient"]) as worker:
-        [change] = section.compare(section.measure(Bench(worker, Selection())), old, None).changes
+        [change] = section.compare(
+            section.measure(Bench(worker, Selection(), built_in())), old, None
+        ).changes
     assert (change.op, change.kind, "by default" in change.message) == ("load", "regression", True)

@@ -16,7 +16,7 @@ from torchconform.gate.modelled.recipes import Recipe
 from torchconform.gate.modelled.records import Measurement
 from torchconform.gate.modelled.section import ModelledOperation
 from torchconform.reference.core.source import step_lines
-from torchconform.registry import operations
+from torchconform.registry import built_in
 from torchconform.reports.results import Selection
 from torchconform.search.cases import cases_for
 from torchconform.spec.bench import Bench
@@ -64,9 +64,9 @@ def upgraded(tmp_path_factory):
 def gate(op, old, new, live=True, seed=0, scale=2):
     selection = Selection(profile="quick", seed=seed, scale=scale)
     section, old, new = (
-        ModelledOperation(operations()[op]),
-        Bench(old, selection),
-        Bench(new, selection),
+        ModelledOperation(built_in().operations[op]),
+        Bench(old, selection, built_in()),
+        Bench(new, selection, built_in()),
     )
     return section.compare(section.measure(old), new, old if live else None)
 
@@ -146,7 +146,7 @@ def test_rounding_is_measured_and_no_change(plain, upgraded):
 
 @pytest.mark.parametrize("op", ["getitem", "setitem", "add", "split", "type", "isnan"])
 def test_a_recipe_gives_the_same_case(op):
-    for case, *_ in cases_for(operations()[op], Selection(profile="quick")):
+    for case, *_ in cases_for(built_in().operations[op], Selection(profile="quick")):
         stored = msgspec.msgpack.encode(Recipe.of(case))
         again = msgspec.msgpack.decode(stored, type=Recipe).case()
         assert step_lines(again) == step_lines(case)
@@ -156,7 +156,10 @@ def test_a_recipe_gives_the_same_case(op):
 
 
 def test_a_damaged_measurement_is_refused(plain):
-    section, bench = ModelledOperation(operations()["cat"]), Bench(plain, Selection(scale=0.01))
+    section, bench = (
+        ModelledOperation(built_in().operations["cat"]),
+        Bench(plain, Selection(scale=0.01), built_in()),
+    )
     measured = section.measure(bench)
 
     def edited(change):

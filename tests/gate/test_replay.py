@@ -15,6 +15,7 @@ from torchconform.gate.replay.script import Script
 from torchconform.gate.replay.section import ReplayedWorkload
 from torchconform.gate.replay.sizes import MOST_ELEMENTS
 from torchconform.reference.core.shapes import dense_strides
+from torchconform.registry import built_in
 from torchconform.reports.results import Selection
 from torchconform.spec.bench import Bench
 
@@ -25,7 +26,7 @@ F = "torch.nn.functional"
 @pytest.fixture(scope="module")
 def sound():
     with Worker(sys.executable) as worker:
-        yield Bench(worker, Selection())
+        yield Bench(worker, Selection(), built_in())
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +35,7 @@ def changed():
         patch.setenv("PYTHONPATH", HERE)
         worker = Worker(sys.executable, preload=["replay_upgrade"])
     with worker:
-        yield Bench(worker, Selection())
+        yield Bench(worker, Selection(), built_in())
 
 
 def tensor(*shape, dtype="float32", **more):

@@ -12,6 +12,7 @@ from torchconform.checks import catalogue
 from torchconform.checks.mnist import findings
 from torchconform.checks.mnist.smoke import SmokeTest
 from torchconform.cli.main import main
+from torchconform.registry import built_in
 from torchconform.reports.results import Selection
 from torchconform.spec.bench import Bench
 from torchconform.worker.mnist_data import FILES
@@ -21,7 +22,9 @@ HERE = Path(__file__).parent
 
 def smoke(folder, epochs=1, preload=()):
     with Worker(sys.executable, preload=preload) as worker:
-        return SmokeTest().run(Bench(worker, Selection(data=str(folder), epochs=epochs)))
+        return SmokeTest().run(
+            Bench(worker, Selection(data=str(folder), epochs=epochs), built_in())
+        )
 
 
 def status_of(script, tmp_path, faulty):
@@ -81,7 +84,7 @@ def test_a_hang_is_a_fault_of_the_rule_that_was_running(tmp_path, monkeypatch):
     monkeypatch.setattr(findings, "patience", lambda _: 1)
     task = findings.Task("mnist_parts.converts", "Module.to.converts", {"device": "cpu"})
     with Worker(sys.executable, preload=["stuck"]) as worker:
-        fault = findings.attempt(Bench(worker, Selection()), task, Counter())
+        fault = findings.attempt(Bench(worker, Selection(), built_in()), task, Counter())
     assert (fault.rule, fault.kind) == (task.rule, "hang")
 
 
@@ -93,7 +96,7 @@ def test_labels_that_are_not_their_images_miss_the_accuracy(folder):
 
 @pytest.mark.parametrize("name", ["mnist", "DataLoader", "Module.to", "datasets.MNIST", "Lambda"])
 def test_each_name_selects_the_smoke_test(name):
-    assert [check.name for check in catalogue.select([name])] == ["mnist"]
+    assert [check.name for check in catalogue.select(built_in(), [name])] == ["mnist"]
 
 
 @pytest.mark.parametrize("command", ["run", "mnist"])

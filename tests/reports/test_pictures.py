@@ -1,7 +1,6 @@
 """From what a worker saw to the cells that a report draws. The worker's answers are made up."""
 
 import numpy as np
-import pytest
 
 from torchconform.base.files import encode_json
 from torchconform.judge.mismatch import Mismatch
@@ -9,15 +8,9 @@ from torchconform.judge.observation import Observation, Seen, Snapshot
 from torchconform.judge.ruling import judge
 from torchconform.reference.core.case import Case, Input, step
 from torchconform.reference.core.dtypes import float32
-from torchconform.registry import operations
 from torchconform.search.pictures import picture
 
 SQUARE = Input.of([[1, 2], [3, 4]], float32)
-
-
-@pytest.fixture(autouse=True)
-def declared():
-    operations()
 
 
 def strided(shape, strides, offset, size):

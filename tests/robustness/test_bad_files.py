@@ -24,7 +24,7 @@ from torchconform.gate import accepted, baseline, workload
 from torchconform.gate.modelled import comparing
 from torchconform.gate.modelled.section import ModelledOperation
 from torchconform.gate.replay.script import NotReplayable, Script
-from torchconform.registry import operations
+from torchconform.registry import built_in
 from torchconform.reports import folder
 from torchconform.reports.results import Results, Selection
 from torchconform.spec.check import Report
@@ -174,7 +174,7 @@ def measurement():
 def cases_of(monkeypatch):
     def compare(measurement):
         packed = lzma.compress(msgspec.msgpack.encode(measurement), preset=0)
-        return ModelledOperation(operations()["stack"]).compare(packed, None, None)
+        return ModelledOperation(built_in().operations["stack"]).compare(packed, None, None)
 
     monkeypatch.setattr(comparing.Comparer, "run", lambda self, cases: cases)
     return compare
@@ -225,7 +225,7 @@ def test_damaged_recipes_are_refused_or_give_the_same_inputs(
 
 
 def test_a_damaged_shard_is_refused_or_keeps_its_findings(holds_or_is_refused):
-    checks = catalogue.select(["stack"])
+    checks = catalogue.select(built_in(), ["stack"])
     finding = folder.read(SAMPLES / "results-1.json").findings[0]
     finding.rule, finding.op, finding.excerpt = "stack.values", "stack", None
     cases = {rule.id: 1 for rule in checks[0].rules}

@@ -20,7 +20,6 @@ from torchconform.judge.observation import observe
 from torchconform.judge.ruling import judge
 from torchconform.reference.core.parse import parse
 from torchconform.reference.core.source import step_lines
-from torchconform.registry import operations
 from torchconform.spec.bench import Bench
 from torchconform.worker import wire
 
@@ -52,7 +51,6 @@ def hollowed(y):
 
 @pytest.fixture(scope="module")
 def case():
-    operations()
     return parse("x = counting(2)\ntorch.cat([x, x])")
 
 
@@ -180,7 +178,6 @@ def test_a_damaged_frame_is_a_message_or_is_refused(damaged, data):
 
 
 def test_damaged_replies_are_a_finding_unless_nothing_that_is_judged_differs(sabotage, damaged):
-    operations()
     case = parse("x = counting(2, 2)\na, b = x.unbind()\ntorch.cat([b, a])")
     request = [observation._request(case)]
     replies = list(sabotage("").stream("cases.run_each", 15, cases=request))

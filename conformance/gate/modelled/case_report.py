@@ -1,6 +1,7 @@
 """Shows a difference on one case: in a sentence, and as a script that tells the builds apart."""
 
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,7 +15,6 @@ from torchconform.judge.compiled import observing
 from torchconform.judge.mismatch import Mismatch
 from torchconform.judge.observation import Observation
 from torchconform.reference.core.case import Case
-from torchconform.registry import divergences
 from torchconform.reports.results import Change, Selection
 from torchconform.scripts.cases import abridged, case_lines
 from torchconform.scripts.writer import script, waiting
@@ -72,6 +72,7 @@ class CaseReport:
     seen: Observation  # on the new build
     mismatch: Mismatch | None  # the new build's
     selection: Selection
+    divergences: Sequence[Divergence]
 
     def change(self, cases: int, new: Bench, old: Bench | None) -> Change:
         gives = self._given_by(new, self.after)
@@ -103,7 +104,7 @@ class CaseReport:
     def _fixed(self) -> Divergence | None:
         if self.difference.kind != "fix":
             return None
-        return next((each for each in divergences() if each.id in self.difference.detail), None)
+        return next((each for each in self.divergences if each.id in self.difference.detail), None)
 
     @property
     def _subject(self) -> str:

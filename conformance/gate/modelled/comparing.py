@@ -17,7 +17,6 @@ from torchconform.gate.modelled.records import Measurement, Record, record, ulps
 from torchconform.gate.section import Comparison
 from torchconform.judge.observation import Observation, observe
 from torchconform.reference.core.case import Case
-from torchconform.reference.core.semantics import BY_SPELLING
 from torchconform.reference.core.source import step_lines
 from torchconform.reports.results import Rounding, RuleResult, Status
 from torchconform.search.trial import observe_alone, ruled
@@ -87,7 +86,7 @@ class Comparer:
         if old.standing == "unjudged":  # it did not repeat, so only a death is news
             old = Outcome("unspecified", step=new.step) if new.died else new
         step = min(old.step, new.step)
-        ops = [BY_SPELLING[call.function].op for call in case.steps[: step + 1]]
+        ops = [call.model.op for call in case.steps[: step + 1]]
         causes = []
         for difference in classify(old, new, seeded="manual_seed" in ops):
             kind, aspect, detail = difference
@@ -137,7 +136,8 @@ class Comparer:
         if not all(cause in self._causes(case, old, after, seen) for old in olds):
             return None
         mismatch = ruled(self.new, case, seen).ruling.mismatch
-        return CaseReport(*cause, case, before, after, seen, mismatch, self.new.selection)
+        selection, known = self.new.selection, self.new.registry.divergences
+        return CaseReport(*cause, case, before, after, seen, mismatch, selection, known)
 
     def _rounding(self, cases: list[Case]) -> Rounding:
         rounding = Rounding(op=self.operation.name, cases=len(cases))

@@ -10,7 +10,7 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Case, Input, Step, mapped, plain
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.parse import parse_value
-from torchconform.reference.core.semantics import BY_SPELLING
+from torchconform.reference.core.semantics import NO_MODELS, Models, built_in_models
 from torchconform.reference.core.shapes import Shape, dense_strides
 from torchconform.reference.core.source import literal
 
@@ -55,16 +55,18 @@ class Recipe(msgspec.Struct, array_like=True):
         steps = [_stored_step(step, case.names) for step in case.steps]
         return Recipe(list(map(_stored_input, case.inputs)), steps)
 
-    def case(self) -> Case:
+    def case(self, own: Models = NO_MODELS) -> Case:
         """The text is parsed and never run, and may call only what the model knows."""
         inputs = tuple(map(_input, self.inputs))
         names: dict[str, Any] = {f"x{k}": tensor for k, tensor in enumerate(inputs)}
         steps = []
         for k, step in enumerate(self.steps):
-            if step.function not in BY_SPELLING or not all(map(str.isidentifier, step.kwargs)):
+            is_known = step.function in own or step.function in built_in_models()
+            if not is_known or not all(map(str.isidentifier, step.kwargs)):
                 raise ValueError(f"no operation takes this call of {step.function!r}")
             kwargs = {key: parse_value(text, names) for key, text in step.kwargs.items()}
-            steps.append(Step(step.function, parse_value(step.args, names), kwargs, step.no_grad))
+            args = parse_value(step.args, names)
+            steps.append(Step(step.function, args, kwargs, step.no_grad, own.get(step.function)))
             names[f"y{k}"] = steps[-1]
         return Case(inputs, tuple(steps))
 

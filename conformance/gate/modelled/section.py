@@ -18,7 +18,6 @@ from torchconform.gate.section import Comparison
 from torchconform.reference.core.case import Case
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.parse import parse
-from torchconform.registry import divergences
 from torchconform.search.cases import cases_for
 from torchconform.search.crash_budget import CrashBudget
 from torchconform.spec.bench import Bench
@@ -46,7 +45,7 @@ class ModelledOperation:
     def compare(self, measured: bytes, new: Bench, old: Bench | None) -> Comparison:
         try:
             stored = msgspec.msgpack.decode(lzma.decompress(measured), type=Measurement)
-            cases = [recipe.case() for recipe in stored.recipes]
+            cases = [recipe.case(self.operation.own) for recipe in stored.recipes]
             if not old and sum(x.size for case in cases for x in case.inputs) > MAX_TOTAL_ELEMENTS:
                 raise ValueError(f"its cases are over the limit of {MAX_TOTAL_ELEMENTS:,} elements")
             if len(cases) != len(stored.records) or (cases and _inputs(cases) != stored.inputs):
@@ -67,7 +66,7 @@ class ModelledOperation:
             note = f"{self.name}: {counted(left_out, 'case')} with a known corruption of memory"
             measured.not_tested.append(note)
         recipes = {msgspec.msgpack.encode(each): each for each in map(Recipe.of, sound)}
-        cases = {recipe.case(): recipe for recipe in recipes.values()}
+        cases = {recipe.case(self.operation.own): recipe for recipe in recipes.values()}
         run = Pass(self.name, old, measured.incomplete, measured.not_tested)
         records = {case: record(self.operation, old, case, seen) for case, seen in run(list(cases))}
         # What the docs leave open may vary, and so may a fault. Another order gives other memory.
@@ -89,7 +88,7 @@ class ModelledOperation:
         if selection.pinned:
             yield from self.operation.witnesses
             # Of any release, since the new build's is not known yet.
-            for known in divergences():
+            for known in old.registry.divergences:
                 if (known.op, known.compiled) == (self.name, old.compiles) and old.is_on(
                     known.devices
                 ):

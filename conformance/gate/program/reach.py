@@ -17,8 +17,8 @@ from torchconform.gate.program.sources import ProgramSource
 from torchconform.gate.replay.section import ReplayedWorkload
 from torchconform.gate.section import Comparison
 from torchconform.gate.workload import RecordedCall, Tensor, Workload, walk
-from torchconform.registry import operations
 from torchconform.reports.results import Change
+from torchconform.spec.registry import Registry
 
 MOST_REPLAYED = 200
 
@@ -43,7 +43,7 @@ class Reach:
         notes = [f"boundary values for {rest} of call"] * (len(calls) > MOST_REPLAYED)
         return replace(self.workload, calls=calls[:MOST_REPLAYED]), notes
 
-    def calls_by_operation(self) -> dict[str, list[RecordedCall]]:
+    def calls_by_operation(self, registry: Registry) -> dict[str, list[RecordedCall]]:
         """Of those that have a model."""
         by_name = defaultdict(list)
         for call in self.workload.calls:
@@ -51,8 +51,8 @@ class Reach:
         found: dict[str, list[RecordedCall]] = defaultdict(list)
         for name, calls in by_name.items():
             with contextlib.suppress(UserError):
-                for check in catalogue.select([name]):
-                    if check.name in operations() and operations()[check.name].spellings:
+                for check in catalogue.select(registry, [name]):
+                    if isinstance(check, catalogue.OperationCheck) and check.operation.spellings:
                         found[check.name] += calls
         return found
 
@@ -63,9 +63,11 @@ class Reach:
                 found[site].add(op_of(call.name))
         return {site: sorted(ops) for site, ops in found.items()}
 
-    def changes(self, sections: dict[str, Comparison], seen: list[Change]) -> Iterator[Change]:
+    def changes(
+        self, registry: Registry, sections: dict[str, Comparison], seen: list[Change]
+    ) -> Iterator[Change]:
         """Those of the runs, which are `seen`, overrule these, and take their reproducers."""
-        calls = self.calls_by_operation()
+        calls = self.calls_by_operation(registry)
         # A call that was seen to work on new does, whatever its replay says.
         ran_through = not any((x.op, x.kind) == ("program", "regression") for x in seen)
         for name, comparison in sections.items():

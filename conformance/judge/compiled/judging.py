@@ -16,7 +16,6 @@ from torchconform.judge.ruling import Ruling, judge
 from torchconform.reference.core.accuracy import EITHER_ZERO
 from torchconform.reference.core.case import Case, Step
 from torchconform.reference.core.program import Program
-from torchconform.reference.core.semantics import BY_SPELLING
 from torchconform.reference.core.tensor import Tensor
 
 _LIMITATION = re.compile(
@@ -61,7 +60,7 @@ def _blaming(step: Step) -> Iterator[None]:
     try:
         yield
     except Mismatch as mismatch:
-        mismatch.op = BY_SPELLING[step.function].op
+        mismatch.op = step.model.op
         raise
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from torchconform.reference.core.case import Case, Input, Item, Step, leaves
-from torchconform.reference.core.semantics import BY_SPELLING
 from torchconform.reference.core.source import BACKWARD_TWICE, step_lines
 
 
@@ -71,7 +70,7 @@ def operands(*steps: Step) -> set[Input | Step]:
 
 
 def _is_backward(step: Step) -> bool:
-    return BY_SPELLING[step.function].op == "backward"
+    return step.model.op == "backward"
 
 
 def _lays_out_an_input(step: Step) -> bool:

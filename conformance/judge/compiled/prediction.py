@@ -7,7 +7,7 @@ from torchconform.reference.core.accuracy import EITHER_ZERO
 from torchconform.reference.core.case import Case, Step, leaves, mapped
 from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
 from torchconform.reference.core.program import Program
-from torchconform.reference.core.semantics import BY_SPELLING, is_in_place
+from torchconform.reference.core.semantics import is_in_place
 from torchconform.reference.core.tensor import Tensor
 
 #: Their values, their refusals or whether they copy depend on the strides of their input.
@@ -65,7 +65,7 @@ def _writes_blindly(program: Program, step: Step) -> bool:
 
 
 def _leans_on_open_strides(program: Program, step: Step) -> bool:
-    if BY_SPELLING[step.function].op not in _READ_STRIDES and "memory_format" not in step.kwargs:
+    if step.model.op not in _READ_STRIDES and "memory_format" not in step.kwargs:
         return False
     chosen = {t.storage for t in _live(program) if not (t.strides_promised and t.numel())}
     return any(source.storage in chosen for source in _sources(program, step))
