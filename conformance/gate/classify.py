@@ -1,6 +1,8 @@
 """What kind of change lies between the outcomes of one call on the old build and on the new."""
 
 import re
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -10,6 +12,7 @@ from torchconform.reports.results import ChangeKind
 #: What the model makes of an outcome; "unjudged" is for a call that has no model.
 Standing = Literal["passed", "failed", "unsupported", "unspecified", "unjudged"]
 Ending = Literal["returns", "raises", "crash", "hang"]
+Warnings = tuple[tuple[str, str], ...]  # category and text
 
 #: The facets of a result, the weightiest first. A difference in one explains those after it.
 FACETS = ("type", "exact", "not-finite", "floats", "sharing", "strides", "autograd")
@@ -31,11 +34,22 @@ class Outcome(msgspec.Struct, array_like=True, frozen=True):
     fault: tuple[str, ...] = ()  # the symptom of a departure from the model, led by its rule
     facets: dict[str, bytes] = {}  # digests; one that either side lacks is not compared
     sketch: Sketch | None = None  # where floats that pass may differ by more than rounding
-    warnings: tuple[tuple[str, str], ...] = ()  # category and text
+    warnings: Warnings = ()
 
     @property
     def died(self) -> bool:
         return self.ending in ("crash", "hang")
+
+
+class Warned(msgspec.Struct, frozen=True):
+    category: str
+    text: str
+    site: str = ""  # only a program's warnings have these two
+    library: str = ""
+
+    @property
+    def gist(self) -> tuple[str, str]:
+        return self.category, wording(self.text)
 
 
 class Difference(NamedTuple):
@@ -52,8 +66,31 @@ def classify(old: Outcome, new: Outcome, seeded: bool = False) -> list[Differenc
     found = _of_standing(before, after) or _of_ending(before, after) or _of_result(before, after)
     if found and seeded and found.aspect in _VALUES:
         found = Difference("random", found.aspect)
-    warned = _new_warnings(old, new) if (old.ending, old.step) == (new.ending, new.step) else []
+    is_alike = (old.ending, old.step) == (new.ending, new.step)
+    gists = new_warnings(as_warned(old.warnings), as_warned(new.warnings)) if is_alike else {}
+    warned = [Difference("warning", "warning", gist) for gist in sorted(gists)]
     return [found, *warned] if found else warned
+
+
+def new_warnings(old: list[Warned], new: list[Warned]) -> dict[tuple[str, str], list[Warned]]:
+    """By gist. One that was only reworded, on the same line, is not new."""
+    said = {each.gist for each in old}
+    dropped = said - {each.gist for each in new}
+    reworded = {(each.category, each.site) for each in old if each.gist in dropped}
+    found = defaultdict(list)
+    for each in new:
+        if each.gist not in said and (each.category, each.site) not in reworded:
+            found[each.gist].append(each)
+    return found
+
+
+def as_warned(warnings: Warnings) -> list[Warned]:
+    return [Warned(*each) for each in warnings]
+
+
+def layout(shape: Sequence[int], strides: Sequence[int]) -> list[int]:
+    """The strides that say where some element lies."""
+    return [stride for n, stride in zip(shape, strides) if n > 1] if all(shape) else []
 
 
 def wording(text: str) -> str:
@@ -108,12 +145,3 @@ def _of_result(old: Outcome, new: Outcome) -> Difference | None:
 
 def _beyond_rounding(old: Sketch | None, new: Sketch | None) -> bool:
     return bool(old and new and abs(old.total - new.total) > old.slack + new.slack)
-
-
-def _new_warnings(old: Outcome, new: Outcome) -> list[Difference]:
-    """A warning that was only reworded is not new."""
-    known = {(category, wording(text)) for category, text in old.warnings}
-    given = {(category, wording(text)) for category, text in new.warnings}
-    reworded = {category for category, _ in known - given}
-    fresh = sorted(each for each in given - known if each[0] not in reworded)
-    return [Difference("warning", "warning", each) for each in fresh]

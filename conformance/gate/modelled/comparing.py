@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from torchconform.base.text import counted
-from torchconform.gate.classify import Difference, Outcome, classify, wording
+from torchconform.gate.classify import Difference, Outcome, as_warned, classify, wording
 from torchconform.gate.modelled.case_report import CaseReport
 from torchconform.gate.modelled.ordinary import is_ordinary
 from torchconform.gate.modelled.passes import Pass
@@ -40,9 +40,7 @@ class Comparer:
         self._errors: dict[Case, float] = {}
         self.result = Comparison(incomplete=stored.incomplete, not_tested=stored.not_tested)
         self.old_warnings = {
-            (category, wording(text))
-            for each in stored.records
-            for category, text in each.outcome.warnings
+            warned.gist for each in stored.records for warned in as_warned(each.outcome.warnings)
         }
 
     def run(self, cases: list[Case]) -> Comparison:

@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from torchconform.gate.classify import Ending, Outcome, Sketch
+from torchconform.gate.classify import Ending, Outcome, Sketch, layout
 from torchconform.gate.modelled.recipes import Recipe
-from torchconform.judge.observation import Observation, Seen, Snapshot
+from torchconform.judge.observation import Observation, Snapshot
 from torchconform.judge.state import as_seen
 from torchconform.reference.core.accuracy import finite_size, ulps
 from torchconform.reference.core.case import Case
@@ -93,7 +93,7 @@ def _facets(
     described: dict[str, Any] = {
         "type": [(name, seen.dtype, seen.shape, seen.place) for name, seen in tensors.items()],
         "sharing": [bumped, [(seen.block, seen.first_name) for seen in filled.values()]],
-        "strides": list(map(_layout, filled.values())),
+        "strides": [(layout(x.shape, x.strides), x.conj, x.neg) for x in filled.values()],
         "autograd": [(seen.requires_grad, seen.is_leaf) for seen in tensors.values()],
     }
     facets = {name: digest([repr(value).encode()], 3) for name, value in described.items()}
@@ -122,10 +122,6 @@ def _has_values(trial: Trial) -> bool:
     if trial.failure:
         return trial.failure.mismatch.kind in ("wrong-value", "wrong-grad")
     return trial.ruling.outcome == "passed"
-
-
-def _layout(seen: Seen) -> object:
-    return [s for n, s in zip(seen.shape, seen.strides) if n > 1], seen.conj, seen.neg
 
 
 def _written(snapshots: Sequence[Snapshot]) -> dict[str, Tensor]:

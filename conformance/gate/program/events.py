@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from torchconform.base.errors import UserError
+from torchconform.gate.classify import Warned
 from torchconform.worker.recorder.journal import INCOMPLETE
 
 
@@ -24,13 +25,6 @@ class Failure(msgspec.Struct):
     def text(self) -> str:
         own = f"{self.type}: {self.message}" if self.message else self.type
         return "\n".join([own, *(f"Caused by {cause}" for cause in self.causes)])
-
-
-class Warned(msgspec.Struct, frozen=True):
-    category: str
-    text: str
-    site: str
-    library: str
 
 
 class LineDifference(msgspec.Struct):

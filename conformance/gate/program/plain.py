@@ -9,9 +9,9 @@ from packaging.utils import canonicalize_name
 
 from torchconform.base.errors import UserError
 from torchconform.base.text import counted, first_few, one_line
-from torchconform.gate import classify
+from torchconform.gate.classify import Warned, new_warnings
 from torchconform.gate.program.environments import Environment
-from torchconform.gate.program.events import Failure, Warned
+from torchconform.gate.program.events import Failure
 from torchconform.gate.program.runs import Run, fatal_sites
 from torchconform.gate.section import change, files_of
 from torchconform.reports.results import Change
@@ -115,15 +115,7 @@ def _regression(cause: object, group: list[Failure], when: str) -> Change:
 
 
 def warnings(old: list[Warned], new: list[Warned]) -> Iterator[Change]:
-    """One that was only reworded, on the same line, is not new."""
-    said = {_gist(each) for each in old}
-    dropped = said - {_gist(each) for each in new}
-    reworded = {(each.category, each.site) for each in old if _gist(each) in dropped}
-    causes: dict[object, list[Warned]] = defaultdict(list)
-    for each in new:
-        if _gist(each) not in said and (each.category, each.site) not in reworded:
-            causes[_gist(each)].append(each)
-    for cause, group in causes.items():
+    for cause, group in new_warnings(old, new).items():
         sites = list(dict.fromkeys(each.site for each in group if each.site))
         text = f"{group[0].category}: {_COLOUR.sub('', group[0].text)}"
         yield change(
@@ -137,7 +129,3 @@ def warnings(old: list[Warned], new: list[Warned]) -> Iterator[Change]:
             new=text,
             demands="REVIEW",
         )
-
-
-def _gist(warning: Warned) -> tuple[str, str]:
-    return warning.category, classify.wording(warning.text)

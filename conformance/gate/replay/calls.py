@@ -131,7 +131,7 @@ def _differences(
     new = observe_confirmed(bench, script, compared.incidents)
     if new.error and new.error.stage == "setup":
         raise NotReplayable(f"its arguments cannot be rebuilt on the new build: {new.error}")
-    if difference := differences.of_errors(old.error, new.error):
+    if difference := differences.of_endings(old, new):
         if call.internal and new.error and {"TypeError", "AttributeError"} & set(new.error.bases):
             raise NotReplayable("torch made this call itself, and now spells it otherwise")
         yield difference

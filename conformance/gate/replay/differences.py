@@ -6,16 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from torchconform.gate import classify
-from torchconform.gate.replay.observing import (
-    SUMS,
-    Error,
-    Part,
-    Replayed,
-    Warnings,
-    block_length,
-    unwritten,
-)
+from torchconform.gate.classify import Warnings, as_warned, classify, new_warnings
+from torchconform.gate.replay.observing import SUMS, Part, Replayed, block_length, unwritten
 from torchconform.gate.replay.script import Script
 from torchconform.reference.core import dtypes
 from torchconform.reports.results import ChangeKind
@@ -26,6 +18,8 @@ Numbers = Sequence[int | float]
 
 @dataclass(frozen=True)
 class Evidence:
+    """A difference, with the values that show it."""
+
     kind: ChangeKind
     aspect: str  # such as "gradient"
     old: str
@@ -37,29 +31,18 @@ class Evidence:
     size: float | None = None  # relative to the largest number
 
 
-def of_errors(old: Error | None, new: Error | None) -> Evidence | None:
-    for found in classify.classify(_ending(old), _ending(new)):
-        cause = " to ".join(error.type if error else "result" for error in (old, new))
-        return Evidence(found.kind, "outcome", str(old or "works"), str(new or "works"), "", cause)
+def of_endings(old: Replayed, new: Replayed) -> Evidence | None:
+    for found in classify(old.outcome, new.outcome):
+        cause = " to ".join(error.type if error else "result" for error in (old.error, new.error))
+        was, now = str(old.error or "works"), str(new.error or "works")
+        return Evidence(found.kind, "outcome", was, now, cause=cause)
     return None
 
 
-def _ending(error: Error | None) -> classify.Outcome:
-    """The backward pass is the second step."""
-    if error is None:
-        return classify.Outcome(step=1)
-    if error.died:
-        return classify.Outcome(ending="hang" if error.type == "hang" else "crash")
-    step = int(error.stage == "backward")
-    return classify.Outcome(ending="raises", step=step, exception=tuple(error.bases))
-
-
 def of_warnings(old: Warnings, new: Warnings) -> Iterator[Evidence]:
-    texts = {(category, classify.wording(text)): f"{category}: {text}" for category, text in new}
-    for found in classify.classify(classify.Outcome(warnings=old), classify.Outcome(warnings=new)):
-        category, wording = found.detail
-        text = texts[category, wording]
-        yield Evidence("warning", "warning", "no such warning", text, cause=category + wording)
+    for gist, (*_, last) in sorted(new_warnings(as_warned(old), as_warned(new)).items()):
+        text = f"{last.category}: {last.text}"
+        yield Evidence("warning", "warning", "no such warning", text, cause="".join(gist))
 
 
 def keep_what_repeats(script: Script, first: Replayed, second: Replayed) -> float:
@@ -119,7 +102,7 @@ class ResultComparer:
             return Evidence("behaviour", aspect, old.text, new.text, f"repr({name})")
         if found := self._of_numbers(aspect, name, old, new):
             return found
-        if _layout(old) != _layout(new):
+        if old.layout != new.layout:
             probe = f"torch.as_tensor({name}).stride()"
             return Evidence("behaviour", "strides", str(old.strides), str(new.strides), probe)
         return None
@@ -194,10 +177,3 @@ def _size(old: Part, new: Part) -> float:
     ]
     sizes = (np.abs(a - b).max(initial=0) / (np.abs(a).max(initial=0) or 1) for a, b in sides)
     return float(min(max(sizes, default=0), 1e30))
-
-
-def _layout(part: Part) -> list[int]:
-    """The strides that say where some element lies."""
-    if not part.shape or not part.strides or 0 in part.shape:
-        return []
-    return [stride for n, stride in zip(part.shape, part.strides) if n > 1]

@@ -8,8 +8,8 @@ import msgspec
 from msgspec.structs import replace
 
 from torchconform.base.text import one_line
+from torchconform.gate.classify import Warnings
 from torchconform.gate.replay.differences import Evidence, of_warnings
-from torchconform.gate.replay.observing import Warnings
 from torchconform.gate.replay.reproducer import standalone
 from torchconform.gate.replay.script import is_identifier
 from torchconform.gate.section import change

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from torchconform.builds.remote import Died, TaskFailed
+from torchconform.gate.classify import Outcome, Warnings, layout
 from torchconform.gate.replay.script import NotReplayable, Script
 from torchconform.judge.observation import spec_of
 from torchconform.reference.core.case import Input
@@ -22,8 +23,6 @@ _NO_VALUES = re.compile(
     r"\.((new_)?empty\w*|resize_\w*|new|\w*Tensor|data_ptr|__repr__|__format__)$"
 )
 
-Warnings = tuple[tuple[str, str], ...]  # category and text
-
 
 class Part(msgspec.Struct, omit_defaults=True):
     """A tensor, or a plain value. What did not repeat is left out."""
@@ -36,6 +35,10 @@ class Part(msgspec.Struct, omit_defaults=True):
     sums: list[int | float] = []
     blocks: list[int | float] = []
     largest: float = 0.0  # finite magnitude
+
+    @property
+    def layout(self) -> list[int]:
+        return layout(self.shape or (), self.strides or ())
 
 
 class Error(msgspec.Struct):
@@ -64,6 +67,16 @@ class Replayed(msgspec.Struct, omit_defaults=True):
     @property
     def died(self) -> bool:
         return self.error is not None and self.error.died
+
+    @property
+    def outcome(self) -> Outcome:
+        """How it ended. The backward pass is the second step."""
+        if (error := self.error) is None:
+            return Outcome(step=1)
+        if error.died:
+            return Outcome(ending="hang" if error.type == "hang" else "crash")
+        step = int(error.stage == "backward")
+        return Outcome(ending="raises", step=step, exception=tuple(error.bases))
 
     @property
     def is_finite(self) -> bool:
