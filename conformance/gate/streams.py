@@ -14,8 +14,10 @@ from torchconform.gate.probing import Failure, attempt, pack, script, unpack
 from torchconform.gate.section import Comparison, change
 from torchconform.reports.results import Change, ChangeKind, Rounding
 from torchconform.spec.bench import Bench
+from torchconform.worker import rounding
 
 _SHOWN = 6
+_TERMS = 4  # times the mean size: about the largest radius that normal draws are made from
 # The seed is fixed, so that a change has one id whatever the gate's own seed.
 _SOURCE = """\
 import torch
@@ -47,13 +49,18 @@ class Stream(msgspec.Struct, tag=True):
 
     @property
     def scale(self) -> float:
-        """A draw near zero is a difference of typical numbers, and rounds as they do."""
-        return float(np.abs(self.values).mean()) if self.epsilon else 0
+        """The size that a draw near zero rounds at: it is a difference of larger numbers.
+
+        The largest draw cannot stand for the others, since a tail may be heavy.
+        """
+        if not self.epsilon:
+            return 0
+        mean = float(np.abs(self.values).mean())
+        return max(mean, rounding.ulp(self.epsilon, 0, _TERMS * mean) / self.epsilon)
 
     @property
-    def allowed_ulps(self) -> int:
-        """Half precision is computed in single and rounded once. Another stream is far outside."""
-        return 2 if self.epsilon > 1e-4 else 64
+    def allowed_ulps(self) -> float:
+        return rounding.strict(self.epsilon)
 
     def ulps_from(self, new: "Stream") -> NDArray[Any]:
         if (len(self.cells), self.epsilon) != (len(new.cells), new.epsilon):

@@ -1,7 +1,6 @@
-"""What lockstep and replay take for rounding, between two builds that got the same inputs.
+"""What the gate takes for rounding, between two builds that got the same inputs.
 
-A unit is the precision `eps` times the size of a result's largest element: beside a sum that
-cancels, any error is vast. The judge imports this too, so it needs no torch.
+The gate's own process imports this too, so it needs no torch.
 """
 
 from __future__ import annotations
@@ -9,20 +8,35 @@ from __future__ import annotations
 import math
 
 SINGLE = 2.0**-23
+FEW = 16  # ulp: what the steps of a formula add up to, if each of them rounds
+
+
+def ulp(eps: float, size: float, terms: float = 0.0) -> float:
+    """The unit of rounding, at the precision `eps`.
+
+    `size` is that of a result's largest element, since beside a sum that cancels any error is
+    vast. `terms` is the size of what cancelled, which is added up in at least single precision.
+    """
+    return eps * size + min(eps, SINGLE) * terms
+
+
+def strict(eps: float) -> float:
+    """In ulp: what one formula may differ by. Halves are computed in single, and rounded once."""
+    return 2 if eps > SINGLE else FEW
 
 
 def plain(eps: float) -> float:
-    """In units: what needs no second look. Halves are computed in single, and rounded once."""
-    return 2 if eps > SINGLE else 16 if eps == SINGLE else 2**16
+    """In ulp: what needs no second look. Nothing wider could vouch for a long sum in float64."""
+    return strict(eps) if eps >= SINGLE else 2**16
 
 
 def unchecked(eps: float) -> float:
-    """In units: what passes where no rerun in float64 can say more."""
+    """In ulp: what passes where no rerun in float64 can say more."""
     return plain(eps) * (2 if eps > SINGLE else 16)
 
 
 def piled_up(eps: float) -> float:
-    """In units: half of the digits, which a long chain of operations may lose."""
+    """In ulp: half of the digits, which a long chain of operations may lose."""
     return 1 / math.sqrt(eps)
 
 
@@ -31,10 +45,10 @@ def is_explained(
 ) -> bool:
     """`errors` are old's and new's against float64. `terms` is a sum's size before it cancels."""
     old, new = errors
-    noise = max(eps * size, min(eps, SINGLE) * terms / 4)
+    noise = max(ulp(eps, size), ulp(eps, 0, terms / 4))
     if min(errors) <= math.sqrt(eps) * max(size, terms):  # or else float64 computes something else
         noise = max(noise, min(errors))
     if size + gap <= eps * terms / 16:  # it cancelled to nothing, and only noise is left
         return True
-    is_closer = new < old and gap <= unchecked(eps) * eps * size
-    return is_closer or gap <= (4 if eps > SINGLE else 16) * noise
+    is_closer = new < old and gap <= unchecked(eps) * ulp(eps, size)
+    return is_closer or gap <= (4 if eps > SINGLE else FEW) * noise

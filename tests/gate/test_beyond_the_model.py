@@ -2,6 +2,7 @@
 
 import sys
 
+import numpy as np
 import pytest
 
 from torchconform.base.errors import UserError
@@ -93,6 +94,26 @@ def test_other_numbers_other_consumption_a_crash_and_rounding_are_told_apart(com
     assert kinds == {"randperm": "random", "poisson": "random", "rrelu": "regression"}
     assert [(each.op, each.cases) for each in found.rounding] == [("rand", 2)]
     assert found.streams == 7
+
+
+@pytest.mark.parametrize(
+    ("epsilon", "element", "gap", "is_rounding"),
+    [
+        (2.0**-23, 0, 20, True),  # as between the AVX2 and the plain kernel of randn
+        (2.0**-23, 0, 80, False),  # though that is under one ulp of the tail
+        (2.0**-23, -1, 15 * 500, True),
+        (2.0**-23, -1, 17 * 500, False),
+        (2.0**-52, 0, 80, False),
+        (2.0**-10, 0, 2, True),
+        (2.0**-10, 0, 3, False),
+    ],
+)
+def test_how_far_rounding_moves_a_draw(epsilon, element, gap, is_rounding):
+    values = np.array([0.0] * 499 + [500.0])  # of mean size 1
+    old = streams.Stream(values.tobytes(), epsilon, [])
+    values[element] += gap * epsilon
+    ulps = old.ulps_from(streams.Stream(values.tobytes(), epsilon, []))
+    assert (ulps.max() <= old.allowed_ulps) == is_rounding
 
 
 def test_a_crash_of_the_old_build_leaves_the_gate_incomplete(old, new, monkeypatch):

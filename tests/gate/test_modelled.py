@@ -141,7 +141,7 @@ def test_rounding_is_measured_and_no_change(plain, upgraded):
     comparison = gate("exp", plain, upgraded("rounding"), scale=10)
     [rounding] = comparison.rounding
     assert comparison.changes == []
-    assert rounding.ulps >= 1 and rounding.noise == 0
+    assert 0.5 < rounding.ulps <= 1 and rounding.noise == 0  # a step to the next float
 
 
 @pytest.mark.parametrize("op", ["getitem", "setitem", "add", "split", "type", "isnan"])

@@ -12,15 +12,14 @@ from torchconform.gate.classify import Ending, Outcome, Sketch, layout
 from torchconform.gate.modelled.recipes import Recipe
 from torchconform.judge.observation import Observation, Snapshot
 from torchconform.judge.state import as_seen
-from torchconform.reference.core.accuracy import finite_size, ulps
+from torchconform.reference.core.accuracy import finite_size
 from torchconform.reference.core.case import Case
 from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.tensor import Tensor
 from torchconform.search.trial import Trial, ruled
 from torchconform.spec.bench import Bench
 from torchconform.spec.operation import Operation
-
-_ROUNDINGS = 4  # that a sketch allows each side, of the size of all values on the way
+from torchconform.worker import rounding
 
 
 class Record(msgspec.Struct, array_like=True):
@@ -68,18 +67,15 @@ def digest(parts: Iterable[bytes], size: int = 4) -> bytes:
 
 
 def ulps_apart(one: Observation, other: Observation) -> float:
-    """The largest distance between the floats that two runs of a case wrote.
-
-    The unit is that of a tensor's largest element: beside a sum that cancels, any error is vast.
-    """
+    """The largest distance between the floats that two runs of a case wrote."""
     firsts, seconds = _written(one.snapshots), _written(other.snapshots)
     largest = 0.0
     for name, first in firsts.items():
         if first.dtype.is_inexact and name in seconds and seconds[name].shape == first.shape:
             a, b = first.values, seconds[name].values
+            unit = rounding.ulp(first.dtype.eps, finite_size(a).max(initial=first.dtype.tiny))
             with np.errstate(all="ignore"):
-                unit = ulps(finite_size(a).max(initial=0), first.dtype, 1)
-                largest = max(largest, float((finite_size(a - b) / unit).max(initial=0)))
+                largest = max(largest, float(finite_size(a - b).max(initial=0) / unit))
     return largest
 
 
@@ -148,7 +144,9 @@ def _sketch(case: Case, floats: Array, written: Iterable[Tensor]) -> Sketch:
     eps = max([*(x.dtype.eps for x in sources), *(tensor.dtype.eps for tensor in written)])
     with np.errstate(all="ignore"):
         size = np.abs(floats).sum() + sum(finite_size(x.values).sum() for x in sources)
-        slack = np.exp2(np.ceil(np.log2(_ROUNDINGS * eps * size)))  # a power of two packs well
+        # A gradient rounds at each step, in half precision too. Each build brings half of the
+        # slack, cut to the power of two below it, which packs well.
+        slack = np.exp2(np.ceil(np.log2(rounding.FEW / 2 * rounding.ulp(eps, size))) - 1)
         return Sketch(float((weights * floats).sum()), float(slack))
 
 

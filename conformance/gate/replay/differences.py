@@ -144,8 +144,8 @@ class ResultComparer:
         terms = {"sums": _count(part) / SUMS, "blocks": block_length(_count(part))}.get(field, 1)
         scale = max(part.largest * math.sqrt(terms), np.abs(before).max())
         # What cancelled to nothing still carries the rounding of its terms, which were about 1.
-        floor = min(eps, dtypes.float32.eps) * math.sqrt(terms)
-        explained = gaps.max() <= rounding.plain(eps) * (eps * scale + floor)
+        unit = rounding.ulp(eps, scale, math.sqrt(terms))
+        explained = gaps.max() <= rounding.plain(eps) * unit
         if not explained and (wide := self._wide().parts.get(name)):
             truth = np.asarray(getattr(wide, field))
             if truth.shape == before.shape:
@@ -155,7 +155,7 @@ class ResultComparer:
             return int(np.argmax(gaps))
         self.is_coarse |= field == "blocks" and eps > rounding.SINGLE
         if field == "head":
-            self.ulps = max(self.ulps or 0, float(gaps.max() / (eps * scale or floor)))
+            self.ulps = max(self.ulps or 0, float(gaps.max() / (rounding.ulp(eps, scale) or unit)))
         return None
 
     def _eps(self, part: Part) -> float:

@@ -78,7 +78,7 @@ class Comparer:
         elif verdict is None and eps and not gap.exact and subject.aspect != "state":
             self.doubted.add(subject.call.key)
             allowed = (rounding.piled_up if subject.is_chain else rounding.unchecked)(eps)
-            cancelled = rounding.unchecked(eps) * min(eps, rounding.SINGLE) * subject.terms()
+            cancelled = rounding.unchecked(eps) * rounding.ulp(eps, 0, subject.terms())
             verdict = "rounding" if units <= allowed or gap.largest <= cancelled else None
         if verdict == "rounding":
             self._findings.rounded(origin.op, units)
@@ -102,7 +102,7 @@ class Comparer:
                 symptom = "distribution"
         elif subject.rerun and not judging.repeats(new, eps, subject.rerun):
             symptom = "unsteady"
-        allowed = rounding.plain(eps) * eps * gap.size if eps and not gap.exact else 0
+        allowed = 0 if gap.exact else rounding.plain(eps) * rounding.ulp(eps, gap.size)
         return {
             "symptom": symptom,
             "part": subject.part,

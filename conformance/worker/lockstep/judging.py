@@ -29,7 +29,7 @@ class Gap(NamedTuple):
     def units(self, eps: float) -> float:
         if self.exact or not eps:
             return math.inf if self.exact or self.largest else 0.0
-        return self.largest / (eps * max(self.size, 2.0**-126))
+        return self.largest / rounding.ulp(eps, max(self.size, 2.0**-126))
 
 
 def _pairs(old: Tensor, new: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
