@@ -220,6 +220,6 @@ def test_a_change_says_how_wide_and_large_it_is(plain, upgraded):
 
 
 def test_cases_that_are_too_large_to_store_are_counted(plain, monkeypatch):
-    monkeypatch.setattr("torchconform.gate.modelled.section._MOST_LISTED", 8)
+    monkeypatch.setattr("torchconform.gate.modelled.measuring._MOST_LISTED", 8)
     [note] = gate("stack", plain, plain, scale=0.5).not_tested
     assert "of explicit values" in note

@@ -1,1 +1,1 @@
-"""The gate's section for a modelled operation: the same cases on both builds."""
+"""Gates the modelled operations, on generated cases."""

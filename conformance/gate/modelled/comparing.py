@@ -3,7 +3,6 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -13,19 +12,19 @@ from torchconform.gate.classify import Difference, Outcome, as_warned, classify,
 from torchconform.gate.modelled.case_report import CaseReport
 from torchconform.gate.modelled.ordinary import is_ordinary
 from torchconform.gate.modelled.passes import Pass
-from torchconform.gate.modelled.records import Measurement, Record, record, ulps_apart, whole_digest
+from torchconform.gate.modelled.records import Measurement, Record, record, whole_digest
+from torchconform.gate.modelled.ulps import measure_rounding
 from torchconform.gate.section import Comparison
-from torchconform.judge.observation import Observation, observe
+from torchconform.judge.observation import Observation
 from torchconform.reference.core.case import Case
 from torchconform.reference.core.source import step_lines
-from torchconform.reports.results import Rounding, RuleResult, Status
+from torchconform.reports.results import RuleResult, Status
 from torchconform.search.trial import observe_alone, ruled
 from torchconform.spec.bench import Bench
 from torchconform.spec.operation import Operation
 from torchconform.strategies.core.features import features
 
 _CANDIDATES = 5  # cases of one cause that are tried again, until one repeats
-_ROUNDINGS_MEASURED = 200
 
 
 class Cause(NamedTuple):
@@ -64,7 +63,9 @@ class Comparer:
             # In half precision, a few elements at a kink can pass for rounding.
             rounded = [case for case in rounded if before[case].outcome.sketch is None]
         if rounded:
-            result.rounding.append(self._rounding(rounded))
+            result.rounding.append(
+                measure_rounding(self.operation.name, rounded, self.old, self.new)
+            )
         result.cases, result.rules = len(after), self._rules(after)
         result.not_tested = list(dict.fromkeys(result.not_tested))
         return result
@@ -136,19 +137,6 @@ class Comparer:
         mismatch = ruled(self.new, case, seen).ruling.mismatch
         selection, known = self.new.selection, self.new.registry.divergences
         return CaseReport(*cause, case, before, after, seen, mismatch, selection, known)
-
-    def _rounding(self, cases: list[Case]) -> Rounding:
-        rounding = Rounding(op=self.operation.name, cases=len(cases))
-        if (old := self.old) is not None and not old.compiles:
-            apart, noise = 0.0, 0.0
-            for case in islice(cases, _ROUNDINGS_MEASURED):
-                first, again, new = (
-                    observe(b.worker, case, b.patience) for b in (old, old, self.new)
-                )
-                apart = max(apart, ulps_apart(first, new))
-                noise = max(noise, ulps_apart(first, again))
-            rounding.ulps, rounding.noise = round(apart, 1), round(noise, 1)
-        return rounding
 
     def _rules(self, records: list[Record]) -> list[RuleResult]:
         counts = Counter(rule for each in records for rule in each.rules)

@@ -66,19 +66,6 @@ def digest(parts: Iterable[bytes], size: int = 4) -> bytes:
     return hasher.digest()
 
 
-def ulps_apart(one: Observation, other: Observation) -> float:
-    """The largest distance between the floats that two runs of a case wrote."""
-    firsts, seconds = _written(one.snapshots), _written(other.snapshots)
-    largest = 0.0
-    for name, first in firsts.items():
-        if first.dtype.is_inexact and name in seconds and seconds[name].shape == first.shape:
-            a, b = first.values, seconds[name].values
-            unit = rounding.ulp(first.dtype.eps, finite_size(a).max(initial=first.dtype.tiny))
-            with np.errstate(all="ignore"):
-                largest = max(largest, float(finite_size(a - b).max(initial=0) / unit))
-    return largest
-
-
 def _facets(
     case: Case, trial: Trial, snapshots: Sequence[Snapshot]
 ) -> tuple[dict[str, bytes], Sketch | None]:
@@ -95,7 +82,7 @@ def _facets(
     facets = {name: digest([repr(value).encode()], 3) for name, value in described.items()}
     if not _has_values(trial):
         return facets, None
-    written = _written(snapshots)
+    written = written_by(snapshots)
     exact = [t.values.tobytes() for t in written.values() if not t.dtype.is_inexact]
     floats = np.concatenate([[], *(_parts(t) for t in written.values() if t.dtype.is_inexact)])
     finite = np.isfinite(floats)
@@ -120,7 +107,7 @@ def _has_values(trial: Trial) -> bool:
     return trial.ruling.outcome == "passed"
 
 
-def _written(snapshots: Sequence[Snapshot]) -> dict[str, Tensor]:
+def written_by(snapshots: Sequence[Snapshot]) -> dict[str, Tensor]:
     """The tensors in memory that a step made or changed."""
     contents = {block: data for step in snapshots for block, data in step.changed.items()}
     written = {}

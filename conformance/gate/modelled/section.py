@@ -1,31 +1,18 @@
-"""Measures an operation on the old build, and opens that measurement to compare the new one."""
+"""The gate's section for one modelled operation: the same cases on both builds."""
 
 import lzma
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import filterfalse
 
 import msgspec
 
 from torchconform.base.errors import UserError
-from torchconform.base.text import counted
-from torchconform.gate.classify import Outcome
 from torchconform.gate.modelled.comparing import Comparer
-from torchconform.gate.modelled.passes import Pass
-from torchconform.gate.modelled.recipes import MAX_TOTAL_ELEMENTS, Recipe
-from torchconform.gate.modelled.records import Measurement, Record, digest, record
+from torchconform.gate.modelled.measuring import inputs_digest, measure
+from torchconform.gate.modelled.recipes import MAX_TOTAL_ELEMENTS
+from torchconform.gate.modelled.records import Measurement
 from torchconform.gate.section import Comparison
-from torchconform.reference.core.case import Case
-from torchconform.reference.core.fills import Fill
-from torchconform.reference.core.parse import parse
-from torchconform.search.cases import cases_for
-from torchconform.search.crash_budget import CrashBudget
 from torchconform.spec.bench import Bench
 from torchconform.spec.operation import Operation
-
-#: Of the budget of `run`, by profile.
-SHARES = {"quick": 1.0, "standard": 0.5, "deep": 0.5}
-_MOST_LISTED = 2**16  # bytes of an input that no Fill describes
 
 
 @dataclass(frozen=True)
@@ -37,9 +24,8 @@ class ModelledOperation:
         return self.operation.name
 
     def measure(self, old: Bench) -> bytes:
-        measured = Measurement()
-        if old.is_on(self.operation.devices):
-            self._record_cases(measured, old)
+        is_on = old.is_on(self.operation.devices)
+        measured = measure(self.operation, old) if is_on else Measurement()
         return lzma.compress(msgspec.msgpack.encode(measured))
 
     def compare(self, measured: bytes, new: Bench, old: Bench | None) -> Comparison:
@@ -48,76 +34,9 @@ class ModelledOperation:
             cases = [recipe.case(self.operation.own) for recipe in stored.recipes]
             if not old and sum(x.size for case in cases for x in case.inputs) > MAX_TOTAL_ELEMENTS:
                 raise ValueError(f"its cases are over the limit of {MAX_TOTAL_ELEMENTS:,} elements")
-            if len(cases) != len(stored.records) or (cases and _inputs(cases) != stored.inputs):
+            has_other_inputs = cases and inputs_digest(cases) != stored.inputs
+            if len(cases) != len(stored.records) or has_other_inputs:
                 raise ValueError("its recipes give other cases than were measured")
         except Exception as error:  # whatever a file's contents make the parser or NumPy raise
             raise UserError(f"the measurement of the old build is unusable: {error}") from None
         return Comparer(self.operation, stored, new, old).run(cases)
-
-    def _record_cases(self, measured: Measurement, old: Bench) -> None:
-        # What a known corruption of memory does is luck, which no two runs share.
-        drawn = list(self._cases(old))
-        offered = list(filter(_fits_a_baseline, drawn))
-        if large := len(drawn) - len(offered):
-            note = f"{self.name}: {counted(large, 'case')} with over 64 kB of explicit values"
-            measured.not_tested.append(note)
-        sound = list(filterfalse(CrashBudget(old).corrupts, offered))
-        if left_out := len(offered) - len(sound):
-            note = f"{self.name}: {counted(left_out, 'case')} with a known corruption of memory"
-            measured.not_tested.append(note)
-        recipes = {msgspec.msgpack.encode(each): each for each in map(Recipe.of, sound)}
-        cases = {recipe.case(self.operation.own): recipe for recipe in recipes.values()}
-        run = Pass(self.name, old, measured.incomplete, measured.not_tested)
-        records = {case: record(self.operation, old, case, seen) for case, seen in run(list(cases))}
-        # What the docs leave open may vary, and so may a fault. Another order gives other memory.
-        doubtful = [case for case, first in reversed(records.items()) if _may_vary(first)]
-        for case, seen in Pass(self.name, old, [], [])(doubtful):
-            records[case] = _steady(records[case], record(self.operation, old, case, seen))
-        deaths = [each for each in records.values() if each.outcome.died and not each.known]
-        if deaths:
-            measured.incomplete.append(
-                f"{self.name}: the old build crashed or hung on {counted(len(deaths), 'case')}, "
-                f"which no known divergence explains; `run --op {self.name}` on it gives a "
-                "reproducer"
-            )
-        measured.recipes = [cases[case] for case in records]
-        measured.records, measured.inputs = list(records.values()), _inputs(list(records))
-
-    def _cases(self, old: Bench) -> Iterator[Case]:
-        selection = old.selection
-        if selection.pinned:
-            yield from self.operation.witnesses
-            # Of any release, since the new build's is not known yet.
-            for known in old.registry.divergences:
-                if (known.op, known.compiled) == (self.name, old.compiles) and old.is_on(
-                    known.devices
-                ):
-                    yield parse(known.reproducer)
-        for case, *_ in cases_for(self.operation, selection, SHARES[selection.profile]):
-            yield case
-
-
-def _fits_a_baseline(case: Case) -> bool:
-    return all(isinstance(x.contents, Fill) or len(x.data) <= _MOST_LISTED for x in case.inputs)
-
-
-def _inputs(cases: list[Case]) -> bytes:
-    return digest((x.data for case in cases for x in case.inputs), 8)
-
-
-def _may_vary(first: Record) -> bool:
-    outcome = first.outcome
-    if outcome.died:
-        return not first.known
-    return first.whole is None and (bool(outcome.fault) or "floats" in outcome.facets)
-
-
-def _steady(first: Record, second: Record) -> Record:
-    """As much of a record as repeats. A death that does not was another case's doing."""
-    one, other = first.outcome, second.outcome
-    if one.died or other.died:
-        return second
-    if (one.standing, one.ending, one.fault) != (other.standing, other.ending, other.fault):
-        return Record(Outcome("unjudged", step=max(one.step, other.step)), [], False, None)
-    facets = {name: value for name, value in one.facets.items() if other.facets.get(name) == value}
-    return msgspec.structs.replace(first, outcome=msgspec.structs.replace(one, facets=facets))
