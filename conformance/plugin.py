@@ -1,25 +1,25 @@
 """The pytest plugin. Load it with `-p torchconform.plugin`."""
 
+import contextlib
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 import click
-import msgspec
 import pytest
 from rich.console import Console
 
 from torchconform.base.errors import EXIT_STATUS, UserError
 from torchconform.base.files import Unwritable
-from torchconform.builds.interpreters import find_python
-from torchconform.builds.remote import Worker
 from torchconform.reports import folder, terminal
 from torchconform.spec.bench import Bench
-from torchconform.suite import configuration, shards
-from torchconform.suite.collector import Collector
+from torchconform.spec.check import Report
+from torchconform.suite import configuration
+from torchconform.suite.collector import Collector, name_in
 from torchconform.suite.options import OPTIONS
+from torchconform.suite.runner import Checking, results_of
+from torchconform.suite.scheduler import JOB, scheduled_job
 from torchconform.suite.settings import Settings
-
-SETTINGS = pytest.StashKey[Settings]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -29,58 +29,47 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         group.addoption(
             *option.opts, dest=f"conform_{option.name}", action=action, help=option.help
         )
-    group.addoption(
-        "--conform-settings", help="All of the above, as `torchconform run` gives them."
-    )
 
 
 def _settings(config: pytest.Config) -> Settings:
-    if given := config.getoption("conform_settings"):
-        return msgspec.json.decode(given, type=Settings)
     words: list[str] = []
     for option in OPTIONS:
         value = config.getoption(f"conform_{option.name}") or []
         words += option.opts if value is True else [f"{option.opts[0]}={each}" for each in value]
-    try:
-        command = click.Command("", params=[*OPTIONS])
-        with command.make_context("", words, default_map=configuration.defaults(OPTIONS)) as given:
-            settings = Settings.of(**given.params)
-        shards.checks_of(settings)
-    except (click.UsageError, UserError) as error:
-        raise pytest.UsageError(str(error)) from None
-    return settings
+    command = click.Command("", params=[*OPTIONS])
+    with command.make_context("", words, default_map=configuration.defaults(OPTIONS)) as given:
+        return Settings.of(**given.params)
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.stash[SETTINGS] = settings = _settings(config)
-    if not hasattr(config, "workerinput") and not config.getoption("conform_settings"):
-        config.pluginmanager.register(Summary(settings))
+    if job := scheduled_job(config):
+        config.stash[JOB] = job
+        return
+    try:
+        settings = _settings(config)
+        config.stash[JOB] = checking = Checking.of(settings)
+    except (click.UsageError, UserError) as error:
+        raise pytest.UsageError(str(error)) from None
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(Summary(checking, settings.folder))
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if "conformance_check" in metafunc.fixturenames:
-        checks = shards.checks_of(metafunc.config.stash[SETTINGS])
-        metafunc.parametrize("conformance_check", checks, ids=[check.name for check in checks])
+    if "conformance_item" in metafunc.fixturenames:
+        # A job with nothing to do still has to tell what its builds are.
+        metafunc.parametrize("conformance_item", metafunc.config.stash[JOB].names or [None])
 
 
 @pytest.fixture(scope="session")
-def conformance_bench(pytestconfig: pytest.Config) -> Iterator[Bench | UserError]:
-    """The torch under test, or why it cannot be had."""
-    settings = pytestconfig.stash[SETTINGS]
-    selection = settings.selection
-    try:
-        worker = Worker(
-            find_python(settings.torch),
-            selection.device,
-            selection.preload,
-            selection.mode,
-            _slot(pytestconfig),
-        )
-    except UserError as error:
-        yield error
-        return
-    with worker:
-        yield Bench(worker, selection, settings.registry)
+def conformance_benches(pytestconfig: pytest.Config) -> Iterator[list[Bench] | UserError]:
+    """The torches under test, or why one cannot be had."""
+    with contextlib.ExitStack() as stack:
+        try:
+            benches = stack.enter_context(pytestconfig.stash[JOB].benches(_slot(pytestconfig)))
+        except UserError as error:
+            yield error
+        else:
+            yield benches
 
 
 def _slot(config: pytest.Config) -> int:
@@ -89,18 +78,33 @@ def _slot(config: pytest.Config) -> int:
     return int(re.sub(r"\D", "", name) or 0)
 
 
-class Summary(Collector):
+class Summary(Collector[Report]):
     """Under plain pytest: writes the results, and lets the verdict decide the exit status."""
+
+    def __init__(self, job: Checking, out: Path) -> None:
+        super().__init__(job)
+        self._out = out
+        self._names: list[str] = []  # those that pytest's own options leave
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self._expect([item.nodeid for item in session.items])
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        self._expect(ids)
+
+    def _expect(self, ids: list[str]) -> None:
+        self._names = list(filter(None, map(name_in, ids))) or self._names
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._results = None
         if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             self.error = UserError("the selection holds no rule")
-        if self.names and not (self.refused or session.config.getoption("collectonly")):
-            self._results = self.results()
+        if self._names and not (self.refused or session.config.getoption("collectonly")):
+            self._results = results_of(self, self._names)
             session.exitstatus = EXIT_STATUS[self._results.verdict] or session.exitstatus
             try:
-                folder.write(self._results, self.settings.folder)
+                folder.write(self._results, self._out)
             except UserError as error:
                 self.error = error
         if self.error:
@@ -110,6 +114,6 @@ class Summary(Collector):
     def pytest_terminal_summary(self) -> None:
         if self._results:
             saved = not isinstance(self.error, Unwritable)
-            terminal.show(self._results, Console(), self.settings.folder if saved else None)
+            terminal.show(self._results, Console(), self._out if saved else None)
         if self.error:
             Console().print(f"Error: {self.error}", markup=False)

@@ -1,45 +1,42 @@
-"""The conformance suite, as pytest sees it: one item for each check."""
+"""A job, as pytest sees it: one item for each check, or for each section of a gate."""
 
-import msgspec
 import pytest
 
 from torchconform.base.errors import UserError
-from torchconform.builds.remote import tells_of_a_kill
-from torchconform.checks.catalogue import OperationCheck
-from torchconform.custom.divergences import explaining
+from torchconform.base.text import printable
 from torchconform.spec.bench import Bench
-from torchconform.spec.check import Check, Report
+from torchconform.spec.check import Report
+from torchconform.suite.collector import tell
+from torchconform.suite.job import Unfinished
+from torchconform.suite.scheduler import JOB
+
+Benches = list[Bench] | UserError
+
+
+@pytest.fixture(autouse=True)
+def _tell_builds(conformance_benches: Benches, request: pytest.FixtureRequest) -> None:
+    """Ahead of the work, since a gate that is interrupted in its first item names them too."""
+    if not isinstance(conformance_benches, UserError):
+        tell(request.node, builds=[bench.worker.build for bench in conformance_benches])
 
 
 def test_rules(
-    conformance_check: Check, conformance_bench: Bench | UserError, request: pytest.FixtureRequest
+    conformance_item: str | None, conformance_benches: Benches, request: pytest.FixtureRequest
 ) -> None:
-    properties = request.node.user_properties
     try:
-        if isinstance(conformance_bench, UserError):
-            raise conformance_bench
-        report = _report(conformance_check, conformance_bench)
+        if isinstance(conformance_benches, UserError):
+            raise conformance_benches
+        if conformance_item is None:
+            return
+        outcome = request.config.stash[JOB].do(conformance_item, conformance_benches)
     except UserError as error:
-        properties += [("error", str(error)), ("error_kind", type(error).__name__)]
-        raise pytest.fail.Exception(str(error), pytrace=False) from None
-    report.build = conformance_bench.worker.build
-    properties.append(("report", msgspec.json.encode(report).decode()))
-    if new := [finding for finding in report.findings if not finding.known]:
+        tell(request.node, error=(type(error).__name__, str(error)))
+        raise pytest.fail.Exception(printable(str(error)), pytrace=False) from None
+    except Unfinished as error:
+        tell(request.node, unfinished=str(error))
+        raise pytest.fail.Exception(printable(str(error)), pytrace=False) from None
+    tell(request.node, name=conformance_item, outcome=outcome)
+    findings = outcome.findings if isinstance(outcome, Report) else []
+    if new := [finding for finding in findings if not finding.known]:
         lines = (f"{finding.rule}: {finding.message}\n{finding.call}" for finding in new)
         pytest.fail("\n\n".join(lines), pytrace=False)
-
-
-def _report(check: Check, bench: Bench) -> Report:
-    if bench.compiles and not isinstance(check, OperationCheck):
-        return Report(name=check.name, not_applicable=[rule.id for rule in check.rules])
-    report = check.run(bench)
-    for each in [each for each in report.findings if not each.repeats and each.kind == "crash"]:
-        if tells_of_a_kill(each.message):
-            report.findings.remove(each)
-            bench.worker.note_kill(each.message)
-    report.incomplete += (f"{check.name}: {kill}" for kill in bench.worker.take_kills())
-    for each in report.findings:  # those that come from no case, such as the smoke test's
-        if not each.known and (own := explaining(bench, each.rule, each.kind, each.message)):
-            each.known, each.divergence = True, own.id
-            each.note, each.upstream = own.reason, own.upstream
-    return report

@@ -177,8 +177,9 @@ def stuck(folder, *arguments, workers=1):
 
 @pytest.mark.parametrize("workers", ["0", "2"])
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_no_worker_outlives_the_run(tmp_path, stop, workers):
-    with stuck(tmp_path, "run", *QUICK, "-n", workers) as process:
+@pytest.mark.parametrize("command", [["run"], ["gate", "--old", TOOL[0], "--new", TOOL[0]]])
+def test_no_worker_outlives_the_command(tmp_path, command, stop, workers):
+    with stuck(tmp_path, *command, *QUICK, "-n", workers) as process:
         process.send_signal(stop)
     assert process.returncode == (2 if stop == signal.SIGINT else -stop)
 

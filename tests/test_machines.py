@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -85,12 +86,51 @@ def test_socket_workers_in_their_own_folders_are_a_single_run(folder):
     assert not [path for home in "ab" for path in (folder / home).rglob("results.json")]
 
 
-def test_a_worker_that_cannot_be_reached_is_no_pass(folder):
+def test_a_baseline_and_a_gate_find_their_builds_on_the_worker_and_send_it_their_files(tmp_path):
+    workload = str(Path(__file__).with_name("samples") / "workload-1.json")
+    selection = ["--profile=quick", "--op=cat", "--preload=broken", "--workload=calls.json"]
+    shutil.copy(workload, tmp_path / "calls.json")
+
+    def remotely(fault, *words):
+        """On a worker that has the only `./python`, and none of the files."""
+        python = tmp_path / fault / "pyexecnetcache" / "python"  # where xdist works
+        with socket_worker(tmp_path / fault) as worker:
+            python.parent.mkdir()
+            python.write_text(f'#!/bin/sh\nBROKEN={fault} exec "{sys.executable}" "$@"')
+            python.chmod(0o755)
+            return command(tmp_path, *words, *selection, worker)
+
+    saved = remotely("alias", "baseline", "--torch=./python", "-o", "old.json")
+    assert saved.returncode == 0, saved.stderr
+    gated = remotely("order", "gate", "--old=old.json", "--new=./python")
+    assert gated.returncode in (1, 3), gated.stdout + gated.stderr
+    results = json.loads((tmp_path / "torchconform-out" / "results.json").read_text())
+    assert (results["incomplete"], results["gate"]["workload"]["file"]) == ([], "calls.json")
+    assert {"regression", "fix"} <= {change["kind"] for change in results["changes"]}
+
+
+def test_a_gate_whose_machines_have_different_builds_is_incomplete(tmp_path):
+    (tmp_path / "renamed.py").write_text(
+        "import os, torch\ntorch.__version__ = '2.99.0+' + os.environ['PYTEST_XDIST_WORKER']"
+    )
+    words = ["--profile=quick", "--scale=0.1", "--op=cat", "--op=t", "--preload=renamed"]
+    builds = ["--old", sys.executable, "--new", sys.executable]
+    gated = command(tmp_path, "gate", *builds, *words, "--tx=2*popen")
+    assert gated.returncode == 2
+    assert "different builds: 2.99.0+gw0, 2.99.0+gw1" in gated.stdout
+
+
+def test_a_program_is_not_sent_to_a_worker(tmp_path):
+    (tmp_path / "train.py").touch()
+    gated = command(tmp_path, "gate", "--old=a", "--new=b", "--tx=popen", "--", "train.py")
+    assert (gated.returncode, "does not go with --tx" in gated.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("words", [RUN, ["gate", "--old=a", "--new=b"], ["baseline", "-o=old"]])
+def test_a_worker_that_cannot_be_reached_is_no_pass(tmp_path, words):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        ran = command(
-            folder, *RUN, f"--tx=socket=127.0.0.1:{closed.getsockname()[1]}", "--out=lost"
-        )
+        ran = command(tmp_path, *words, f"--tx=socket=127.0.0.1:{closed.getsockname()[1]}")
     assert ran.returncode == 2
     assert "refused" in ran.stdout + ran.stderr
     assert "Traceback" not in ran.stdout + ran.stderr

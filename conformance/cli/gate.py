@@ -11,19 +11,16 @@ from click.core import ParameterSource
 
 from torchconform.base import files
 from torchconform.base.errors import UserError
-from torchconform.builds.interpreters import find_python
 from torchconform.cli.gate_options import ACCEPTED, options_but
 from torchconform.gate import accepted, baseline, verdict
-from torchconform.gate import workload as workloads
 from torchconform.gate.program.program import Program
-from torchconform.gate.sections import sections
 from torchconform.reports import folder
-from torchconform.reports.results import Change, Selection
-from torchconform.suite import configuration, pool, shards
+from torchconform.reports.results import Change
+from torchconform.suite import configuration
+from torchconform.suite.gates import gate_builds
 from torchconform.suite.options import FAIL_ON, SHARE, is_typed
 from torchconform.suite.program_gate import gate_program
 from torchconform.suite.publishing import publish
-from torchconform.suite.runner import processes_for
 from torchconform.suite.settings import Settings
 
 
@@ -56,6 +53,7 @@ def command(
     accepted_path: Path,
     fail_on: str,
     workers: int | None,
+    remotes: tuple[str, ...],
     command: tuple[str, ...],
     share: tuple[Path, ...],
     time_limit: float | None,
@@ -84,6 +82,8 @@ def command(
         program = Program(command, place, share, time_limit, real_values)
         if click.get_current_context().get_parameter_source("profile") is ParameterSource.DEFAULT:
             options["profile"] = "quick"
+    if program and remotes:
+        raise UserError("a program runs on this machine, so it does not go with --tx")
     if program is None and (is_typed("time_limit") or is_typed("share") or real_values):
         raise UserError("--time-limit, --share and --real-values need a program, after --")
     settings = Settings.of(torch=None, **options)
@@ -95,7 +95,7 @@ def command(
     if program:
         evidence = gate_program(program, old, new, selection, workers)
     else:
-        evidence = _gate_builds(old, new, workload, selection, workers)
+        evidence = gate_builds(old, new, workload, selection, workers, remotes)
     evidence.accepted = acceptances
     if accept:
         found = verdict.open_changes(verdict.conclude(selection, evidence))
@@ -104,35 +104,6 @@ def command(
     results.started = started.isoformat(timespec="seconds")
     results.seconds = round(time.monotonic() - clock, 1)
     sys.exit(publish(results, settings.folder, fail_on))
-
-
-def _gate_builds(
-    old: str, new: str, workload: Path | None, selection: Selection, workers: int | None
-) -> verdict.Evidence:
-    recorded = workloads.read(workload) if workload else None
-    digest = workloads.digest(recorded) if recorded else None
-    names = shards.part_of(list(sections(selection, recorded)), selection)
-    inputs: dict[str, bytes | None] = dict.fromkeys(names)
-    if saved := baseline.read(Path(old)) if baseline.is_baseline(old) else None:
-        saved.check_fits(selection, digest)
-        inputs = {name: saved.sections[name] for name in names if name in saved.sections}
-
-    job = pool.Job(selection, recorded, None if saved else find_python(old), find_python(new))
-    with pool.Pool(job, processes_for(len(inputs), workers)) as processes:
-        old_build, new_build = processes.builds()
-        done, trouble = pool.gather(processes, pool.compare, inputs)
-    old_build = saved.build if saved else old_build
-    assert old_build and new_build
-    return verdict.Evidence(
-        old=old_build,
-        new=new_build,
-        baseline=old if saved else None,
-        workload=digest,
-        workload_file=str(workload or ""),
-        comparisons={name: done.get(name) for name in names},
-        unmeasured=[name for name in names if name not in inputs],
-        trouble=trouble,
-    )
 
 
 def _accept(reviewed: list[Change], path: Path, evidence: verdict.Evidence) -> None:

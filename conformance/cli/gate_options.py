@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from torchconform.gate import accepted
-from torchconform.suite.options import OPTIONS, WORKERS
+from torchconform.suite.options import OPTIONS, REMOTES, WORKERS
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 _WORKLOAD = click.Option(["--workload"], type=FILE, help="A program's calls, from `record`.")
@@ -19,4 +19,5 @@ ACCEPTED = click.option(
 
 
 def options_but(*names: str) -> list[click.Parameter]:
-    return [*(option for option in OPTIONS if option.name not in names), WORKERS, _WORKLOAD]
+    kept = [option for option in OPTIONS if option.name not in names]
+    return [*kept, WORKERS, REMOTES, _WORKLOAD]

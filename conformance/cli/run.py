@@ -10,14 +10,14 @@ from torchconform.builds.remote import DeviceMissing
 from torchconform.checks.mnist.data import open_data
 from torchconform.reports import folder
 from torchconform.suite import shards
-from torchconform.suite.options import OPTIONS, WORKERS
+from torchconform.suite.options import OPTIONS, REMOTES, WORKERS
 from torchconform.suite.publishing import publish
 from torchconform.suite.runner import run_suite
 from torchconform.suite.settings import Settings
 from torchconform.suite.verdict import conclude
 
 
-@click.command("run", params=[*OPTIONS, WORKERS])
+@click.command("run", params=[*OPTIONS, WORKERS, REMOTES])
 @click.option("--if-available", is_flag=True, help="If the device is missing, say so and exit 0.")
 @click.option(
     "--require-device",
@@ -25,13 +25,6 @@ from torchconform.suite.verdict import conclude
     envvar="TORCHCONFORM_REQUIRE_DEVICE",
     show_envvar=True,
     help="Overrule --if-available, for runners that are meant to have a GPU.",
-)
-@click.option(
-    "--tx",
-    "remotes",
-    multiple=True,
-    metavar="SPEC",
-    help="Work on an xdist worker, such as ssh=HOST or socket=HOST:PORT, and not here. Repeatable.",
 )
 def command(
     workers: int | None,

@@ -95,6 +95,12 @@ OPTIONS = [
 WORKERS = click.Option(
     ["-n", "workers"], type=click.IntRange(0), help="Processes; by default one per core."
 )
+REMOTES = click.Option(
+    ["--tx", "remotes"],
+    multiple=True,
+    metavar="SPEC",
+    help="Work on an xdist worker, such as ssh=HOST or socket=HOST:PORT, and not here. Repeatable.",
+)
 FAIL_ON = click.Option(
     ["--fail-on"],
     type=click.Choice(["block", "review"], case_sensitive=False),

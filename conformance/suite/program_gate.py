@@ -1,5 +1,7 @@
 """`gate -- SCRIPT`: the program's runs, and then what could reach it."""
 
+from dataclasses import replace
+
 import click
 
 from torchconform.base import interrupts
@@ -17,8 +19,8 @@ from torchconform.gate.sections import sections
 from torchconform.gate.verdict import Evidence
 from torchconform.registry import load
 from torchconform.reports.results import Build, Selection
-from torchconform.suite import pool
-from torchconform.suite.runner import processes_for
+from torchconform.suite.gates import Comparing, builds_of, trouble_of
+from torchconform.suite.scheduler import processes_for, schedule
 
 _SECTIONS_EACH = 10  # a process must first import both builds, which costs as much as these
 
@@ -54,23 +56,24 @@ def _add_what_could_reach(
     found, reach = gating.found, Reach(gating.workload)
     replayed, left_out = reach.replayed({site for each in found.changes for site in each.sites})
     source = ProgramSource(tuple(gating.uses))
-    job = pool.Job(selection, replayed, gating.old.python, gating.new.python, extra=[source])
     registry = load(selection.declare)
     called = reach.calls_by_operation(registry)
     modelled = [name for name in sections(selection, None) if name in called]
-    inputs = dict.fromkeys([ReplayedWorkload.name, source.name, *modelled])
+    names = [ReplayedWorkload.name, source.name, *modelled]
     if gating.summary.new is None or interrupts.INTERRUPTED in found.incomplete:
-        inputs = {}
+        names = []
     else:
         click.echo("Looking for what could reach it", err=True)
-    with pool.Pool(job, processes_for(len(inputs) // _SECTIONS_EACH, workers)) as processes:
-        done, trouble = pool.gather(processes, pool.compare, inputs)
-        old, new = processes.builds()
-    assert old and new
-    done = {name: done[name] for name in inputs if name in done}
+    pythons = [gating.old.python, gating.new.python]
+    job = Comparing(selection, pythons, names, replayed, extra={source.name: source})
+    collector = schedule(job, processes_for(len(names) // _SECTIONS_EACH, workers))
+    # An interrupt that comes before the builds are known must not cost the program's findings.
+    old, new = builds_of(collector if collector.builds else schedule(replace(job, names=[]), 1))
+    done = {name: collector.outcomes[name] for name in names if name in collector.outcomes}
     found.changes += list(reach.changes(registry, done, found.changes))
     found.cases = sum(each.cases for each in done.values())
-    found.incomplete += [*trouble, *(why for each in done.values() for why in each.incomplete)]
+    found.incomplete += trouble_of(collector)
+    found.incomplete += (why for each in done.values() for why in each.incomplete)
     found.not_tested += left_out
     return old, new
 

@@ -13,11 +13,10 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import strategies as st
 
-from torchconform import plugin
 from torchconform.base import interrupts
 from torchconform.builds.remote import Worker
 from torchconform.cli.main import main
-from torchconform.suite import pool
+from torchconform.suite import job, scheduler
 
 
 @pytest.fixture(scope="session")
@@ -45,23 +44,6 @@ def shared_worker(plan, environment):
         yield worker
 
 
-class InlinePool:
-    def __init__(self, job, processes):
-        pool._job = job
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        del pool._job
-
-    def builds(self):
-        return pool._builds()
-
-    def each(self, task, inputs):
-        return ((name, task(name, measured)) for name, measured in inputs.items())
-
-
 @pytest.fixture
 def sabotage(shared_worker, plan, environment, monkeypatch):
     """Takes code for `sabotage.py`, and gives the worker, which the commands then use too."""
@@ -77,9 +59,8 @@ def sabotage(shared_worker, plan, environment, monkeypatch):
     monkeypatch.setattr(shared_worker, "close", lambda: None)
     monkeypatch.setattr(shared_worker, "_loss", "")
     monkeypatch.setattr(shared_worker, "_kills", [])
-    for module in (plugin, pool):
-        monkeypatch.setattr(module, "Worker", lambda *_: shared_worker)
-    monkeypatch.setattr(pool, "Pool", InlinePool)
+    monkeypatch.setattr(job, "Worker", lambda *_: shared_worker)
+    monkeypatch.setattr(scheduler, "_MOST_WORKERS", 1)
     install("")
     return install
 

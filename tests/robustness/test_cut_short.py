@@ -13,10 +13,10 @@ import pytest
 
 from torchconform import plugin
 from torchconform.base import interrupts
+from torchconform.base.errors import UserError
+from torchconform.gate.sections import ModelledOperation
 from torchconform.reports import folder
-from torchconform.reports.results import Selection
-from torchconform.suite import pool
-from torchconform.suite.collector import Collector
+from torchconform.suite import collector, scheduler
 
 SMALL = ["--op=cat", "--op=stack", "--profile=quick", "--scale=0.1"]
 RUN = ["run", *SMALL, "-n0"]
@@ -155,13 +155,46 @@ def test_a_worker_that_cannot_be_restarted_costs_no_finished_check(tool, sabotag
     assert "the driver is gone" in done.results["incomplete"][0]
 
 
-def test_a_killed_process_of_the_gate_costs_no_finished_section():
-    tasks = dict.fromkeys(["0", "import os; os.kill(os.getpid(), 9)", "1"])
-    with pool.Pool(pool.Job(Selection(), None, None, None), 1) as processes:
-        outcomes = dict(processes.each(exec, tasks))
-        outcomes |= processes.each(exec, {"2": None})
-    assert outcomes.pop("0") is None
-    assert ["was killed" in outcome for outcome in outcomes.values()] == [True] * 3
+def test_a_killed_process_of_the_gate_is_named_and_costs_no_other_section(tool):
+    Path("killer.py").write_text(
+        "import os, torch\n"
+        "judge = open(f'/proc/{os.getppid()}/stat').read().rpartition(')')[2].split()[1]\n"
+        "torch.stack = lambda *_, **__: os.kill(int(judge), 9)"
+    )
+    done = tool(*GATE, "--preload=killer", "-n2")
+    assert (done.status, passed(done.results)) == (2, {"cat"})
+    lost, unfinished = done.results["incomplete"]
+    assert re.match(r"the process gw\d was lost", lost)
+    assert re.fullmatch(r"stack did not finish: worker 'gw\d' crashed", unfinished)
+
+
+def test_a_gate_that_is_interrupted_in_its_first_section_names_its_builds(tool, sabotage):
+    sabotage(signal_in("torch.cat", "SIGINT"))
+    done = tool(*GATE)
+    assert (done.status, passed(done.results)) == (2, set())
+    assert done.results["gate"]["old"]["torch"] == done.results["build"]["torch"]
+
+
+@pytest.mark.parametrize("error", [UserError("no good"), KeyError("no good")])
+def test_a_section_that_raises_costs_no_other(tool, sabotage, monkeypatch, error):
+    def measure(section, old):
+        if section.name == "cat":
+            raise error
+        return usual(section, old)
+
+    usual = ModelledOperation.measure
+    monkeypatch.setattr(ModelledOperation, "measure", measure)
+    done = tool(*GATE)
+    assert (done.status, passed(done.results)) == (2, {"stack"})
+    [reason] = done.results["incomplete"]
+    assert re.match("cat did not finish: .*no good", reason)
+
+
+def test_a_section_that_pytest_drops_never_passes(tool, sabotage, monkeypatch):
+    monkeypatch.setattr(scheduler, "_ARGUMENTS", [*scheduler._ARGUMENTS, "-k", "not stack"])
+    done = tool(*GATE)
+    assert (done.status, done.results["incomplete"]) == (2, ["stack did not run"])
+    assert "no baseline was written: stack did not run" in tool(*BASELINE).output
 
 
 @pytest.mark.parametrize("command", [RUN, GATE])
@@ -198,10 +231,10 @@ def test_on_a_full_disk_a_baseline_is_saved_elsewhere(tool, sabotage, fill_disk)
 def test_the_ids_of_items_hold_no_path(tool, sabotage, monkeypatch):
     """Machines with the tool in different places must collect the same items."""
     ids = []
-    monkeypatch.setattr(Collector, "_expect", lambda _, found: ids.extend(found))
+    monkeypatch.setattr(collector, "name_in", ids.append)
     monkeypatch.chdir(Path(plugin.__file__).parent.parent)
     tool(*RUN, "--out", tempfile.gettempdir())
-    assert ids == ["::test_rules[cat]", "::test_rules[stack]"]
+    assert set(ids) == {"::test_rules[cat]", "::test_rules[stack]"}
 
 
 def test_an_unexpected_error_is_one_line(tool, monkeypatch):
