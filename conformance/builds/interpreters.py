@@ -31,8 +31,8 @@ def present_python(torch: str | None) -> str | None:
         return sys.executable
     path = Path(torch).expanduser()
     candidates = [path / "bin" / "python", path / "python"] if path.is_dir() else [path]
-    for candidate in candidates:
-        if found := shutil.which(candidate) or shutil.which(candidate.absolute()):
+    for candidate in candidates:  # only a bare name is looked for on PATH, which `./python` is not
+        if found := shutil.which(torch) or shutil.which(candidate.absolute()):
             return os.path.abspath(found)  # not resolved: a virtual environment's Python is a link
     if release := releases.parse(torch):
         python = releases.installed(release)
