@@ -27,6 +27,7 @@ _NAMING = {
     "Platform": "{}",
     "BLAS": "{}",
     "CPU": "{}",
+    "Hypothesis": "Hypothesis {}",
 }
 
 
@@ -100,6 +101,7 @@ def facts_of(results: Results) -> dict[str, str]:
         "Preloaded": " ".join(asked.preload) or "nothing",
         "Started": results.started,
         "torchconform": results.tool,
+        "Hypothesis": results.hypothesis,
     }
 
 

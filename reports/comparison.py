@@ -120,6 +120,8 @@ class Comparison:
             )
         if len({column.results.tool for column in self.ran}) > 1:
             warnings.append("The runs are from different versions of torchconform.")
+        if len({column.results.hypothesis for column in self.ran} - {""}) > 1:
+            warnings.append("Different releases of Hypothesis drew the runs' cases.")
         ids = Counter(rule for column in self.ran for rule in column.rules)
         if partial := sum(count < len(self.ran) for count in ids.values()):
             warnings.append(f"Not every run has the same rules: some lack {partial:,} of them.")

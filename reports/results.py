@@ -276,6 +276,7 @@ class Results(Struct, kw_only=True):
     format: int = FORMAT
     verdict: Verdict
     tool: str = ""  # torchconform's version
+    hypothesis: str = ""  # the release that drew the cases; empty if that is not known
     started: str = ""  # ISO 8601, UTC
     seconds: float = 0.0
     selection: Selection

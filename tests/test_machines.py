@@ -8,8 +8,16 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
+import hypothesis
 import pytest
+
+from torchconform.reports.folder import read
+from torchconform.reports.results import Selection
+from torchconform.spec.check import Report
+from torchconform.suite import shards
+from torchconform.suite.verdict import conclude
 
 MAIN = [sys.executable, "-c", "from torchconform.cli.main import main; main()"]
 RUN = ["run", "--profile=quick", "--preload=broken"]
@@ -59,6 +67,20 @@ def test_merged_shards_are_a_single_run_and_a_missing_one_is_named(folder):
     assert "of 3 is missing" in partial.stdout
     twice = command(folder, "report", "1", "1", "--out=twice")
     assert (twice.returncode, "given twice" in twice.stderr) == (2, True)
+
+    given = [(folder / k, read(folder / k)) for k in "123"]
+    assert [each.hypothesis for each in shards.merged(given)] == [hypothesis.__version__]
+    given[0][1].hypothesis = "6.0.0"
+    apart = shards.merged(given)
+    assert [each.hypothesis for each in apart] == ["6.0.0", hypothesis.__version__]
+    assert "shard 1 of 3 is missing" in apart[1].incomplete
+
+
+def test_machines_with_different_releases_of_hypothesis_are_no_pass():
+    reports = {name: Report(name=name, hypothesis=name) for name in ("6.140.0", "6.179.0")}
+    checks = [SimpleNamespace(name=name, rules=[]) for name in reports]
+    results = conclude(Selection(), checks, reports)
+    assert (results.verdict, results.hypothesis) == ("INCOMPLETE", "6.140.0, 6.179.0")
 
 
 def substance_verdict(out):

@@ -29,6 +29,7 @@ class Evidence(msgspec.Struct, kw_only=True):
     old: Build
     new: Build
     baseline: str | None = None
+    hypothesis: str = version("hypothesis")  # that drew the cases, which a baseline has stored
     workload: str | None = None  # its digest
     workload_file: str = ""
     comparisons: dict[str, Comparison | None]  # by section; None where it gave nothing
@@ -110,6 +111,7 @@ def conclude(selection: Selection, evidence: Evidence) -> Results:
     results = Results(
         verdict="INCOMPLETE",
         tool=version("torchconform"),
+        hypothesis=evidence.hypothesis,
         selection=selection,
         build=evidence.new,
         incomplete=incomplete,

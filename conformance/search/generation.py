@@ -1,25 +1,21 @@
 """Seeded batches of examples from Hypothesis."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pkgutil import resolve_name
 from typing import TypeVar
+from unittest import mock
 
 import hypothesis
 from hypothesis import HealthCheck, Phase, Verbosity
 from hypothesis import strategies as st
-from hypothesis.internal.conjecture import engine, providers
-from hypothesis.internal.constants_ast import Constants
+
+from torchconform.base.errors import UserError
 
 T = TypeVar("T")
 
 BATCH = 1000  # cases, all of which are in memory at once
-
-# Hypothesis mixes in constants from whichever local modules are imported, so that the same seed
-# would give other cases in another install. It has no public switch for that.
-_NO_CONSTANTS = Constants()
-providers._get_local_constants = lambda: _NO_CONSTANTS
-# It also follows each example with mutations of it, which made over half of the cases repeats.
-engine.ConjectureRunner.generate_mutations_from = lambda self, data: None  # type: ignore[method-assign]
 
 
 def seed_of(*parts: object) -> int:
@@ -45,7 +41,32 @@ def explore(
     def batch(example: T) -> None:
         test(example)
 
-    batch()
+    with _patched():
+        batch()
+
+
+@contextmanager
+def _patched() -> Iterator[None]:
+    """Turns off two features of Hypothesis that have no public switch."""
+    with ExitStack() as patches:
+        try:
+            no_constants = resolve_name("hypothesis.internal.constants_ast.Constants")()
+            for name, replacement in {
+                # It mixes in constants from whichever local modules are imported, so that the same
+                # seed would give other cases in another install.
+                "providers._get_local_constants": lambda: no_constants,
+                "providers.CONSTANTS_CACHE": {},  # which other tests in this process share
+                # It follows each example with mutations of it, which make repeats of the cases.
+                "engine.ConjectureRunner.generate_mutations_from": lambda self, data: None,
+            }.items():
+                patch = mock.patch(f"hypothesis.internal.conjecture.{name}", replacement)
+                patches.enter_context(patch)
+        except (AttributeError, ImportError) as error:
+            raise UserError(
+                f"Hypothesis {hypothesis.__version__} lacks a private name that torchconform "
+                f"needs ({error}); install an older Hypothesis or a newer torchconform"
+            ) from None
+        yield
 
 
 class Stop(BaseException):

@@ -70,7 +70,8 @@ def _run_of(shard: Results) -> bytes:
     assert asked.shard is not None
     whole = msgspec.structs.replace(asked, shard=None, ops=sorted(asked.ops), data=None)
     builds = [build and build.torch for build in (shard.build, shard.gate and shard.gate.old)]
-    return msgspec.json.encode((whole, asked.shard[1], asked.data is None, shard.tool, builds))
+    versions = [shard.tool, shard.hypothesis, *builds]
+    return msgspec.json.encode((whole, asked.shard[1], asked.data is None, versions))
 
 
 def _share_of(shard: Results) -> Share:
@@ -115,6 +116,7 @@ def _whole(parts: list[tuple[Path, Results]]) -> Results:
     trouble += dict.fromkeys(reason for each in present for reason in each.trouble)
     selection = msgspec.structs.replace(first.selection, shard=None)
     whole = (gates.joined if first.gate else _joined)(selection, present, trouble)
-    whole.tool, whole.started = first.tool, min(shard.started for _, shard in parts)
+    whole.tool, whole.hypothesis = first.tool, first.hypothesis
+    whole.started = min(shard.started for _, shard in parts)
     whole.seconds = round(sum(shard.seconds for _, shard in parts), 1)
     return whole

@@ -84,6 +84,13 @@ def test_other_selections_are_no_difference_but_are_named(fixed):
     )
 
 
+def test_another_release_of_hypothesis_is_named_and_an_unknown_one_is_not(fixed):
+    one, other = (replace(fixed, hypothesis=release) for release in ("6.140.0", "6.179.0"))
+    [warning] = Comparison([one, other]).warnings
+    assert "Hypothesis" in warning
+    assert Comparison([one, replace(fixed, hypothesis="")]).warnings == []
+
+
 def test_gates_are_compared_by_their_changes(gate, results):
     first, *rest = gate.changes
     later = replace(gate, changes=rest)
