@@ -1,4 +1,4 @@
-"""Operations that users declare. Each command is a process, since a declaration is for good."""
+"""Operations that users declare, through the commands."""
 
 import json
 import os

@@ -1,1 +1,1 @@
-"""What stands behind the public names of `torchconform` and `torchconform.strategies`."""
+"""What stands behind the public names of `torchconform.strategies`."""

@@ -12,8 +12,9 @@ import numpy as np
 from hypothesis import strategies as st
 from hypothesis.errors import InvalidArgument
 
-from torchconform.api.drawing import Asked, ValidDraw, checked_device, checked_dtype, listed
+from torchconform.api.drawing import Asked, ValidDraw
 from torchconform.api.pasting import call_source, evaluated
+from torchconform.api.validation import checked_device, checked_dtype, listed
 from torchconform.judge.mismatch import Kind, Mismatch
 from torchconform.reference.core import case as cases
 from torchconform.reference.core.case import Case, Item, leaves

@@ -1,14 +1,12 @@
-"""What the public strategies share: decisions that Hypothesis shrinks, and checked arguments."""
+"""Draws valid inputs, by decisions that Hypothesis can shrink."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from hypothesis import strategies as st
-from hypothesis.errors import InvalidArgument
 
-from torchconform.custom.arguments import dtype_named
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Input
 from torchconform.reference.core.dtypes import DType
@@ -16,8 +14,6 @@ from torchconform.reference.core.fills import Fill, special_values
 from torchconform.reference.core.shapes import Shape
 from torchconform.strategies.core.choices import Choices, Weights
 from torchconform.strategies.core.draw import Draw
-
-T = TypeVar("T")
 
 ORDINARY = ("counting", "small", "uniform", "constant", "sparse", "negative", "positive")
 _SLOTS = 60  # that the options of a decision share, by weight
@@ -81,37 +77,3 @@ class ValidDraw(Draw):
         if self.sometimes(0.5) and tensor.numel():
             return self.placing(tensor, special_values(tensor.dtype))
         return tensor
-
-
-def one_or_several(name: str, given: Any, check: Callable[[Any], T]) -> st.SearchStrategy[T]:
-    """For an argument that is a value, a collection of them or a strategy."""
-    if isinstance(given, st.SearchStrategy):
-        return given.map(check)
-    return st.sampled_from(listed(name, given, check))
-
-
-def listed(name: str, given: Any, check: Callable[[Any], T]) -> list[T]:
-    if isinstance(given, set | frozenset):
-        given = sorted(given, key=str)
-    several = given if isinstance(given, list | tuple | range) else [given]
-    if not several:
-        raise InvalidArgument(f"{name}={given!r} is empty")
-    return [check(each) for each in several]
-
-
-def checked_dtype(dtype: object) -> DType:
-    try:
-        return dtype_named(dtype, "dtype")
-    except ValueError as error:
-        raise InvalidArgument(str(error)) from None
-
-
-def checked_device(device: Any) -> str:
-    """It starts torch and the device too, which would otherwise make the first example slow."""
-    import torch
-
-    try:
-        return str(torch.empty(0, device=torch.device(device)).device)
-    except (AssertionError, ImportError, RuntimeError, TypeError) as error:
-        reason = str(error).partition("\n")[0]
-        raise InvalidArgument(f"device={device!r} cannot be used: {reason}") from None

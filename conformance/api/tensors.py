@@ -8,15 +8,9 @@ from typing import TYPE_CHECKING, Any
 from hypothesis import strategies as st
 from hypothesis.errors import InvalidArgument
 
-from torchconform.api.drawing import (
-    ORDINARY,
-    Asked,
-    ValidDraw,
-    checked_device,
-    checked_dtype,
-    one_or_several,
-)
+from torchconform.api.drawing import ORDINARY, Asked, ValidDraw
 from torchconform.api.pasting import evaluated, tensor_source
+from torchconform.api.validation import checked_device, checked_dtype, one_or_several
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.shapes import Shape

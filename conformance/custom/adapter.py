@@ -1,7 +1,6 @@
 """A user's NumPy function as a model: ndarrays for tensors, and its accuracy as slack."""
 
 import inspect
-import traceback
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from torchconform.base.errors import UserError
-from torchconform.custom.declaration import Condition, Declaration, Sum, place
+from torchconform.custom.declaration import Condition, Declaration, Sum
+from torchconform.custom.tracebacks import described, raised_at
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import (
     accumulator,
@@ -67,7 +67,7 @@ class Adapter:
             shown = ", ".join(f"{name}={_outline(value)}" for name, value in given.items())
             raise UserError(
                 f"{where}: the model of {self.declared.name}, given {shown}, "
-                f"raised {one_line(error)}"
+                f"raised {described(error)}"
             ) from None
 
     def _tensor(self, result: Any, main: DType) -> Tensor:
@@ -117,13 +117,3 @@ def _result_dtype(kind: str, main: DType) -> DType:
 
 def _outline(value: Any) -> str:
     return f"{value.dtype.name}{list(value.shape)}" if isinstance(value, Tensor) else repr(value)
-
-
-def raised_at(error: BaseException, file: str) -> str | None:
-    """The last line of `file` on the error's way."""
-    frames = [each for each in traceback.extract_tb(error.__traceback__) if each.filename == file]
-    return place(file, frames[-1].lineno) if frames else None
-
-
-def one_line(error: BaseException) -> str:
-    return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"

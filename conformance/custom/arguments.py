@@ -1,16 +1,13 @@
-"""The arguments of a user's operation: read from its model's signature, and drawn."""
+"""The arguments of a user's operation, as its model's signature and `declare` describe them."""
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from inspect import Parameter, Signature
 from typing import Any
 
-from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Input, Step, call, leaves
-from torchconform.reference.core.dtypes import DType
-from torchconform.reference.core.shapes import Shape
-from torchconform.strategies.core.draw import Draw
+from torchconform.reference.core.case import leaves
+from torchconform.reference.core.dtypes import DType, dtype_named
 
 _TENSOR = re.compile(r"(?:(\w+)\s*(?:<\s*(\w+)\s*)?:)?\s*(\.\.\.|\*)?([\w\s]*)", re.ASCII)
 _DIM = re.compile(r"dim\d?|axis")
@@ -20,12 +17,6 @@ _SCALARS: dict[str, Sequence[Any]] = {
     "float": (0.5, 1.0, 2.0, 0.0, -1.5, 0.1),
 }
 _PLAIN = (bool, int, float, complex, str, type(None))
-
-
-def dtype_named(name: object, argument: str) -> DType:
-    if (dtype := dtypes.BY_NAME.get(str(name).removeprefix("torch."))) is None:
-        raise ValueError(f"{argument} has {name!r}, which is none of {', '.join(dtypes.BY_NAME)}")
-    return dtype
 
 
 class Dim:
@@ -81,24 +72,6 @@ class Arguments:
     def is_optional(self, name: str) -> bool:
         return self.signature.parameters[name].default is not Parameter.empty
 
-    def strategy(self, draw: Draw) -> Step:
-        shapes = _Shapes(draw, list(self.tensors.values()), has_dim=bool(self.dims))
-        drawn: dict[str, Any] = {name: shapes.tensor(each) for name, each in self.tensors.items()}
-        args: list[Any] = []
-        kwargs: dict[str, Any] = {}
-        for name, kind in self.kinds.items():
-            if isinstance(kind, Dim):
-                drawn[name] = draw.dim(drawn[self.first].ndim)
-            elif not isinstance(kind, Layout):
-                drawn[name] = draw.one_of(kind)
-            if self.is_optional(name):
-                kwargs |= draw.optional(**{name: drawn[name]})
-            elif self.signature.parameters[name].kind is Parameter.KEYWORD_ONLY:
-                kwargs[name] = drawn[name]
-            else:
-                args.append(drawn[name])
-        return call(*args, **kwargs)
-
 
 def _kind(parameter: Parameter, described: object) -> Kind | None:
     """None for one that keeps its default."""
@@ -136,49 +109,3 @@ def _layout(name: str, text: str) -> Layout:
     if below and not (dtype and dtype.is_integer and below.strip("0")):
         raise ValueError(f"arguments has {name}={text!r}: indices are integers below a size")
     return Layout(dtype, below, leading, tuple(sizes.split()))
-
-
-@dataclass
-class _Shapes:
-    """The sizes that the tensors of one call share."""
-
-    draw: Draw
-    layouts: list[Layout]
-    has_dim: bool
-    sizes: dict[str, int] = field(default_factory=dict)
-    leading: Shape = ()
-
-    def __post_init__(self) -> None:
-        named = (size for each in self.layouts for size in each.sizes if not size.isdecimal())
-        names = list(dict.fromkeys(named))
-        shape: Shape = ()
-        for start in range(0, len(names), 5):
-            rank = len(names[start : start + 5])
-            # Two named sizes may be those of a product, so neither may be huge.
-            shape += self.draw.shape(rank, rank, large=len(names) == 1)
-        indexed = {each.below for each in self.layouts}
-        self.sizes = {name: max(size, int(name in indexed)) for name, size in zip(names, shape)}
-        if any(each.leading for each in self.layouts):
-            self.leading = self.draw.shape(self._least_rank(), 2 if names else 5, large=not names)
-
-    def tensor(self, layout: Layout) -> Input:
-        shape = (*self._leading(layout), *map(self._size, layout.sizes))
-        if layout.below and layout.dtype:
-            high = min(self._size(layout.below), int(layout.dtype.max))
-            return self.draw.indices(shape, 0, high, layout.dtype)
-        if layout.dtype is dtypes.bool_:
-            return self.draw.mask(shape)
-        return self.draw.tensor(shape, layout.dtype)
-
-    def _least_rank(self) -> int:
-        """NumPy has no axis in a 0-dim array."""
-        return int(self.has_dim and not self.layouts[0].sizes)
-
-    def _size(self, size: str) -> int:
-        return int(size) if size.isdecimal() else self.sizes[size]
-
-    def _leading(self, layout: Layout) -> Shape:
-        if layout.leading != "*":
-            return self.leading if layout.leading else ()
-        dropped = self.draw.integer(0, len(self.leading) - self._least_rank())
-        return tuple(1 if self.draw.chance(0.3) else size for size in self.leading[dropped:])

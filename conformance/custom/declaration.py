@@ -6,15 +6,15 @@ import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from torchconform.custom.arguments import Arguments, dtype_named
+from torchconform.custom.arguments import Arguments
+from torchconform.custom.tracebacks import place
 from torchconform.reference.core.accuracy import finite_size
-from torchconform.reference.core.dtypes import BY_NAME, Array, DType
+from torchconform.reference.core.dtypes import BY_NAME, Array, DType, dtype_named
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Condition = Callable[..., object]
@@ -50,7 +50,7 @@ class Declaration:
         return place(self.file, inspect.unwrap(self.model).__code__.co_firstlineno)
 
 
-#: All that were made in this process.
+#: All that were made in this process. A registry takes only those that its own modules made.
 DECLARATIONS: list[Declaration] = []
 
 
@@ -133,11 +133,6 @@ def summed(
     array = np.asarray(terms)
     values, magnitude = (np.sum(x, axis, keepdims=keepdims) for x in (array, finite_size(array)))
     return Sum(np.asarray(values), array, np.asarray(magnitude))
-
-
-def place(file: str, line: int | None) -> str:
-    path = Path(file).absolute()
-    return f"{path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path}:{line}"
 
 
 def _module_of(function: str, module: str | None) -> str | None:

@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 
 from torchconform.base.errors import UserError
-from torchconform.custom.adapter import one_line, raised_at
-from torchconform.custom.declaration import DECLARATIONS, Declaration, place
+from torchconform.custom.declaration import DECLARATIONS, Declaration
+from torchconform.custom.tracebacks import described, place, raised_at
 
 
 @cache
@@ -35,7 +35,7 @@ def declarations_in(module: str) -> tuple[Declaration, ...]:
         raise UserError(f"{where}: SyntaxError: {error.msg}") from None
     except (Exception, SystemExit) as error:
         where = raised_at(error, file) or f"--declare {module}"
-        raise UserError(f"{where}: {one_line(error)}") from None
+        raise UserError(f"{where}: {described(error)}") from None
     # A module that was imported before declares nothing anew.
     found = DECLARATIONS[earlier:] or [each for each in DECLARATIONS if each.file == file]
     if not found:

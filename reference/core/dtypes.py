@@ -133,3 +133,9 @@ INEXACT = FLOATS + COMPLEX
 REAL = (*FLOATS, *INTEGERS, bool_)
 ALL = REAL + COMPLEX
 BY_NAME = {dtype.name: dtype for dtype in ALL}
+
+
+def dtype_named(name: object, argument: str) -> DType:
+    if (dtype := BY_NAME.get(str(name).removeprefix("torch."))) is None:
+        raise ValueError(f"{argument} has {name!r}, which is none of {', '.join(BY_NAME)}")
+    return dtype
