@@ -6,7 +6,7 @@ from typing import Protocol
 import hypothesis
 import msgspec
 
-from torchconform.reports.results import Build, Coverage, Finding, Mnist
+from torchconform.reports.results import Build, Coverage, Finding, Mnist, RuleResult, Status
 from torchconform.spec.bench import Bench
 from torchconform.spec.rule import Rule
 
@@ -27,6 +27,23 @@ class Report(msgspec.Struct, kw_only=True):
     incomplete: list[str] = []
     not_tested: list[str] = []
     mnist: Mnist | None = None
+
+
+def rule_result(rule: Rule, op: str, report: Report | None, known: Sequence[bool]) -> RuleResult:
+    """`known` says, for each failure of the rule, whether a known divergence explains it."""
+    cases = report.cases.get(rule.id, 0) if report else 0
+    status: Status = "passed" if cases else "not-run"
+    if known:
+        status = "known" if all(known) else "failed"
+    elif report and rule.id in report.not_applicable:
+        status = "not-applicable"
+    elif report and rule.id in report.not_checked:
+        status, cases = "not-checked", 0
+    elif report and report.unsupported and not cases:
+        status = "unsupported"
+    return RuleResult(
+        id=rule.id, op=op, status=status, cases=cases, statement=rule.statement, docs=rule.docs
+    )
 
 
 class Check(Protocol):

@@ -7,8 +7,8 @@ from typing import Protocol
 from torchconform.base.text import first_few
 from torchconform.checks import catalogue
 from torchconform.registry import built_in
-from torchconform.reports.results import Finding, Results, RuleResult, Selection, Status
-from torchconform.spec.check import Report
+from torchconform.reports.results import Finding, Results, RuleResult, Selection
+from torchconform.spec.check import Report, rule_result
 from torchconform.spec.rule import Rule
 
 _UNJUDGED = {"not-applicable", "unsupported", "not-checked"}
@@ -98,22 +98,10 @@ def _findings(reports: Mapping[str, Report]) -> list[Finding]:
 
 
 def _rule_result(rule: Rule, op: str, report: Report | None, findings: list[Finding]) -> RuleResult:
-    cases = report.cases.get(rule.id, 0) if report else 0
     own = [finding for finding in findings if finding.rule == rule.id]
     if report and rule.umbrella:
         own = report.findings
-    status: Status = "passed" if cases else "not-run"
-    if own:
-        status = "known" if all(finding.known for finding in own) else "failed"
-    elif report and rule.id in report.not_applicable:
-        status = "not-applicable"
-    elif report and rule.id in report.not_checked:
-        status, cases = "not-checked", 0
-    elif report and report.unsupported and not cases:
-        status = "unsupported"
-    return RuleResult(
-        id=rule.id, op=op, status=status, cases=cases, statement=rule.statement, docs=rule.docs
-    )
+    return rule_result(rule, op, report, [finding.known for finding in own])
 
 
 def _bystanders(findings: list[Finding], listed: set[str]) -> list[RuleResult]:

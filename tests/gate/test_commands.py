@@ -106,10 +106,15 @@ def test_a_device_that_is_lost_midway_never_passes(tool, tmp_path, sides):
     assert "fell off the bus" in done.stdout
 
 
-def test_a_gate_on_meta_passes_no_rule_on_values(tool, tmp_path):
-    tool("gate", "--old", sys.executable, "--new", sys.executable, *SMALL, "--device", "meta")
-    statuses = {rule["id"]: rule["status"] for rule in results(tmp_path)["rules"]}
-    assert (statuses["cat.values"], statuses["cat.shape"]) == ("not-checked", "passed")
+def test_a_gate_gives_each_rule_the_status_that_a_run_gives_it(tool, tmp_path):
+    def statuses(*words):
+        tool(*words, *SMALL, "--op=nonzero", "--op=cuda", "--device=meta", "-n0")
+        return {rule["id"]: rule["status"] for rule in results(tmp_path)["rules"]}
+
+    gated = statuses("gate", "--old", sys.executable, "--new", sys.executable)
+    assert (gated["cat.values"], gated["cat.shape"]) == ("not-checked", "passed")
+    assert (gated["nonzero.shape"], gated["cuda.values"]) == ("unsupported", "not-applicable")
+    assert gated == statuses("run")
 
 
 def test_the_stored_baseline_still_serves(tool):

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from torchconform.base.text import counted
@@ -12,15 +13,17 @@ from torchconform.gate.classify import Difference, Outcome, as_warned, classify,
 from torchconform.gate.modelled.case_report import CaseReport
 from torchconform.gate.modelled.ordinary import is_ordinary
 from torchconform.gate.modelled.passes import Pass
+from torchconform.gate.modelled.recipes import Recipe
 from torchconform.gate.modelled.records import Measurement, Record, record, whole_digest
 from torchconform.gate.modelled.ulps import measure_rounding
 from torchconform.gate.section import Comparison
 from torchconform.judge.observation import Observation
 from torchconform.reference.core.case import Case
 from torchconform.reference.core.source import step_lines
-from torchconform.reports.results import RuleResult, Status
+from torchconform.reports.results import RuleResult
 from torchconform.search.trial import observe_alone, ruled
 from torchconform.spec.bench import Bench
+from torchconform.spec.check import Report, rule_result
 from torchconform.spec.operation import Operation
 from torchconform.strategies.core.features import features
 
@@ -46,16 +49,16 @@ class Comparer:
         result, before = self.result, dict(zip(cases, self.records))
         groups: dict[Cause, list[Case]] = defaultdict(list)
         rounded: list[Case] = []
-        after = []
+        after: dict[Case, Record] = {}
         run = Pass(self.operation.name, self.new, result.incomplete, result.not_tested)
         for case, seen in run(cases):
             if before[case].whole and before[case].whole == whole_digest(seen):
-                after.append(before[case])
+                after[case] = before[case]
                 continue
-            after.append(record(self.operation, self.new, case, seen))
-            if after[-1].outcome.fault and after[-1].outcome != before[case].outcome:
+            after[case] = record(self.operation, self.new, case, seen)
+            if after[case].outcome.fault and after[case].outcome != before[case].outcome:
                 self._note_error(case, seen)
-            for cause in self._causes(case, before[case].outcome, after[-1].outcome, seen):
+            for cause in self._causes(case, before[case].outcome, after[case].outcome, seen):
                 (rounded if cause.difference.kind == "rounding" else groups[cause]).append(case)
         for cause, group in groups.items():
             self._report(cause, {case: before[case].outcome for case in group})
@@ -138,30 +141,28 @@ class Comparer:
         selection, known = self.new.selection, self.new.registry.divergences
         return CaseReport(*cause, case, before, after, seen, mismatch, selection, known)
 
-    def _rules(self, records: list[Record]) -> list[RuleResult]:
-        counts = Counter(rule for each in records for rule in each.rules)
-        failures = [each for each in records if each.outcome.fault]
+    def _rules(self, records: dict[Case, Record]) -> list[RuleResult]:
+        name, rules = self.operation.name, self.operation.rules.values()
+        unsupported = (case for case in records if records[case].outcome.standing == "unsupported")
+        witnesses = set(map(_stored, self.operation.witnesses))
+        report = Report(
+            name=name,
+            cases=Counter(rule for each in records.values() for rule in each.rules),
+            not_applicable=[rule.id for rule in rules if not self.new.holds(rule)],
+            not_checked=[rule.id for rule in rules if not self.new.can_check(rule)],
+            unsupported=not witnesses.isdisjoint(map(_stored, unsupported)),
+        )
+        failures = [each for each in records.values() if each.outcome.fault]
         results = []
-        for rule in self.operation.rules.values():
+        for rule in rules:
             own = [each for each in failures if rule.umbrella or each.outcome.fault[0] == rule.id]
-            status: Status = "passed" if counts[rule.id] else "not-run"
-            if own:
-                status = "known" if all(each.known for each in own) else "failed"
-            elif not self.new.holds(rule):
-                status = "not-applicable"
-            elif not self.new.can_check(rule):
-                status, counts[rule.id] = "not-checked", 0
-            about = {"statement": rule.statement, "docs": rule.docs}
-            results.append(
-                RuleResult(
-                    id=rule.id,
-                    op=self.operation.name,
-                    status=status,
-                    cases=counts[rule.id],
-                    **about,
-                )
-            )
+            results.append(rule_result(rule, name, report, [each.known for each in own]))
         return results
+
+
+def _stored(case: Case) -> bytes:
+    """The same for a case and for its copy from a measurement."""
+    return msgspec.msgpack.encode(Recipe.of(case))
 
 
 def _dtypes(cases: Iterable[Case]) -> list[str]:
