@@ -1,3 +1,13 @@
+import itertools
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
 import pytest
 
 from torchconform.reference.core.parse import parse
@@ -13,3 +23,60 @@ def evaluate():
         return [program.run(step) for step in parse(text).steps][-1]
 
     return run
+
+
+@dataclass
+class Ran:
+    """What came of a script."""
+
+    path: Path
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def ending(self):
+        """One of "passes", "hangs", "exit 1", a signal's name and an uncaught exception's class."""
+        if self.status <= 0:
+            return signal.Signals(-self.status).name if self.status else "passes"
+        if re.search(r"^Timeout \(.*\)!$", self.stderr, re.MULTILINE):
+            return "hangs"
+        raised = re.findall(r'^  File ".*\n(?:  .*\n)*([\w.]+)', self.stderr, re.MULTILINE)
+        return raised[-1] if raised else f"exit {self.status}"
+
+    @property
+    def line(self):
+        """The script's own innermost line in the last traceback."""
+        numbers = re.findall(rf'File "{re.escape(str(self.path))}", line (\d+)', self.stderr)
+        return self.path.read_text("utf-8").split("\n")[int(numbers[-1]) - 1].strip()
+
+
+@pytest.fixture(scope="session")
+def run_script(tmp_path_factory):
+    """Runs a script after importing the module `fault`, in a fork that has torch already.
+
+    With `fresh`, a new Python runs it as it stands, as a user would.
+    """
+    place, numbers = tmp_path_factory.mktemp("scripts"), itertools.count()
+    command = [sys.executable, "-P", Path(__file__).with_name("forking.py")]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+
+    def run(source, fault=None, *, fresh=False, folder=place, **variables):
+        path = place / f"script{next(numbers)}.py"
+        path.write_text(source, "utf-8")
+        environment = os.environ | variables
+        if fresh:
+            assert not fault
+            words = [sys.executable, path]
+            done = subprocess.run(
+                words, cwd=folder, env=environment, capture_output=True, text=True
+            )
+            return Ran(path, done.returncode, done.stdout, done.stderr)
+        request = {"path": path, "fault": fault, "folder": folder, "environment": environment}
+        print(json.dumps(request, default=str), file=parent.stdin, flush=True)
+        status = int(parent.stdout.readline())
+        return Ran(path, status, *(Path(f"{path}.{x}").read_text() for x in ("stdout", "stderr")))
+
+    with subprocess.Popen(command, **pipes, text=True, start_new_session=True) as parent:
+        yield run
+        os.killpg(parent.pid, signal.SIGKILL)  # with a fork that an interrupted test left

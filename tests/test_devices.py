@@ -1,7 +1,5 @@
 """The code for devices, on `meta`, on the example backend and on a mock. None of it is a GPU."""
 
-import os
-import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -17,15 +15,14 @@ from torchconform.judge.ruling import judge
 from torchconform.reference.core.parse import parse
 from torchconform.registry import built_in
 from torchconform.reports.results import Selection
-from torchconform.scripts.writer import script
 from torchconform.search import eager
 from torchconform.search.crash_budget import MOST_POISONINGS
 from torchconform.search.hardware import survey
+from torchconform.search.reproducer import reproducer
 from torchconform.search.trial import attempt
 from torchconform.spec.bench import Bench
 from torchconform.suite.verdict import conclude
 from torchconform.worker import device as worker_device
-from torchconform.worker.precision import SHORTCUTS
 
 BACKEND = Path(__file__).parent.parent / "examples" / "backend"
 TOY = Selection(device="toy", preload=["my_backend"], profile="quick", scale=0.5)
@@ -88,26 +85,40 @@ def test_the_example_backend_passes_the_rules_for_accelerators(toy):
 
 
 @needs_python_backends
-def test_a_deferred_error_belongs_to_the_call_that_caused_it(toy, tmp_path):
+def test_a_deferred_error_belongs_to_the_call_that_caused_it(toy, run_script):
     bench = toy(errors="deferred", broken="neg")
     failure = attempt(bench, parse("counting(2).abs().neg().abs()"), 60).failure
     assert (failure.rule.id, failure.mismatch.step) == ("neg.accepts-valid", 1)
     results = run(bench, "neg", "gather")
     assert statuses(results)["gather.rejects-out-of-range"] == "passed"
     [finding, *_] = [each for each in new_findings(results) if each.rule == "neg.accepts-valid"]
-    (script := tmp_path / "repro.py").write_text(finding.script)
-    for broken, fails in (("neg", True), ("", False)):
-        ran = subprocess.run(
-            [sys.executable, script], env=os.environ | {"TOY_BROKEN": broken}, capture_output=True
-        )
-        assert (b"the kernel of neg failed" in ran.stderr, bool(ran.returncode)) == (fails, fails)
+    ran = run_script(finding.script, fresh=True)
+    assert (ran.ending, ran.line) == ("RuntimeError", "torch.toy.synchronize()")
+    assert "the kernel of neg failed" in ran.stderr
+    assert run_script(finding.script, TOY_BROKEN="").ending == "passes"
 
 
 @needs_python_backends
-def test_a_reproducer_of_the_smoke_test_brings_the_backend(toy):
+def test_a_reproducer_does_not_wait_for_a_backend_that_cannot(tmp_path, monkeypatch, run_script):
+    backend = (BACKEND / "my_backend.py").read_text()
+    (tmp_path / "my_backend.py").write_text(f"{backend}\ndel Toy.synchronize\n")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TOY_BROKEN", "neg")
+    with Worker(sys.executable, TOY.device, TOY.preload) as worker:
+        bench = Bench(worker, TOY, built_in(), absent=set())
+        source = reproducer(attempt(bench, parse("counting(2).neg()"), 60).failure, bench)
+    assert "synchronize" not in source
+    assert "the kernel of neg failed" in run_script(source, folder=tmp_path).stderr
+    assert run_script(source, folder=tmp_path, TOY_BROKEN="").ending == "passes"
+
+
+@needs_python_backends
+def test_a_reproducer_of_the_smoke_test_brings_the_backend(toy, run_script):
     [finding] = new_findings(run(toy(broken="relu"), "mnist"))
-    ran = subprocess.run([sys.executable, "-c", finding.script], capture_output=True)
-    assert b"the kernel of relu failed" in ran.stderr
+    ran = run_script(finding.script)
+    assert ran.ending == "RuntimeError"
+    assert "the kernel of relu failed" in ran.stderr
+    assert run_script(finding.script, TOY_BROKEN="").ending == "passes"
 
 
 @needs_python_backends
@@ -219,13 +230,6 @@ def test_an_error_names_the_fault_that_only_the_wait_reports(monkeypatch):
     described = worker_device.describe_error(RuntimeError("cuDNN failed"))
     assert described["text"] == "CUDA error: misaligned address, after cuDNN failed"
     assert described["poisoned"]
-
-
-def test_a_reproducer_for_cuda_switches_off_what_the_worker_does():
-    body = "print(torch.backends.cudnn.allow_tf32, F.relu)"
-    source = script(["a finding"], body, Selection(device="cuda:1"))
-    assert all(f"\ntorch.backends.{path} = False\n" in source for path in SHORTCUTS)
-    assert subprocess.check_output([sys.executable, "-c", source]).startswith(b"False")
 
 
 @pytest.mark.parametrize("before", ["", "torch.backends.fp32_precision = 'tf32'"])

@@ -104,7 +104,7 @@ def torchconform(folder, *arguments, **environment):
     return done, json.loads(written.read_text()) if written.exists() else None
 
 
-def test_the_example_and_every_kind_of_declaration_in_one_run(folder):
+def test_the_example_and_every_kind_of_declaration_in_one_run(folder, run_script):
     (folder / "declared.py").write_text(HEADER + KINDS)
     (folder / "kinds.py").write_text(KINDS_LIBRARY)
     declare = ("--declare", "my_ops.py", "--declare", "declared.py")
@@ -121,15 +121,10 @@ def test_the_example_and_every_kind_of_declaration_in_one_run(folder):
 
     finding = next(each for each in results["findings"] if each["rule"] == "softsign.values")
     assert "as_strided((2, 2" in finding["call"]
-    program = f"""if True:
-        import os, runpy
-        runpy.run_path("out/{finding["repro"]}")
-        print("sound")
-        os.environ["MY_LIBRARY_FAST"] = "1"
-        runpy.run_path("out/{finding["repro"]}")
-    """
-    reproduced = call(folder, sys.executable, "-P", "-c", program)
-    assert (reproduced.stdout, reproduced.stderr.split()[-1]) == ("sound\n", "AssertionError")
+    source = (folder / "out" / finding["repro"]).read_text()
+    assert run_script(source, folder=folder).ending == "passes"
+    ran = run_script(source, folder=folder, MY_LIBRARY_FAST="1")
+    assert (ran.ending, ran.line) == ("AssertionError", source.splitlines()[-1])
 
 
 def test_the_example_passes_a_gate(folder):

@@ -1,7 +1,5 @@
 """The whole path from generator to reproducer, against a torch that is broken on purpose."""
 
-import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -11,7 +9,7 @@ from torchconform.builds.remote import Worker
 from torchconform.checks import catalogue
 from torchconform.registry import built_in
 from torchconform.reports.results import Selection
-from torchconform.search import crash_budget, eager
+from torchconform.search import crash_budget, eager, reproducer
 from torchconform.spec.bench import Bench
 from torchconform.spec.profiles import PROFILES
 
@@ -32,27 +30,50 @@ def findings(monkeypatch):
     return run
 
 
-def exit_status(script, prelude=""):
-    command = [sys.executable, "-c", prelude + script]
-    return subprocess.run(command, env=os.environ, capture_output=True).returncode
+@pytest.fixture
+def reproduce(run_script):
+    """Runs a finding's script with the fault, having seen it pass without."""
+
+    def run(finding, fresh=False):
+        sound = run_script(finding.script, fresh=fresh)
+        assert sound.ending == "passes", sound.stderr
+        return run_script(finding.script, "broken")
+
+    return run
+
+
+def fails_its_assertion(finding, ran):
+    last = finding.script.splitlines()[-1]
+    return (ran.ending, ran.line) == ("AssertionError", last.strip())
 
 
 @pytest.mark.parametrize(
-    ("fault", "rule", "kind"),
+    ("fault", "rule", "kind", "words"),
     [
-        ("order", "cat.values", "wrong-value"),
-        ("alias", "cat.returns-copy", "aliasing"),
-        ("lenient", "cat.rejects-empty", "accepts-invalid"),
-        ("strict", "cat.accepts-valid", "refuses-valid"),
-        ("gradient", "cat.gradient", "wrong-grad"),
-        ("mutate", "cat.keeps-inputs", "input-changed"),
+        ("order", "cat.values", "wrong-value", "assert "),
+        ("alias", "cat.returns-copy", "aliasing", "data_ptr()"),
+        ("lenient", "cat.rejects-empty", "accepts-invalid", "should have been refused"),
+        ("gradient", "cat.gradient", "wrong-grad", ".grad"),
+        ("mutate", "cat.keeps-inputs", "input-changed", "assert x"),
     ],
 )
-def test_a_fault_is_found_and_its_reproducer_tells_broken_from_sound(findings, fault, rule, kind):
+def test_a_fault_is_found_and_its_reproducer_tells_broken_from_sound(
+    findings, reproduce, fault, rule, kind, words
+):
     found = next(each for each in findings(fault) if (each.rule, each.kind) == (rule, kind))
     assert found.repeats
-    assert exit_status(found.script, "import broken\n") != 0
-    assert exit_status(found.script) == 0
+    ran = reproduce(found)
+    assert fails_its_assertion(found, ran), ran.stderr
+    assert words in ran.line
+
+
+def test_a_refusal_is_reproduced_by_torchs_own_error(findings, reproduce):
+    wanted = ("cat.accepts-valid", "refuses-valid")
+    found = next(each for each in findings("strict") if (each.rule, each.kind) == wanted)
+    assert found.repeats
+    ran = reproduce(found)
+    assert (ran.ending, ran.line) == ("RuntimeError", found.call.splitlines()[-1].strip())
+    assert "RuntimeError: no </script>" in ran.stderr
 
 
 @pytest.mark.parametrize(
@@ -63,22 +84,29 @@ def test_a_fault_is_found_and_its_reproducer_tells_broken_from_sound(findings, f
         ("capability", "ATEN_CPU_CAPABILITY"),
     ],
 )
-def test_the_deep_profile_finds_what_needs_more_than_a_plain_call(findings, fault, line):
+def test_the_deep_profile_finds_what_needs_more_than_a_plain_call(findings, reproduce, fault, line):
     found = next(each for each in findings(fault, "deep") if line in each.call)
-    assert exit_status(found.script, "import broken\n") != 0
-    assert exit_status(found.script) == 0
+    ran = reproduce(found, fresh=fault == "capability")
+    assert fails_its_assertion(found, ran), ran.stderr
 
 
-def test_a_crash_does_not_hide_the_next_bug(findings):
+def test_a_crash_does_not_hide_the_next_bug(findings, reproduce):
     found = {finding.kind: finding for finding in findings("abort")}
     assert "SIGABRT" in found["crash"].message
+    assert reproduce(found["crash"]).ending == "SIGABRT"
     assert "should be" in found["wrong-value"].message
 
 
-def test_a_hang_is_a_finding(findings, monkeypatch):
+def test_a_hang_is_a_finding(findings, run_script, monkeypatch):
     monkeypatch.setattr(Bench, "patience", 2.0)
     monkeypatch.setattr(crash_budget, "MOST_LOSSES", 3)
-    assert {finding.kind for finding in findings("hang")} == {"hang"}
+    monkeypatch.setattr(reproducer, "_HANG_SECONDS", 2)
+    found = findings("hang")
+    assert {finding.kind for finding in found} == {"hang"}
+    assert run_script(found[0].script).ending == "passes"
+    ran = run_script(found[0].script, "broken")
+    assert ran.ending == "hangs"
+    assert "torch.cat(" in ran.line
 
 
 def test_a_torch_that_prints_is_not_at_fault(findings):

@@ -1,16 +1,17 @@
 """The gate's section on public names: which vanished, and whose parameters changed."""
 
-import inspect
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from torchconform.base.errors import UserError
 from torchconform.base.text import counted, first_few
-from torchconform.gate.probing import Failure, attempt, pack, script, unpack
+from torchconform.gate.probing import Failure, attempt, pack, unpack
 from torchconform.gate.section import Comparison, change
 from torchconform.reports.results import Change, ChangeKind
+from torchconform.scripts.definitions import of_worker
+from torchconform.scripts.setup import Setup
+from torchconform.scripts.writer import about_change, script
 from torchconform.spec.bench import Bench
-from torchconform.worker import names
 
 _DOCUMENTED = """
     Tensor Generator amp autograd autograd.forward_ad autograd.functional autograd.graph
@@ -28,21 +29,9 @@ Parameters = dict[str, str] | None
 Namespace = dict[str, Parameters]  # by dotted name
 
 _BODY = """\
-from __future__ import annotations
-
-import enum
-import importlib
-import inspect
-from typing import Any
-
 # A name, a parameter of it or None, and what the old build has for them.
 OLD = [
 {rows}]
-
-
-{resolve}
-
-{parameters}
 
 differing = 0
 for path, parameter, old in OLD:
@@ -106,7 +95,9 @@ class PublicNames:
             groups: dict[tuple[ChangeKind, str, str], list[NameDifference]] = {}
             for difference in differences(before, after):
                 groups.setdefault(difference.topic, []).append(difference)
-            comparison.changes += [_change(namespace, group) for group in groups.values()]
+            comparison.changes += [
+                _change(namespace, group, new.setup) for group in groups.values()
+            ]
         new.worker.discard()
         return comparison
 
@@ -129,7 +120,7 @@ def differences(before: Namespace, after: Namespace) -> Iterator[NameDifference]
                     yield NameDifference(path, name, default, now)
 
 
-def _change(namespace: str, group: list[NameDifference]) -> Change:
+def _change(namespace: str, group: list[NameDifference], setup: Setup) -> Change:
     kind, noun, verb = group[0].topic
     labelled = {each.label(namespace): each for each in group}
     message = f"{counted(len(group), noun)} {verb}: {first_few(labelled, 4)}"
@@ -144,14 +135,10 @@ def _change(namespace: str, group: list[NameDifference]) -> Change:
         old=old,
         new=new,
         cases=len(group),
-        script=reproducer(group, f"{namespace}: {message}", old, new),
+        script=reproducer(group, f"{namespace}: {message}", old, new, setup),
     )
 
 
-def reproducer(group: list[NameDifference], message: str, old: str, new: str) -> str:
-    body = _BODY.format(
-        rows="".join(f"    {each[:3]!r},\n" for each in group),
-        resolve=inspect.getsource(names.resolve),
-        parameters=inspect.getsource(names.parameters),
-    )
-    return script(message, old, new, body)
+def reproducer(group: list[NameDifference], message: str, old: str, new: str, setup: Setup) -> str:
+    body = _BODY.format(rows="".join(f"    {each[:3]!r},\n" for each in group))
+    return script(about_change(message, old, new), body, setup, of_worker("names"))

@@ -1,6 +1,5 @@
-"""What the sections beyond the model share: asking a worker, storing answers, writing scripts."""
+"""What the sections beyond the model share: asking a worker, and storing its answers."""
 
-import textwrap
 import zlib
 from typing import Any, TypeVar
 
@@ -43,10 +42,3 @@ def unpack(measured: bytes, schema: type[T]) -> T:
         return msgspec.msgpack.decode(zlib.decompress(measured), type=schema)
     except (zlib.error, msgspec.DecodeError) as error:
         raise UserError(f"the old build's measurement is damaged ({error})") from None
-
-
-def script(message: str, old: str, new: str, body: str) -> str:
-    """A reproducer, under a comment on what each build gives."""
-    about = (message, f"Old: {old}", f"New: {new}")
-    comments = [f"# {line}" for text in about for line in textwrap.wrap(one_line(text, 600), 96)]
-    return "\n".join([*comments, "", body])

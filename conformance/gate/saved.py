@@ -2,25 +2,21 @@
 
 import base64
 import hashlib
-import inspect
 import zlib
 from dataclasses import dataclass
 
 import msgspec
 
 from torchconform.base.text import first_few
-from torchconform.gate.probing import Failure, attempt, pack, script, unpack
+from torchconform.gate.probing import Failure, attempt, pack, unpack
 from torchconform.gate.section import Comparison, change
 from torchconform.reports.results import Change
+from torchconform.scripts.definitions import of_worker
+from torchconform.scripts.setup import Setup
+from torchconform.scripts.writer import about_change, script
 from torchconform.spec.bench import Bench
-from torchconform.worker.saved import contents
 
 _SAVE = """\
-import io
-
-import torch
-
-device = {device!r}
 torch.manual_seed(0)
 {make}
 file = io.BytesIO()
@@ -28,22 +24,8 @@ torch.save(saved, file, {options})
 """
 # The bytes may come from a baseline, so they are never loaded without `weights_only`.
 _LOAD = """\
-from __future__ import annotations
-
-import base64
-import hashlib
-import io
-import zlib
-from typing import Any
-
-import torch
-
 SAVED_BY_OLD = {file!r}
 
-
-{contents}
-
-device = {device!r}
 file = io.BytesIO(zlib.decompress(base64.b64decode(SAVED_BY_OLD)))
 loaded = torch.load(file, weights_only=True)
 found = repr(contents(loaded))
@@ -71,11 +53,6 @@ assert all(torch.equal(state[key], loaded[key]) for key in loaded), "the model h
 
 # Each build saves this itself, so that `torch.load` can be called as programs call it.
 _CHECKPOINT = """\
-import argparse
-import io
-
-import torch
-
 file = io.BytesIO()
 torch.save({"weight": torch.ones(2), "args": argparse.Namespace(lr=0.1)}, file)
 file.seek(0)
@@ -165,19 +142,19 @@ class SavedFiles:
                 elif not before or isinstance(before.saved, Failure):
                     unmet.append(name)
                 else:
-                    source = _loading(new, sample, before.saved)
-                    failure = _run(new, source)
+                    body = _loading(sample, before.saved)
+                    failure = _run(new, body)
                     if failure and before.failure and not failure.died:
                         unmet.append(name)
                         continue
                     found.cases += 1
                     if failure:
-                        broken[name] = source, failure
+                        broken[name] = body, failure
             if broken:
-                found.changes.append(_change(group, broken))
+                found.changes.append(_change(group, broken, new.setup))
         default = files.get(_BY_DEFAULT)  # an early baseline lacks it
         if default and not default.failure and (failure := _run(new, _CHECKPOINT)):
-            found.changes.append(_refused_by_default(failure))
+            found.changes.append(_refused_by_default(failure, new.setup))
         if unmet:
             found.not_tested.append(
                 f"files that the old build did not save or load: {first_few(unmet, 4)}"
@@ -188,30 +165,29 @@ class SavedFiles:
 
 
 def _measure(bench: Bench, sample: _Sample) -> _Measured:
-    source = _SAVE.format(device=bench.selection.device, make=sample.make, options=sample.options)
+    source = script([], _SAVE.format(make=sample.make, options=sample.options), bench.setup)
     saved = attempt(bench, "saved.save", File, source=source)
     if isinstance(saved, Failure):
         return _Measured(saved, saved)
-    return _Measured(saved, _run(bench, _loading(bench, sample, saved)))
+    return _Measured(saved, _run(bench, _loading(sample, saved)))
 
 
-def _loading(bench: Bench, sample: _Sample, saved: File) -> str:
+def _loading(sample: _Sample, saved: File) -> str:
     """The check is its own reproducer."""
     return _LOAD.format(
         file=base64.b64encode(zlib.compress(saved.file)).decode(),
-        contents=inspect.getsource(contents),
-        device=bench.selection.device,
         digest=hashlib.sha256(saved.contents.encode()).hexdigest(),
         use=sample.use.rstrip(),
     )
 
 
-def _run(bench: Bench, source: str) -> Failure | None:
+def _run(bench: Bench, body: str) -> Failure | None:
+    source = script([], body, bench.setup, of_worker("saved"))
     return attempt(bench, "scripts.run", type(None), source=source)
 
 
-def _change(group: str, broken: dict[str, tuple[str, Failure]]) -> Change:
-    source, failure = next(iter(broken.values()))
+def _change(group: str, broken: dict[str, tuple[str, Failure]], setup: Setup) -> Change:
+    body, failure = next(iter(broken.values()))
     message = f"{group} saved by the old build cannot be restored: {first_few(broken, 4)}"
     old = "the contents that were saved"
     return change(
@@ -223,11 +199,11 @@ def _change(group: str, broken: dict[str, tuple[str, Failure]]) -> Change:
         old=old,
         new=failure.text,
         cases=len(broken),
-        script=script(message, old, failure.text, source),
+        script=script(about_change(message, old, failure.text), body, setup, of_worker("saved")),
     )
 
 
-def _refused_by_default(failure: Failure) -> Change:
+def _refused_by_default(failure: Failure, setup: Setup) -> Change:
     message = "by default, torch.load now refuses a checkpoint that holds other classes"
     return change(
         "load",
@@ -237,5 +213,5 @@ def _refused_by_default(failure: Failure) -> Change:
         call="torch.load(file)  # it holds an argparse.Namespace",
         old="loads it",
         new=failure.text,
-        script=script(message, "loads it", failure.text, _CHECKPOINT),
+        script=script(about_change(message, "loads it", failure.text), _CHECKPOINT, setup),
     )

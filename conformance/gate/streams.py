@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from torchconform.base.text import counted, first_few
 from torchconform.gate.draws import DRAWS
-from torchconform.gate.probing import Failure, attempt, pack, script, unpack
+from torchconform.gate.probing import Failure, attempt, pack, unpack
 from torchconform.gate.section import Comparison, change
 from torchconform.reports.results import Change, ChangeKind, Rounding
+from torchconform.scripts.setup import Setup
+from torchconform.scripts.writer import about_change, script
 from torchconform.spec.bench import Bench
 from torchconform.worker import rounding
 
@@ -20,11 +22,6 @@ _SHOWN = 6
 _TERMS = 4  # times the mean size: about the largest radius that normal draws are made from
 # The seed is fixed, so that a change has one id whatever the gate's own seed.
 _SOURCE = """\
-import torch
-import torch.nn.functional as F
-from torch.utils import data
-
-device = {device!r}
 torch.manual_seed(0)
 drawn = {call}.flatten()
 after = torch.randint(1000, (3,), device=device).tolist()  # where the generator has got to
@@ -111,7 +108,7 @@ class RandomStreams:
         for op, calls in DRAWS.items():
             unmet += [call for call in calls if call not in streams]
             pairs = {call: (streams[call], _draw(new, call)) for call in calls if call in streams}
-            unmet += _compare(op, pairs, new.selection.device, found)
+            unmet += _compare(op, pairs, new.setup, found)
         if unmet:
             found.not_tested.append(
                 f"{counted(len(unmet), 'random stream')} that the old build did not give: "
@@ -123,7 +120,7 @@ class RandomStreams:
 
 
 def _draw(bench: Bench, call: str) -> Drawn:
-    source = _SOURCE.format(device=bench.selection.device, call=call)
+    source = script([], _SOURCE.format(call=call), bench.setup)
     return attempt(bench, "streams.draw", Stream, source=source)
 
 
@@ -138,7 +135,7 @@ _UNSTEADY = Failure("the same seed gives other numbers each time")
 
 
 def _compare(
-    op: str, pairs: dict[str, tuple[Drawn, Drawn]], device: str, found: Comparison
+    op: str, pairs: dict[str, tuple[Drawn, Drawn]], setup: Setup, found: Comparison
 ) -> list[str]:
     """Add an operation's streams to `found`. Gives the calls that could not be compared."""
     groups: dict[ChangeKind, list[_StreamDifference]] = defaultdict(list)
@@ -161,17 +158,17 @@ def _compare(
             unmet.append(call)
             continue
         groups[difference.kind].append(difference)
-    found.changes += [_change(op, group, len(pairs), device) for group in groups.values()]
+    found.changes += [_change(op, group, len(pairs), setup) for group in groups.values()]
     if rounded:  # there is no noise: only streams that the old build repeats exactly get here
         found.rounding.append(Rounding(op=op, cases=len(rounded), ulps=max(rounded), noise=0.0))
     return unmet
 
 
-def _change(op: str, group: list[_StreamDifference], total: int, device: str) -> Change:
+def _change(op: str, group: list[_StreamDifference], total: int, setup: Setup) -> Change:
     first = group[0]
     what = {"random": "give other numbers", "regression": "now fail", "fix": "now work"}[first.kind]
     message = f"{len(group)} of {total} seeded draws {what}"
-    body = _SOURCE.format(device=device, call=first.call)
+    body = _SOURCE.format(call=first.call)
     if isinstance(first.old, Stream):
         stop = first.start + _SHOWN
         body += _CHECK.format(
@@ -193,9 +190,9 @@ def _change(op: str, group: list[_StreamDifference], total: int, device: str) ->
         first.kind,
         ("stream", [each.call for each in group], numbers),
         message=message,
-        call=f"torch.manual_seed(0)\n{first.call.replace('=device', f'={device!r}')}",
+        call=f"torch.manual_seed(0)\n{first.call.replace('=device', f'={setup.device!r}')}",
         old=old,
         new=new,
         cases=len(group),
-        script=script(f"{op}: {message}", old, new, body),
+        script=script(about_change(f"{op}: {message}", old, new), body, setup),
     )

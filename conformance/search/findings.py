@@ -15,7 +15,7 @@ _ROWS, _COLUMNS = 6, 8
 
 def finding(failure: Failure, cases: int, repeats: bool, bench: Bench) -> Finding:
     mismatch, known = failure.mismatch, failure.divergence
-    script = reproducer(failure, bench.selection)
+    script = reproducer(failure, bench)
     return Finding(
         rule=failure.rule.id,
         op=mismatch.op,
@@ -23,7 +23,7 @@ def finding(failure: Failure, cases: int, repeats: bool, bench: Bench) -> Findin
         known=known is not None,
         repro=path_of(failure.rule.id, script),
         message=mismatch.message,
-        call=program_text(failure, bench.selection),
+        call=program_text(failure, bench),
         script=script,
         cases=cases,
         repeats=repeats,

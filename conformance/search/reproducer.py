@@ -1,15 +1,14 @@
 """Writes a failure as a standalone script that exits non-zero exactly where the fault is."""
 
 import textwrap
+from dataclasses import replace
 
 from torchconform.builds.dispatch import USUAL
-from torchconform.reports.results import Selection
 from torchconform.scripts.cases import abridged, case_lines
-from torchconform.scripts.writer import (
-    script,
-    waiting,
-)
+from torchconform.scripts.setup import Setup
+from torchconform.scripts.writer import hang_guard, script
 from torchconform.search.trial import Failure
+from torchconform.spec.bench import Bench
 
 _HANG_SECONDS = 20
 _MUST_RAISE = """\
@@ -24,13 +23,12 @@ else:
 """
 
 
-def reproducer(failure: Failure, selection: Selection) -> str:
-    mismatch = failure.mismatch
-    *lines, last = _failure_lines(failure, selection)
-    last = "\n".join([last, *waiting(selection.device)])
+def reproducer(failure: Failure, bench: Bench) -> str:
+    mismatch, setup = failure.mismatch, _setup(failure, bench)
+    *lines, last = _failure_lines(failure, bench)
+    last = setup.awaited(last)
     if mismatch.kind == "hang":
-        seconds = _HANG_SECONDS * (10 if failure.compiled else 1)
-        lines.append(f"faulthandler.dump_traceback_later({seconds}, exit=True)")
+        lines.append(hang_guard(_HANG_SECONDS * (10 if failure.compiled else 1)))
     if mismatch.setup:
         lines.append(mismatch.setup)
     if mismatch.assertion:
@@ -41,21 +39,22 @@ def reproducer(failure: Failure, selection: Selection) -> str:
         guarded = _MUST_RAISE.format(step=textwrap.indent(last, "    "))
         lines.append((guarded + _ACCEPTED * (mismatch.kind == "accepts-invalid")).rstrip())
     about = (f"{failure.rule.id}: {failure.rule.statement}", f"Found: {mismatch.message}")
-    return script([*about, failure.rule.docs], "\n".join(lines), selection)
+    return script([*about, failure.rule.docs], "\n".join(lines), setup)
 
 
-def program_text(failure: Failure, selection: Selection) -> str:
+def program_text(failure: Failure, bench: Bench) -> str:
     """The inputs and the steps alone, for a reader."""
-    return abridged(_failure_lines(failure, selection))
+    return abridged(_setup(failure, bench).variables + _failure_lines(failure, bench))
 
 
-def _failure_lines(failure: Failure, selection: Selection) -> list[str]:
-    device, dispatch = selection.device, failure.dispatch
-    mode = selection.mode if failure.compiled else "eager"
+def _setup(failure: Failure, bench: Bench) -> Setup:
+    return replace(bench.setup, environment=failure.dispatch.environment)
+
+
+def _failure_lines(failure: Failure, bench: Bench) -> list[str]:
+    device, dispatch = bench.selection.device, failure.dispatch
+    mode = bench.selection.mode if failure.compiled else "eager"
     lines = case_lines(failure.case, failure.mismatch.step, device, mode)
     if device == "cpu" and (dispatch.threads != USUAL.threads or "size:large" in failure.features):
         lines.insert(0, f"torch.set_num_threads({dispatch.threads})")
-    variables = [
-        f'os.environ["{name}"] = "{value}"' for name, value in dispatch.environment.items()
-    ]
-    return variables + lines
+    return lines

@@ -11,6 +11,7 @@ from torchconform.builds.remote import Worker
 from torchconform.judge.refusals import hinges_on_values
 from torchconform.reference.core.parse import parse
 from torchconform.reports.results import Selection
+from torchconform.scripts.setup import Setup
 from torchconform.spec.registry import Registry
 from torchconform.spec.rule import Device, Rule
 
@@ -49,6 +50,12 @@ class Bench:
     def patience(self) -> float:
         """Seconds after which a step counts as hung. An accelerator may compile kernels first."""
         return 15.0 if self.device_type == "cpu" else 60.0
+
+    @property
+    def setup(self) -> Setup:
+        """For a script that is to run as the worker does."""
+        waits = self.is_accelerator and "lacks_synchronize" not in self.worker.build.settings
+        return Setup(self.selection.device, self.selection.preload, waits)
 
     @cached_property
     def _release(self) -> Version:

@@ -14,7 +14,6 @@ from torchconform.gate.sections import sections
 from torchconform.gate.verdict import Evidence
 from torchconform.gate.workload import Workload
 from torchconform.reports.results import Build, Selection
-from torchconform.scripts.writer import with_backend
 from torchconform.spec.bench import Bench
 from torchconform.suite import shards
 from torchconform.suite.collector import Collector
@@ -51,8 +50,6 @@ class Comparing(Job[Comparison]):
             comparison = section.compare(measured, new, old)
         except UserError as error:  # another section may yet find what blocks the upgrade
             raise Unfinished(str(error)) from None
-        for change in comparison.changes:
-            change.script = with_backend(change.script, self.selection)
         for side, bench in (("old", old), ("new", new)):
             kills = bench.worker.take_kills() if bench else []
             comparison.incomplete += (f"{name}, on the {side} build: {kill}" for kill in kills)

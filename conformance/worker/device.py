@@ -51,6 +51,8 @@ def select(name: str, slot: int) -> dict[str, Any]:
         settings["missing_dtypes"] = " ".join(missing_dtypes)
     if getattr(_module(_device), "computes_on_cpu", False):
         settings["computes_on_cpu"] = "True"
+    if _device.type not in ("cpu", "meta") and not _waiter():
+        settings["lacks_synchronize"] = "True"
     blas = re.search(r"BLAS_INFO=(\w+)", torch.__config__.show())
     return {
         "torch": str(torch.__version__),
@@ -118,9 +120,13 @@ def _fix_cuda_precision() -> dict[str, str]:
     return settings
 
 
+def _waiter() -> Any:
+    return getattr(_module(_device), "synchronize", None)
+
+
 def synchronize() -> None:
     """Wait for the device, so that an asynchronous error has the right owner."""
-    if wait := getattr(_module(_device), "synchronize", None):
+    if wait := _waiter():
         wait()
 
 

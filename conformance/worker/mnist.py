@@ -1,7 +1,7 @@
 """Trains a small network on digits, and checks what needs no arithmetic but Python's.
 
 A task yields an event before each case, so that whatever then goes wrong has a rule. Reproducers
-are cut from this source, so the `mnist*` modules import from each other by name, and from nothing
+quote this source, so the `mnist*` modules import from each other by name, and from nothing
 else of the tool.
 """
 

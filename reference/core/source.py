@@ -1,7 +1,6 @@
 """A case's steps as Python. The worker runs the very lines that a reproducer shows."""
 
 import math
-from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -23,18 +22,6 @@ pairs = [(g, d) for g, d in zip(first, {4}) if g is not None and g.requires_grad
 def step_lines(case: Case) -> list[str]:
     """One piece of code per step, which leaves the step's result under its name."""
     return [_statement(step, case.names) for step in case.steps]
-
-
-def with_imports_first(body: str, modules: Iterable[str]) -> str:
-    """A script's body, with users' own modules imported at its start and not in their steps.
-
-    In a step, a failed import could pass for a refusal. The worker looks in the working folder too.
-    """
-    imports = {f"import {module}" for module in modules}
-    lines = body.split("\n")
-    found = sorted(imports.intersection(line.strip() for line in lines))
-    rest = (line for line in lines if line.strip() not in imports)
-    return "\n".join(['sys.path.append(".")', *found, "", *rest]) if found else body
 
 
 def _statement(step: Step, names: dict[Any, str]) -> str:

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from torchconform.base.errors import UserError
-from torchconform.builds.remote import TaskFailed, Worker
+from torchconform.builds.remote import Worker
 from torchconform.gate import names, saved, streams
 from torchconform.gate.draws import DRAWS
 from torchconform.registry import built_in
 from torchconform.reports.results import Selection
+from torchconform.scripts.setup import Setup
 from torchconform.spec.bench import Bench
 
 UPGRADE = """
@@ -48,27 +49,35 @@ def old():
 
 
 @pytest.fixture(scope="module")
-def new(tmp_path_factory):
+def upgrade(tmp_path_factory):
     folder = tmp_path_factory.mktemp("upgrade")
     (folder / "upgrade.py").write_text(UPGRADE)
+    return str(folder)
+
+
+@pytest.fixture(scope="module")
+def new(upgrade):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYTHONPATH", str(folder))
+        patch.setenv("PYTHONPATH", upgrade)
         worker = Worker(sys.executable, preload=["upgrade"])
     with worker:
         yield Bench(worker, Selection(), built_in())
 
 
 @pytest.fixture
-def compare(old, new):
+def compare(old, new, upgrade, run_script):
     """Also checks that each reproducer passes on old and fails on new."""
 
     def run(section):
         comparison = section.compare(section.measure(old), new, None)
         for change in comparison.changes:
-            if change.op != "rrelu":
-                old.worker.ask("scripts.run", 60, source=change.script)
-                with pytest.raises(TaskFailed, match="AssertionError"):
-                    new.worker.ask("scripts.run", 60, source=change.script)
+            assert (
+                run_script(change.script, fresh=change is comparison.changes[0]).ending == "passes"
+            )
+            ran = run_script(change.script, "upgrade", PYTHONPATH=upgrade)
+            assert ran.ending == ("exit 7" if change.op == "rrelu" else "AssertionError"), (
+                ran.stderr
+            )
         return comparison
 
     return run
@@ -135,8 +144,10 @@ def test_only_a_modules_own_names_count(compare, monkeypatch):
 
 def test_a_groups_id_changes_with_its_members():
     gone = [names.NameDifference(f"torch.{name}", None, "present", "absent") for name in "ab"]
-    assert names._change("torch", gone).id == names._change("torch", gone[::-1]).id
-    assert names._change("torch", gone).id != names._change("torch", gone[:1]).id
+    assert (
+        names._change("torch", gone, Setup()).id == names._change("torch", gone[::-1], Setup()).id
+    )
+    assert names._change("torch", gone, Setup()).id != names._change("torch", gone[:1], Setup()).id
 
 
 def test_other_contents_and_a_dropped_optimiser_state_are_regressions(compare):

@@ -2,7 +2,6 @@
 
 import contextlib
 import lzma
-import subprocess
 import sys
 from pathlib import Path
 
@@ -75,11 +74,16 @@ def ids(comparison):
     return sorted(change.id for change in comparison.changes)
 
 
-def status(change, preload=""):
-    source = f"import {preload}\n{change.script}" if preload else change.script
-    done = subprocess.run([sys.executable, "-"], input=source, text=True, capture_output=True)
-    assert " gives: " in done.stdout, done.stderr
-    return done.returncode
+@pytest.fixture
+def ending(run_script):
+    """How a change's script ends, once it has said what the build gives."""
+
+    def run(change, fault=None, **options):
+        ran = run_script(change.script, fault, PYTHONPATH=FAULTS, **options)
+        assert " gives: " in ran.stdout, ran.stderr
+        return ran.ending
+
+    return run
 
 
 @pytest.mark.parametrize("op", ["empty", "topk", "scatter", "rand", "Tensor"])
@@ -90,12 +94,12 @@ def test_a_build_does_not_differ_from_itself(op, plain):
     assert {rule.status for rule in comparison.rules} <= {"passed", "known", "not-applicable"}
 
 
-def test_a_wrong_value_is_a_regression_and_its_undoing_a_fix(plain, broken_by):
+def test_a_wrong_value_is_a_regression_and_its_undoing_a_fix(plain, broken_by, ending):
     broken = broken_by("order")
     comparison = gate("cat", plain, broken)
     change = next(each for each in comparison.changes if each.message.startswith("cat.values"))
     assert change.kind == "regression"
-    assert (status(change), status(change, "broken")) == (0, 1)
+    assert (ending(change, fresh=True), ending(change, "broken")) == ("passes", "exit 1")
     assert next(rule.status for rule in comparison.rules if rule.id == "cat.values") == "failed"
     assert ids(gate("cat", plain, broken, live=False)) == ids(comparison)
     assert change.id in ids(gate("cat", plain, broken, seed=1))
@@ -103,7 +107,7 @@ def test_a_wrong_value_is_a_regression_and_its_undoing_a_fix(plain, broken_by):
     undone = gate("cat", broken, plain, live=False)
     fix = next(each for each in undone.changes if "cat.values" in each.message)
     assert fix.kind == "fix"
-    assert status(fix, "broken") == 1
+    assert (ending(fix), ending(fix, "broken")) == ("passes", "exit 1")
 
 
 def test_a_crash_of_either_build_is_never_silent(plain, broken_by):
@@ -126,11 +130,13 @@ def test_a_crash_of_either_build_is_never_silent(plain, broken_by):
         ("rand", "stream", "random", "same seed"),
     ],
 )
-def test_each_kind_of_change(op, upgrade, kind, words, plain, upgraded):
+def test_each_kind_of_change(op, upgrade, kind, words, plain, upgraded, ending, tmp_path):
     comparison = gate(op, plain, upgraded(upgrade))
     change = next(each for each in comparison.changes if words in each.message)
     assert change.kind == kind
     assert change.old != change.new
+    (choice := tmp_path / "upgrade").write_text(upgrade)
+    assert (ending(change), ending(change, "upgraded", UPGRADE=str(choice))) == ("passes", "exit 1")
 
 
 def test_a_subclass_with_another_message_is_no_change(plain, upgraded):

@@ -177,7 +177,9 @@ def test_each_cause_is_named_on_its_line_and_nothing_else_is(tmp_path, new):
 
     script = tmp_path / "torchconform-out" / found[site(TRAINING, "dropout")].repro
     runs = [[python, script] for python in (sys.executable, f"{new}/bin/python")]
-    assert [subprocess.run(each, capture_output=True).returncode for each in runs] == [0, 1]
+    before, after = (subprocess.run(each, capture_output=True, text=True) for each in runs)
+    assert (before.returncode, after.returncode) == (0, 1)
+    assert "\nAssertionError" in after.stderr
 
 
 def test_new_reads_what_old_wrote_and_the_working_folder_stays_as_it_is(tmp_path, new):

@@ -1,5 +1,4 @@
 import os
-import subprocess
 import sys
 import zlib
 from pathlib import Path
@@ -89,30 +88,19 @@ def test_a_change_gets_its_kind_and_line(sound, changed, name):
     assert (change.op, change.kind, change.sites) == (recorded.name, kind, ["user.py:1"])
 
 
-def test_reproducers_tell_the_builds_apart(sound, changed, tmp_path):
+def test_reproducers_tell_the_builds_apart(sound, changed, run_script):
     changes = replay(sound, changed, *(recorded for recorded, _ in CHANGES.values())).changes
-    paths = [tmp_path / f"{change.id}.py" for change in changes]
-    for change, path in zip(changes, paths):
-        path.write_text(change.script)
-    each_in_a_child = """
-import os, runpy, sys
-for path in sys.argv[1:]:
-    if not os.fork():
-        sys.stdout = sys.stderr
-        runpy.run_path(path)
-        os._exit(0)
-    print(os.wait()[1] != 0, flush=True)
-"""
-
-    def failures(module):
-        command = [sys.executable, "-B", "-c", f"import {module}{each_in_a_child}", *paths]
-        environment = os.environ | {"PYTHONPATH": HERE}
-        said = subprocess.run(command, env=environment, capture_output=True, text=True).stdout
-        return [line == "True" for line in said.split()]
-
     assert len(changes) == len(CHANGES)
-    assert failures("torch") == [change.kind == "fix" for change in changes]
-    assert failures("replay_upgrade") == [change.kind != "fix" for change in changes]
+    for change in changes:
+        old = run_script(change.script, fresh=change.op == f"{F}.hardtanh")
+        new = run_script(change.script, "replay_upgrade", PYTHONPATH=HERE)
+        right, wrong = (new, old) if change.kind == "fix" else (old, new)
+        assert right.ending == "passes", right.stderr
+        if change.op == "torch.digamma":
+            assert wrong.ending == "SIGSEGV"
+        else:
+            last = change.script.splitlines()[-1]
+            assert (wrong.ending, wrong.line) == ("AssertionError", last), wrong.stderr
 
 
 def test_the_model_tells_a_fix_from_a_regression(sound, changed):

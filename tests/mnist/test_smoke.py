@@ -27,11 +27,6 @@ def smoke(folder, epochs=1, preload=()):
         )
 
 
-def status_of(script, tmp_path, faulty):
-    (path := tmp_path / "repro.py").write_text("import faults\n" * faulty + f"exec({script!r})")
-    return subprocess.run([sys.executable, path], capture_output=True).returncode
-
-
 def test_a_sound_torch_passes_on_generated_digits(tmp_path, monkeypatch):
     monkeypatch.delenv("TORCHCONFORM_MNIST", raising=False)
     command = [sys.executable, "-c", "from torchconform.cli.main import main; main()", "mnist"]
@@ -53,17 +48,19 @@ def test_a_sound_torch_passes_on_generated_digits(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("fault", "rule", "kind"),
+    ("fault", "rule", "kind", "ending"),
     [
-        ("wrong_gradient", "mnist.gradients", "wrong-grad"),
-        ("shuffled_apart", "mnist.batches", "wrong-value"),
-        ("never_shuffled", "DataLoader.shuffles", "wrong-value"),
-        ("to_copies", "Module.to.returns-self", "wrong-value"),
-        ("crash", "mnist.runs", "crash"),
-        ("lossy_load", "mnist.save-load", "wrong-value"),
+        ("wrong_gradient", "mnist.gradients", "wrong-grad", "AssertionError"),
+        ("shuffled_apart", "mnist.batches", "wrong-value", "Wrong"),
+        ("never_shuffled", "DataLoader.shuffles", "wrong-value", "Wrong"),
+        ("to_copies", "Module.to.returns-self", "wrong-value", "Wrong"),
+        ("crash", "mnist.runs", "crash", "SIGSEGV"),
+        ("lossy_load", "mnist.save-load", "wrong-value", "Wrong"),
     ],
 )
-def test_a_fault_is_found_and_reproduced(fault, rule, kind, folder, tmp_path, monkeypatch):
+def test_a_fault_is_found_and_reproduced(
+    fault, rule, kind, ending, folder, run_script, monkeypatch
+):
     monkeypatch.setenv("PYTHONPATH", str(HERE))
     monkeypatch.setenv("MNIST_FAULT", fault)
     report = smoke(folder, preload=["faults"])
@@ -72,8 +69,13 @@ def test_a_fault_is_found_and_reproduced(fault, rule, kind, folder, tmp_path, mo
     assert "torchconform" not in found.script
     assert str(folder) not in found.script
     assert len(found.script) < 20_000
-    assert status_of(found.script, tmp_path, faulty=True) != 0
-    assert status_of(found.script, tmp_path, faulty=False) == 0
+    ran = run_script(found.script, "faults")
+    assert ran.ending == ending, ran.stderr
+    if ending == "Wrong":
+        assert found.message.removesuffix("...") in ran.stderr
+    elif ending == "AssertionError":
+        assert ran.line == found.call.splitlines()[-1]
+    assert run_script(found.script, fresh=fault == "never_shuffled").ending == "passes"
 
 
 def test_a_hang_is_a_fault_of_the_rule_that_was_running(tmp_path, monkeypatch):

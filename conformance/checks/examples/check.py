@@ -4,6 +4,7 @@ from torchconform.builds.remote import Died, TaskFailed
 from torchconform.checks.examples.misconceptions import MISCONCEPTIONS, Misconception
 from torchconform.checks.examples.worked import EXAMPLES
 from torchconform.reports.results import Finding
+from torchconform.scripts.writer import path_of
 from torchconform.search.findings import finding
 from torchconform.search.hardware import survey
 from torchconform.search.trial import attempt, repeats
@@ -52,12 +53,12 @@ class Counterexamples:
             return Report(name=self.name, not_applicable=[self.rule.id])
         if not bench.can_check(self.rule):
             return Report(name=self.name, not_checked=[self.rule.id])
-        tried = (_try(bench, number, each) for number, each in enumerate(MISCONCEPTIONS))
+        tried = (_try(bench, each) for each in MISCONCEPTIONS)
         findings = list(filter(None, tried))
         return Report(name=self.name, cases={self.rule.id: len(MISCONCEPTIONS)}, findings=findings)
 
 
-def _try(bench: Bench, number: int, misconception: Misconception) -> Finding | None:
+def _try(bench: Bench, misconception: Misconception) -> Finding | None:
     try:
         bench.worker.ask("scripts.run", bench.patience, source=misconception.script)
     except (TaskFailed, Died) as error:
@@ -66,7 +67,7 @@ def _try(bench: Bench, number: int, misconception: Misconception) -> Finding | N
             op=misconception.rule.rpartition(".")[0],
             kind=error.kind if isinstance(error, Died) else "wrong-value",
             known=False,
-            repro=f"repro/counterexample-{number}.py",
+            repro=path_of(misconception.rule, misconception.script),
             message=f"the counterexample to '{misconception.belief}' does not hold ({error})",
             call=misconception.counterexample,
             script=misconception.script,

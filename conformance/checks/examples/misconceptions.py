@@ -1,25 +1,29 @@
 """Common misconceptions, each with a counterexample: a statement that torch must find true."""
 
-import re
 from dataclasses import dataclass
 
-#: What counterexamples may use. A script gets the definitions that it names.
-_DEFINITIONS = {
-    "x": "x = torch.tensor([1.0, 2.0])",
-    "M": "M = torch.tensor([[1.0, 2.0], [3.0, 4.0]])",
-    "leaf": "leaf = torch.zeros(2, requires_grad=True)",
-    "F": "import torch.nn.functional as F",
-    "os": "import os",
-    "warnings": "import warnings",
-    "data": "from torch.utils import data",
-    "t": "from torch import tensor as t",
-    "zeros": "from torch import zeros",
-    "arange": "from torch import arange",
-    "shares": "def shares(a, b):\n"
-    "    return a.untyped_storage().data_ptr() == b.untyped_storage().data_ptr()",
-    "raises": "def raises(call):\n    try:\n        call()\n    except Exception:\n"
-    "        return True\n    return False",
-}
+from torchconform.scripts.definitions import defined_in
+from torchconform.scripts.setup import Setup
+from torchconform.scripts.writer import script
+
+#: What counterexamples may use, beside the usual modules.
+_HELPERS = defined_in("""\
+from torch import arange, tensor as t, zeros
+
+x = torch.tensor([1.0, 2.0])
+M = torch.tensor([[1.0, 2.0], [3.0, 4.0]])
+leaf = torch.zeros(2, requires_grad=True)
+
+def shares(a, b):
+    return a.untyped_storage().data_ptr() == b.untyped_storage().data_ptr()
+
+def raises(call):
+    try:
+        call()
+    except Exception:
+        return True
+    return False
+""")
 
 
 @dataclass(frozen=True)
@@ -31,14 +35,9 @@ class Misconception:
 
     @property
     def script(self) -> str:
-        *setup, claim = self.counterexample.splitlines()
-        used = [
-            line
-            for name, line in _DEFINITIONS.items()
-            if re.search(rf"(?<![.\w]){name}\b", self.counterexample)
-        ]
-        heading = f"# {self.rule}: {self.truth}"
-        return "\n".join([heading, "", "import torch", *used, "", *setup, f"assert {claim}", ""])
+        *steps, claim = self.counterexample.splitlines()
+        body = "\n".join([*steps, f"assert {claim}"])
+        return script([f"{self.rule}: {self.truth}"], body, Setup(), _HELPERS)
 
 
 _TABLE = [

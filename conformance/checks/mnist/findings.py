@@ -12,7 +12,7 @@ from torchconform.builds.remote import Died, TaskFailed
 from torchconform.checks.mnist import scripts, twin
 from torchconform.checks.mnist.rules import RULES
 from torchconform.reports.results import Finding
-from torchconform.scripts.writer import path_of, with_backend
+from torchconform.scripts.writer import path_of
 from torchconform.spec.bench import Bench
 
 _SHRUNK_WIDTHS = (2, 8, 32, 784)
@@ -126,7 +126,7 @@ def _shrunk(step: twin.TrainingStep) -> Iterator[twin.TrainingStep]:
 
 def _finding(bench: Bench, fault: Fault, call: str, repeats: bool, cases: int) -> Finding:
     rule = RULES[fault.rule]
-    script = with_backend(scripts.standalone(rule, fault.message, call), bench.selection)
+    script = scripts.reproducer(rule, fault.message, call, bench.setup)
     return Finding(
         rule=rule.id,
         op=rule.op,

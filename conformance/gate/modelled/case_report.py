@@ -17,7 +17,8 @@ from torchconform.judge.observation import Observation
 from torchconform.reference.core.case import Case
 from torchconform.reports.results import Change, Selection
 from torchconform.scripts.cases import abridged, case_lines
-from torchconform.scripts.writer import script, waiting
+from torchconform.scripts.setup import Setup
+from torchconform.scripts.writer import about_change, hang_guard, script
 from torchconform.spec.bench import Bench
 from torchconform.spec.divergence import Divergence
 
@@ -37,8 +38,6 @@ _PROBES = {
     "autograd": "({0}.requires_grad, {0}.is_leaf)",
 }
 _OUTCOME = """\
-
-
 def outcome():
     try:
 {steps}
@@ -84,9 +83,9 @@ class CaseReport:
             test = f"seen == {gives!r}" if gave is None or self.before.died else f"seen != {gave!r}"
         gave = gave or _in_words(self.before)
         hangs = "hang" in (self.before.ending, self.after.ending)
-        watchdog = "faulthandler.dump_traceback_later(20, exit=True)\n" * hangs
-        body = self._function + _MAIN.format(watchdog=watchdog, test=test)
-        about = [f"{self.op}, {kind}: {message}", f"Old: {gave}", f"New: {gives}"]
+        watchdog = f"{hang_guard(20)}\n" * hangs
+        body = self._function(new.setup) + _MAIN.format(watchdog=watchdog, test=test)
+        about = about_change(f"{self.op}, {kind}: {message}", gave, gives)
         made = change(
             self._subject,
             kind,
@@ -95,7 +94,7 @@ class CaseReport:
             call=abridged(self._lines),
             old=gave,
             new=gives,
-            script=script(about, body, self.selection),
+            script=script(about, body, new.setup),
             cases=cases,
         )
         return msgspec.structs.replace(made, op=self.op)
@@ -121,7 +120,7 @@ class CaseReport:
     def _given_by(self, bench: Bench, outcome: Outcome) -> str:
         if outcome.died:
             return _in_words(outcome)
-        source = script([], self._function, self.selection)
+        source = script([], self._function(bench.setup), bench.setup)
         seconds = observing.SECONDS if bench.compiles else bench.patience
         try:
             return str(bench.worker.ask("scripts.outcome", seconds, source=source))
@@ -174,9 +173,8 @@ class CaseReport:
         mode = self.selection.mode if self.seen.eager else "eager"
         return case_lines(self.case, self._step, self.selection.device, mode)
 
-    @cached_property
-    def _function(self) -> str:
-        steps = "\n".join(self._lines + waiting(self.selection.device))
+    def _function(self, setup: Setup) -> str:
+        steps = setup.awaited("\n".join(self._lines))
         if self.difference.aspect == "warning":
             steps = _NOTING + textwrap.indent(steps, "    ")
         raised = 'f"raises {type(error).__name__}{internal}"'
@@ -184,7 +182,7 @@ class CaseReport:
             raised = 'f"raises{internal}"'
         return _OUTCOME.format(
             steps=textwrap.indent(steps, " " * 8), raised=raised, probe=self._probe()
-        ).removeprefix("\n")
+        )
 
     def _probe(self) -> str:
         """An expression for the text that differs."""

@@ -10,7 +10,7 @@ from torchconform.gate.program.events import LineDifference
 from torchconform.gate.program.lockstep import Lockstep, Pair
 from torchconform.gate.program.runs import Run
 from torchconform.gate.section import Comparison
-from torchconform.reports.results import Change, Rounding
+from torchconform.reports.results import Change, Rounding, Selection
 
 _BEYOND_NOISE = 100  # times old's difference from itself
 
@@ -32,7 +32,7 @@ class Following:
         steps = max((lane.steps for lane in follower.lanes), default=0)
         changes = differences.changes(found, follower.seeded, steps)
         for change in changes:
-            _add_real_values(change, found, pair)
+            _add_real_values(change, found, pair, self.lockstep.runner.selection)
         self.found.changes += changes
         return pair
 
@@ -117,9 +117,11 @@ def _is_noise(found: LineDifference, noise: dict[tuple[str, ...], float], wander
     return found.aspect == "input" or not size or min(found.size, 1) <= _BEYOND_NOISE * size
 
 
-def _add_real_values(change: Change, found: list[LineDifference], pair: Pair) -> None:
+def _add_real_values(
+    change: Change, found: list[LineDifference], pair: Pair, selection: Selection
+) -> None:
     for each in found:
         if each.values and each.op == change.op and each.site in (change.sites or [""]):
             saved = (pair.follower.logs / each.values).read_bytes()
-            change.script = reproducers.with_real_values(change, saved, each.size)
+            change.script = reproducers.with_real_values(change, saved, each.size, selection)
             return

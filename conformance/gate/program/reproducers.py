@@ -5,10 +5,11 @@ import os
 import sys
 
 from torchconform.builds.interpreters import spelled
-from torchconform.gate.probing import script
 from torchconform.gate.program.plain import ON_OLD_FILES
 from torchconform.gate.program.program import WITHHELD, Program
-from torchconform.reports.results import Change
+from torchconform.reports.results import Change, Selection
+from torchconform.scripts.setup import Setup
+from torchconform.scripts.writer import about_change, script
 
 _COMMAND = """\
 # Start it in the program's working folder. Arguments replace the program's own.
@@ -21,12 +22,6 @@ if any(word.endswith({WITHHELD!r}) for word in command):
     sys.exit(2)
 """
 _RUN = """\
-import os
-import shutil
-import subprocess
-import sys
-import tempfile
-
 {command}
 with tempfile.TemporaryDirectory() as scratch:
     SHARED = {shared!r}
@@ -48,12 +43,6 @@ print(said := done.stdout + done.stderr)
 assert {test}
 """
 _GATE = """\
-import json
-import os
-import subprocess
-import sys
-import tempfile
-
 # Only the program itself shows this change, so this gates it from the old build to this Python.
 {command}
 tool, old = map(os.path.expanduser, {pythons!r})
@@ -64,12 +53,6 @@ with tempfile.TemporaryDirectory() as out:
         assert {id!r} not in [change["id"] for change in json.load(results)["changes"]]
 """
 _VALUES = """\
-import base64
-import io
-import pkgutil
-
-import torch
-
 # This holds real values of the program.
 SAVED = {saved!r}
 
@@ -96,8 +79,9 @@ torch.testing.assert_close(found.cpu(), old, rtol=0, atol={size!r} * largest / 2
 """
 
 
-def with_real_values(change: Change, saved: bytes, size: float) -> str:
-    return _script(change, _VALUES.format(saved=base64.b64encode(saved).decode(), size=size))
+def with_real_values(change: Change, saved: bytes, size: float, selection: Selection) -> str:
+    body = _VALUES.format(saved=base64.b64encode(saved).decode(), size=size)
+    return _script(change, body, Setup(selection.device, selection.preload, fixes_precision=False))
 
 
 def of_program(change: Change, program: Program, old: str, options: list[str]) -> str:
@@ -116,5 +100,6 @@ def of_program(change: Change, program: Program, old: str, options: list[str]) -
     return _script(change, body)
 
 
-def _script(change: Change, body: str) -> str:
-    return script(change.message, change.old or "as before", change.new or "as said above", body)
+def _script(change: Change, body: str, setup: Setup | None = None) -> str:
+    about = about_change(change.message, change.old or "as before", change.new or "as said above")
+    return script(about, body, setup)

@@ -16,6 +16,7 @@ from torchconform.gate import names
 from torchconform.gate.probing import Failure, pack, unpack
 from torchconform.gate.section import Comparison, change, files_of
 from torchconform.reports.results import Change
+from torchconform.scripts.setup import Setup
 from torchconform.spec.bench import Bench
 
 _CATCHES = {"ImportError", "ModuleNotFoundError", "AttributeError", "TypeError", "Exception"}
@@ -151,7 +152,7 @@ class ProgramSource:
         for use in self.uses:
             if difference := gone.get((use.name, use.keyword)):
                 uses[difference].append(use)
-        return Comparison(changes=[_change(*each) for each in uses.items()])
+        return Comparison(changes=[_change(*each, new.setup) for each in uses.items()])
 
     def _look_up(self, bench: Bench) -> names.Namespace:
         paths = sorted({use.name for use in self.uses if ".__main__" not in use.name})
@@ -162,7 +163,7 @@ class ProgramSource:
         return found
 
 
-def _change(gone: names.NameDifference, uses: list[Use]) -> Change:
+def _change(gone: names.NameDifference, uses: list[Use], setup: Setup) -> Change:
     exposed = [use for use in uses if not use.is_guarded]
     sites = list(dict.fromkeys(use.site for use in exposed or uses))
     message = f"{gone.path} is gone"
@@ -176,6 +177,6 @@ def _change(gone: names.NameDifference, uses: list[Use]) -> Change:
         library=uses[0].library,
         message=message,
         call=gone.label(""),
-        script=names.reproducer([gone], message, "is there", "is gone"),
+        script=names.reproducer([gone], message, "is there", "is gone", setup),
         ordinary=bool(exposed),
     )

@@ -119,7 +119,7 @@ def compare(bench: Bench, call: RecordedCall, measured: Measured) -> Compared:
             if key not in met:
                 met.add(key)
                 compared.changes.append(
-                    _change(script, _judged(bench, script, variant, difference))
+                    _change(bench, script, _judged(bench, script, variant, difference))
                 )
     return compared
 
@@ -174,7 +174,7 @@ def _script(bench: Bench, call: RecordedCall, variant: str, wide: bool = False) 
     return Script(call, variant, bench.selection.seed, bench.selection.device, wide)
 
 
-def _change(script: Script, difference: Evidence) -> Change:
+def _change(bench: Bench, script: Script, difference: Evidence) -> Change:
     call, where = script.call, _WHERE.get(script.variant, "")
     if difference.aspect == "warning":
         message, operands = f"warns: {difference.new}", []
@@ -200,5 +200,7 @@ def _change(script: Script, difference: Evidence) -> Change:
         call=reproducer.call_text(script),
         old=one_line(difference.old),
         new=one_line(difference.new),
-        script=reproducer.of_call(script, difference, f"{call.name}: {difference.aspect}{where}"),
+        script=reproducer.of_call(
+            script, difference, f"{call.name}: {difference.aspect}{where}", bench.setup
+        ),
     )

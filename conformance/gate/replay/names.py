@@ -15,6 +15,7 @@ from torchconform.gate.replay.script import is_identifier
 from torchconform.gate.section import change
 from torchconform.gate.workload import RecordedCall, Workload
 from torchconform.reports.results import Change
+from torchconform.scripts.setup import Setup
 from torchconform.spec.bench import Bench
 
 _LOOK_UP = """\
@@ -70,23 +71,25 @@ def look_up(bench: Bench, workload: Workload) -> dict[str, Found]:
 
 
 def changes(
-    workload: Workload, old: Mapping[str, Found], new: Mapping[str, Found]
+    workload: Workload, old: Mapping[str, Found], new: Mapping[str, Found], setup: Setup
 ) -> Iterator[Change]:
     for name, use in uses(workload).items():
         before, after = old[name], new[name]
         if before.found and not after.found:
             gone = Evidence("regression", "name", "is there", "is gone", cause="result to gone")
-            found = _change(name, gone, "the name is gone", use.sites)
+            found = _change(name, gone, "the name is gone", use.sites, setup)
             # A library may ask for torch's version first.
             yield replace(found, library=use.library, potential=bool(use.library))
         elif before.found and not use.library:
             for warning in of_warnings(before.warnings, after.warnings):
-                yield _change(name, warning, f"looking it up warns: {warning.new}", use.sites)
-            yield from _defaults(name, use, before, after)
-            yield from _keywords(name, use, after) if before.keywords else ()
+                yield _change(
+                    name, warning, f"looking it up warns: {warning.new}", use.sites, setup
+                )
+            yield from _defaults(name, use, before, after, setup)
+            yield from _keywords(name, use, after, setup) if before.keywords else ()
 
 
-def _keywords(name: str, use: Use, new: Found) -> Iterator[Change]:
+def _keywords(name: str, use: Use, new: Found, setup: Setup) -> Iterator[Change]:
     """These show even where the call cannot be replayed."""
     for _, keywords, sites in use.passes():
         for keyword in keywords if new.keywords is not None else ():
@@ -95,11 +98,11 @@ def _keywords(name: str, use: Use, new: Found) -> Iterator[Change]:
             ):
                 probe = f"{keyword!r} in inspect.signature(found).parameters"
                 gone = Evidence("regression", "parameter", "True", "False", probe, keyword)
-                made = _change(name, gone, f"the parameter `{keyword}` is gone", sites)
+                made = _change(name, gone, f"the parameter `{keyword}` is gone", sites, setup)
                 yield replace(made, old="takes it", new="refuses it")
 
 
-def _defaults(name: str, use: Use, old: Found, new: Found) -> Iterator[Change]:
+def _defaults(name: str, use: Use, old: Found, new: Found, setup: Setup) -> Iterator[Change]:
     for parameter, before in old.defaults.items():
         after = new.defaults.get(parameter, before)
         relying = [
@@ -116,6 +119,7 @@ def _defaults(name: str, use: Use, old: Found, new: Found) -> Iterator[Change]:
             Evidence("behaviour", "default", before, after, probe, cause),
             f"the default of `{parameter}` goes from {before} to {after}",
             [site for sites in relying for site in sites] or use.sites,
+            setup,
         )
 
 
@@ -127,7 +131,9 @@ def _are_equal(old: str, new: str) -> bool:
         return old == new
 
 
-def _change(name: str, difference: Evidence, message: str, sites: list[str]) -> Change:
+def _change(
+    name: str, difference: Evidence, message: str, sites: list[str], setup: Setup
+) -> Change:
     return change(
         name,
         difference.kind,
@@ -137,5 +143,5 @@ def _change(name: str, difference: Evidence, message: str, sites: list[str]) -> 
         call=name,
         old=one_line(difference.old),
         new=one_line(difference.new),
-        script=standalone("", _LOOK_UP.format(name=name), difference, f"{name}: {message}"),
+        script=standalone("", _LOOK_UP.format(name=name), difference, f"{name}: {message}", setup),
     )

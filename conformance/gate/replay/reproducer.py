@@ -1,33 +1,18 @@
 """Writes a replayed difference as a standalone script."""
 
 import ast
-import re
 import textwrap
-from functools import cache
-from importlib import resources
 
-from torchconform.base.text import one_line
 from torchconform.gate.replay.differences import Evidence
 from torchconform.gate.replay.script import Script
 from torchconform.reference.core.case import Input
 from torchconform.reference.core.shapes import dense_strides
 from torchconform.reference.core.source import literal
-from torchconform.scripts.writer import waiting
+from torchconform.scripts import writer
+from torchconform.scripts.definitions import of_worker
+from torchconform.scripts.setup import Setup
 
 _MOST_LISTED = 16
-_IMPORTS = {
-    r"\bargparse\.": "import argparse",
-    r"\bfaulthandler\.": "import faulthandler",
-    r"\binspect\.": "import inspect",
-    r"\bio\.": "import io",
-    r"\bitertools\.": "import itertools",
-    r"\bpkgutil\.": "import pkgutil",
-    r"\bwarnings\.": "import warnings",
-    r"\b(inf|nan)\b": "from math import inf, nan",
-    r"\bAny\b": "from typing import Any",
-    r"\bnp\.": "import numpy as np",
-    r"": "import torch",
-}
 _OUTCOME = """\
 try:
 {code}
@@ -52,34 +37,26 @@ assert {test}"""
 
 def call_text(script: Script) -> str:
     """The inputs and the call, for a reader."""
-    return "\n".join(one[:400] for one in f"{_setup(script)}\n{script.step}".splitlines())
+    return "\n".join(one[:400] for one in f"{_inputs(script)}\n{script.step}".splitlines())
 
 
-def of_call(script: Script, difference: Evidence, about: str) -> str:
+def of_call(script: Script, difference: Evidence, about: str, setup: Setup) -> str:
     code = script.step
     if difference.probe == "stream":
         code += "\nstream = next_draw()"
-    elif script.differentiates and (script.objects or "requires_grad" in _setup(script)):
+    elif script.differentiates and (script.objects or "requires_grad" in _inputs(script)):
         code += "\nbackward(y)"
-    code = "\n".join([code, *waiting(script.device)])
-    setup = _setup(script)
+    before = _inputs(script)
     if "hang" in difference.cause.split(" to "):
-        setup += "\nfaulthandler.dump_traceback_later(60, exit=True)"
-    if re.search(r"\bdevice\b", f"{setup}\n{code}"):
-        setup = f"device = torch.device({script.device!r})\n{setup}"
-    return standalone(setup, code, difference, about)
+        before += f"\n{writer.hang_guard(60)}"
+    return standalone(before, setup.awaited(code), difference, about, setup)
 
 
-def standalone(setup: str, code: str, difference: Evidence, about: str) -> str:
+def standalone(before: str, code: str, difference: Evidence, about: str, setup: Setup) -> str:
     """It exits 0 where the old build's behaviour is, or the new one's if that is a fix."""
-    body = f"{setup}\n{_check(code, difference)}".strip()
-    for name, source in reversed(_helpers().items()):
-        if re.search(rf"(?<![.\w]){name}\(", body):
-            body = f"{source}\n\n\n{body}"
-    notes = (about, f"old: {difference.old}", f"new: {difference.new}")
-    comments = [f"# {line}" for note in notes for line in textwrap.wrap(one_line(note, 600), 96)]
-    imports = [line for pattern, line in _IMPORTS.items() if re.search(pattern, body)]
-    return "\n".join([*comments, "", *imports, "", body, ""])
+    notes = writer.about_change(about, difference.old, difference.new)
+    body = f"{before}\n{_check(code, difference)}"
+    return writer.script(notes, body, setup, of_worker("replay_helpers"))
 
 
 def _check(code: str, difference: Evidence) -> str:
@@ -102,7 +79,7 @@ def _check(code: str, difference: Evidence) -> str:
     return _PROBE.format(code=code, probe=difference.probe, test=test)
 
 
-def _setup(script: Script) -> str:
+def _inputs(script: Script) -> str:
     inputs = (f"{name} = {_input(script, tensor)}" for name, tensor in script.inputs.items())
     return "\n".join([*inputs, script.setup])
 
@@ -123,10 +100,3 @@ def _input(script: Script, tensor: Input) -> str:
     elif tensor.ndim != 1:
         text += f".reshape({tensor.shape})"
     return text + ".requires_grad_()" * tensor.requires_grad
-
-
-@cache
-def _helpers() -> dict[str, str]:
-    text = (resources.files("torchconform.worker") / "replay_helpers.py").read_text()
-    functions = (node for node in ast.parse(text).body if isinstance(node, ast.FunctionDef))
-    return {node.name: ast.get_source_segment(text, node) or "" for node in functions}

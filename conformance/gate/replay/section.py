@@ -38,7 +38,7 @@ class ReplayedWorkload:
     def compare(self, measured: bytes, new: Bench, old: Bench | None) -> Comparison:
         before = unpack(measured, _Measurement)
         found = names.look_up(new, self.workload)
-        own, internal = list(names.changes(self.workload, before.names, found)), []
+        own, internal = list(names.changes(self.workload, before.names, found, new.setup)), []
         gone = {each.op for each in own if each.kind == "regression"}
         use = WorkloadUse(program=self.workload.program, unseen=list(self.workload.unseen))
         use.is_partial = bool(use.unseen) or not any(call.sites for call in self.workload.calls)
