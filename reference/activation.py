@@ -1,12 +1,12 @@
-"""The layers of a small network."""
+"""Activation functions."""
 
-from collections.abc import Sequence
+import math
 
 import numpy as np
 
+from torchconform.reference.comparison import extreme_of
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import (
-    EITHER_ZERO,
     accumulator,
     allow_in_gradient,
     finite_size,
@@ -14,13 +14,16 @@ from torchconform.reference.core.accuracy import (
     unspecified_where,
 )
 from torchconform.reference.core.dtypes import Array, DType
-from torchconform.reference.core.outcomes import may_refuse_if, require, terms, unspecified_if
+from torchconform.reference.core.outcomes import (
+    may_refuse_if,
+    require,
+    unspecified_if,
+)
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.shapes import wrap_dim
-from torchconform.reference.core.source import literal
-from torchconform.reference.core.tensor import Breach, Promise, Tensor, new
+from torchconform.reference.core.tensor import Tensor, new
 
-Pair = int | Sequence[int]  # for height and width
+_PHI_ROUNDINGS = 4  # the absolute error of the distribution function, in units of eps
 
 _SOFTMAX_ROUNDINGS = 4  # two exponentials, a reciprocal and a product, in units of eps
 
@@ -84,79 +87,27 @@ def _beside_infinity(logits: Array, dim: int) -> Array:
     return np.asarray(np.isposinf(logits).any(dim, keepdims=True) & ~np.isposinf(logits))
 
 
-@models("F.one_hot", differentiable=False)
-def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
-    require(input.dtype is dtypes.int64, "rejects-dtype")
-    labels = input.values
-    if num_classes == -1:
-        require(labels.size, "rejects-empty")
-        num_classes = int(labels.max()) + 1
-    require(((labels >= 0) & (labels < num_classes)).all(), "rejects-out-of-range")
-    may_refuse_if(num_classes == 0)
-    return new(labels[..., None] == np.arange(num_classes), dtypes.int64)
+@models("F.gelu")
+def gelu(input: Tensor, approximate: str = "none") -> Tensor:
+    require(approximate in ("none", "tanh"), "rejects-approximation")
+    unspecified_if(not input.dtype.is_floating_point, "a dtype that is not real floating-point")
+    x, working = input.values, accumulator(input.dtype)
+    if approximate == "tanh":
+        phi = (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))) / 2
+    else:
+        phi = np.reshape(list(map(math.erfc, (-x / math.sqrt(2)).ravel().tolist())), x.shape) / 2
+    # Both formulas add 1 to a number near -1, so the error goes with x and not with the result.
+    slack = _PHI_ROUNDINGS * working.eps * (finite_size(x) + working.tiny)
+    allow_in_gradient(input, _PHI_ROUNDINGS * (1 + x * x), working)
+    # At -inf the formula gives NaN, and its limit is 0.
+    return new(x * phi, input.dtype, unspecified_where(np.isneginf(x), slack))
 
 
-@models("F.max_pool2d torch.max_pool2d")
-def max_pool2d(
-    input: Tensor,
-    kernel_size: Pair,
-    stride: Pair | None = None,
-    padding: Pair = 0,
-    dilation: Pair = 1,
-    ceil_mode: bool = False,
-    return_indices: bool = False,
-) -> Tensor | tuple[Tensor, Tensor]:
-    require(input.ndim in (3, 4), "rejects-rank")
-    unspecified_if(0 in input.shape[-3:], "an empty dim other than the batch")
-    *batch, height, width = input.shape
-    settings = (kernel_size, kernel_size if stride is None else stride, padding, dilation)
-    per_dim = zip((height, width), *(np.broadcast_to(each, 2).tolist() for each in settings))
-    rows, columns = (windows(*each, ceil_mode=ceil_mode) for each in per_dim)
-    rows, columns = rows[:, None, :, None], columns[None, :, None, :]
-    # Places in the flattened plane, by (row, column, tap). -1 is padding.
-    places = np.where((rows < 0) | (columns < 0), -1, rows * width + columns)
-    places = places.reshape(*places.shape[:2], -1)
-    lowest = -np.inf if input.dtype.is_inexact else input.dtype.min
-    taps = np.where(places < 0, lowest, input.values.reshape(*batch, height * width)[..., places])
-    largest, all_padding = taps.max(-1), (places < 0).all(-1)
-    if not terms().rounding:  # the padding is a constant, and differences need a finite one
-        largest = np.where(all_padding, 0, largest)
-    slack = EITHER_ZERO if input.dtype.is_inexact else unspecified_where(all_padding)
-    values = new(largest, input.dtype, slack)
-    if not return_indices:
-        return values
-    wins = (places >= 0) & ((taps == largest[..., None]) | (taps != taps))
-    winners = np.where(wins, places, -1)
-    slack = unspecified_where(wins.sum(-1) != 1)
-    return values, new(winners.max(-1), dtypes.int64, slack, promise=_among(winners))
-
-
-def windows(
-    size: int, kernel: int, stride: int, padding: int, dilation: int, *, ceil_mode: bool
-) -> Array:
-    """The places along one dim that each window reads, with -1 for those in the padding."""
-    require(min(kernel, stride, dilation) > 0, "rejects-non-positive")
-    require(0 <= padding <= kernel // 2, "rejects-padding")
-    room = size + 2 * padding - dilation * (kernel - 1) - 1
-    count = (room + (stride - 1) * ceil_mode) // stride + 1
-    if ceil_mode and (count - 1) * stride >= size + padding:  # it would start in the padding
-        count -= 1
-    require(count > 0, "rejects-too-small")
-    places = np.add.outer(stride * np.arange(count) - padding, dilation * np.arange(kernel))
-    return np.where((places >= 0) & (places < size), places, -1)
-
-
-def _among(winners: Array) -> Promise:
-    """Each index is one of its window's winners, if the window has any."""
-
-    def promise(indices: Array) -> Breach | None:
-        real = winners >= 0
-        wrong = real.any(-1) & ~(real & (winners == indices[..., None])).any(-1)
-        if not wrong.any():
-            return None
-        at = tuple(np.argwhere(wrong)[0].tolist())
-        element, allowed = f"{{}}{list(at)}", literal(winners[at][real[at]].tolist())
-        message = f"{element} is {indices[at]}, should be one of {allowed}"
-        return Breach(message, f"{element}.item() in {allowed}")
-
-    return promise
+@models(
+    "torch.relu Tensor.relu F.relu Tensor.relu_ torch.relu_ F.relu_",
+    elementwise=True,
+    kinks="least-norm",
+)
+def relu(input: Tensor) -> Tensor:
+    may_refuse_if(input.dtype is dtypes.bool_)
+    return extreme_of(np.maximum, input, False)  # a zero that promotes nothing

@@ -1,16 +1,19 @@
 """What a tensor says of itself."""
 
+import re
 from collections.abc import Sequence
 from math import prod
 
 from torchconform.reference.core.case import DEVICE, Constant
 from torchconform.reference.core.dtypes import DType, Number
 from torchconform.reference.core.formats import CONTIGUOUS
-from torchconform.reference.core.outcomes import require, unspecified_if
+from torchconform.reference.core.outcomes import require, terms, unspecified_if
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.shapes import Shape, same_strides, wrap_dim
 from torchconform.reference.core.tensor import Tensor
 from torchconform.reference.views_reshape import format_strides
+
+DEVICE_TYPES = ("cpu", "cuda", "meta", "mps", "xpu")
 
 
 @models("attribute.shape", differentiable=False)
@@ -98,3 +101,16 @@ def _all_or_one(per_dim: Shape, dim: int | None) -> Shape | int:
         return per_dim
     require(per_dim, "rejects-bad-dim")
     return per_dim[wrap_dim(dim, len(per_dim))]
+
+
+@models("torch.device")
+def torch_device(type: Constant | str, index: int | None = None) -> Constant:
+    if isinstance(type, Constant):
+        return type
+    name = type if index is None else f"{type}:{index}"
+    require(re.fullmatch(rf"({'|'.join(DEVICE_TYPES)})(:\d+)?", name), "rejects-malformed")
+    unspecified_if(
+        terms().device != "cpu" and name.startswith(f"{terms().device}:"),
+        "whether this is the device under test",
+    )
+    return DEVICE if name == terms().device == "cpu" else Constant(f"torch.device({name!r})")

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.dtypes import Array
+from torchconform.reference.core.accuracy import EITHER_ZERO
+from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.elementwise import Operand, promoted
 from torchconform.reference.core.outcomes import require
 from torchconform.reference.core.semantics import models
@@ -61,3 +62,26 @@ def _ordered(relation: Callable[[Array, Array], Array], input: Operand, other: O
     dtype, operands = promoted(input, other)
     require(not dtype.is_complex, "rejects-complex")
     return new(relation(*operands), dtypes.bool_)
+
+
+@models("torch.maximum Tensor.maximum", elementwise=True, kinks="halved")
+def maximum(input: Tensor, other: Tensor) -> Tensor:
+    return extreme_of(np.maximum, input, other)
+
+
+@models("torch.minimum Tensor.minimum", elementwise=True, kinks="halved")
+def minimum(input: Tensor, other: Tensor) -> Tensor:
+    return extreme_of(np.minimum, input, other)
+
+
+def extreme_of(choose: Callable[[Array, Array], Array], input: Tensor, other: Operand) -> Tensor:
+    dtype, operands = promoted(input, other)
+    require(not dtype.is_complex, "rejects-complex")
+    return chosen_among(operands, choose(*operands), dtype)
+
+
+def chosen_among(operands: list[Array], values: Array, dtype: DType) -> Tensor:
+    """Values that were chosen among the operands. Where 0.0 meets -0.0, either will do."""
+    signs = np.signbit(values)
+    tied = np.any([(x == values) & (np.signbit(x) != signs) for x in operands], axis=0)
+    return new(values, dtype, np.where(tied, EITHER_ZERO, 0.0) if tied.any() else None)

@@ -1,4 +1,4 @@
-"""Weighted sums and averages over the sliding windows of an image."""
+"""Convolution."""
 
 from collections.abc import Sequence
 from math import prod
@@ -6,16 +6,12 @@ from math import prod
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from torchconform.reference.activation import Pair, windows
 from torchconform.reference.blas import require_one_dtype
 from torchconform.reference.core.accuracy import (
     EITHER_ZERO,
-    accumulator,
     allow_in_gradient,
     finite_size,
     forward_error,
-    sum_error,
-    ulps,
     unspecified_where,
 )
 from torchconform.reference.core.dtypes import Array, DType
@@ -24,6 +20,8 @@ from torchconform.reference.core.outcomes import may_refuse_if, require, terms, 
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.reference.linear import affine_slack, bias_values
+
+Pair = int | Sequence[int]  # for height and width
 
 Margins = list[tuple[int, int]]  # the zeros before and after the rows, and the columns
 
@@ -61,7 +59,7 @@ def conv2d(
     may_refuse_if(not (dtype.is_inexact and depth))
 
     def correlated(images: Array, kernels: Array) -> Array:
-        taps = sliding_window_view(_padded(images, margins), spans, (-2, -1))
+        taps = sliding_window_view(zero_padded(images, margins), spans, (-2, -1))
         taps = taps[..., :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]
         *batch, _, height, width = taps.shape[:-2]
         columns = np.moveaxis(taps, (-2, -1), (-4, -3))
@@ -100,7 +98,7 @@ def _margins(padding: Pair | str, spans: Sequence[int], stride: Sequence[int]) -
     return [(each, each) for each in pair(padding)]
 
 
-def _padded(images: Array, margins: Margins) -> Array:
+def zero_padded(images: Array, margins: Margins) -> Array:
     (top, bottom), (left, right) = margins
     *batch, height, width = images.shape
     padded = np.zeros((*batch, top + height + bottom, left + width + right), images.dtype)
@@ -113,53 +111,3 @@ def _transform_error(x: Array, w: Array, dtype: DType) -> Array:
     largest = np.abs(x).max() * np.abs(w).sum((1, 2, 3), keepdims=True)[..., 0]
     error = forward_error(_TRANSFORM_ROUNDINGS * largest, 1, dtype)
     return unspecified_where(~np.isfinite(largest).all(), error)
-
-
-@models("F.avg_pool2d")
-def avg_pool2d(
-    input: Tensor,
-    kernel_size: Pair,
-    stride: Pair | None = None,
-    padding: Pair = 0,
-    ceil_mode: bool = False,
-    count_include_pad: bool = True,
-    divisor_override: int | None = None,
-) -> Tensor:
-    require(input.ndim in (3, 4), "rejects-rank")
-    unspecified_if(0 in input.shape[-3:], "an empty dim other than the batch")
-    require(divisor_override != 0, "rejects-divisor")
-    settings = (kernel_size, kernel_size if stride is None else stride, padding)
-    per_dim = zip(input.shape[-2:], *map(pair, settings))
-    (rows, heights), (columns, widths) = (
-        _extents(size, kernel, step, margin, ceil_mode, count_include_pad)
-        for size, kernel, step, margin in per_dim
-    )
-    divisor, dtype = divisor_override or np.outer(heights, widths), input.dtype
-
-    def pooled(values: Array) -> Array:
-        # Place -1, the padding, finds the zeros that are appended here.
-        values = _padded(values, [(0, 1), (0, 1)])
-        return np.asarray(values[..., rows, :].sum(-2)[..., columns].sum(-1))
-
-    total = pooled(input.values)
-    if dtype.is_inexact and not terms().rounding:
-        return new(total / divisor, dtype)
-    magnitude = pooled(finite_size(input.values))
-    if not dtype.is_inexact:  # the docs don't say how an integer average is rounded
-        may_refuse_if(True)
-        undecided = (total % divisor != 0) | (magnitude >= dtype.max)
-        return new(total // divisor, dtype, unspecified_where(undecided))
-    working, count = accumulator(dtype), rows.shape[1] * columns.shape[1]
-    slack = sum_error(magnitude, count, working, input.values) / np.abs(divisor)
-    return new(total / divisor, dtype, slack + ulps(total / divisor, working, 1))
-
-
-def _extents(
-    size: int, kernel: int, stride: int, padding: int, ceil_mode: bool, count_include_pad: bool
-) -> tuple[Array, Array]:
-    """The places along one dim that each window reads, and how many of them count."""
-    places = windows(size, kernel, stride, padding, 1, ceil_mode=ceil_mode)
-    if not count_include_pad:
-        return places, (places >= 0).sum(1)
-    # What a partial window has beyond the padding is no part of it.
-    return places, np.minimum(kernel, size + 2 * padding - stride * np.arange(len(places)))

@@ -1,15 +1,14 @@
-"""Padding, tiling and grids."""
+"""Padding."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from torchconform.reference.copying import scalar_for
-from torchconform.reference.core.case import leaves
 from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.outcomes import may_refuse_if, require, unspecified_if
 from torchconform.reference.core.semantics import models
-from torchconform.reference.core.shapes import replaced, require_allocatable, sizes_of
+from torchconform.reference.core.shapes import require_allocatable
 from torchconform.reference.core.tensor import Tensor, new
 
 
@@ -64,31 +63,3 @@ def _origins(size: int, before: int, after: int, mode: str) -> Array:
     cropped = (origins < -before) | (origins >= size + after)
     unspecified_if(cropped.any(), "whether one end is cropped before the other is padded")
     return np.asarray(origins)
-
-
-@models("Tensor.repeat")
-def repeat(input: Tensor, *sizes: int | Sequence[int], repeats: Sequence[int] = ()) -> Tensor:
-    counts = sizes_of(sizes or [repeats])
-    require(len(counts) >= input.ndim, "rejects-too-few")
-    require(min(counts, default=0) >= 0, "rejects-negative")
-    require_allocatable((*input.shape, *counts))
-    return new(np.tile(input.values, counts), input.dtype)
-
-
-@models("torch.meshgrid")
-def meshgrid(
-    *tensors: Tensor | Sequence[Tensor], indexing: str | None = None
-) -> tuple[Tensor, ...]:
-    vectors = list(leaves(tensors, Tensor))
-    require(vectors, "rejects-empty")
-    require(indexing in (None, "ij", "xy"), "rejects-indexing")
-    require(all(t.ndim <= 1 for t in vectors), "rejects-rank")
-    require(len({t.dtype for t in vectors}) == 1, "rejects-mixed-dtypes")
-    dims = list(range(len(vectors)))
-    if indexing == "xy":
-        dims[:2] = reversed(dims[:2])
-    shape = tuple(vectors[dim].numel() for dim in dims)
-    return tuple(
-        t.as_strided(shape, replaced((0,) * len(shape), dim, t.strides[0] if t.ndim else 0))
-        for t, dim in zip(vectors, dims)
-    )

@@ -1,36 +1,13 @@
-"""Limiting values from above and below."""
-
-from collections.abc import Callable
+"""Clamping."""
 
 import numpy as np
 
-from torchconform.reference.core import dtypes
-from torchconform.reference.core.accuracy import EITHER_ZERO
-from torchconform.reference.core.dtypes import Array, DType
-from torchconform.reference.core.elementwise import Operand, broadcast, cast, common_dtype, promoted
+from torchconform.reference.comparison import chosen_among
+from torchconform.reference.core.dtypes import DType
+from torchconform.reference.core.elementwise import Operand, broadcast, cast, common_dtype
 from torchconform.reference.core.outcomes import may_refuse_if, require
 from torchconform.reference.core.semantics import models
-from torchconform.reference.core.tensor import Tensor, new
-
-
-@models("torch.maximum Tensor.maximum", elementwise=True, kinks="halved")
-def maximum(input: Tensor, other: Tensor) -> Tensor:
-    return _extreme(np.maximum, input, other)
-
-
-@models("torch.minimum Tensor.minimum", elementwise=True, kinks="halved")
-def minimum(input: Tensor, other: Tensor) -> Tensor:
-    return _extreme(np.minimum, input, other)
-
-
-@models(
-    "torch.relu Tensor.relu F.relu Tensor.relu_ torch.relu_ F.relu_",
-    elementwise=True,
-    kinks="least-norm",
-)
-def relu(input: Tensor) -> Tensor:
-    may_refuse_if(input.dtype is dtypes.bool_)
-    return _extreme(np.maximum, input, False)  # a zero that promotes nothing
+from torchconform.reference.core.tensor import Tensor
 
 
 @models(
@@ -51,7 +28,7 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
         values = np.maximum(values, bounds[0])
     if max is not None:
         values = np.minimum(values, bounds[-1])
-    return _one_of(operands, values, dtype)
+    return chosen_among(operands, values, dtype)
 
 
 @models(
@@ -70,19 +47,6 @@ def clamp_min(input: Tensor, min: Operand) -> Tensor:
 )
 def clamp_max(input: Tensor, max: Operand) -> Tensor:
     return clamp(input, max=max)
-
-
-def _extreme(choose: Callable[[Array, Array], Array], input: Tensor, other: Operand) -> Tensor:
-    dtype, operands = promoted(input, other)
-    require(not dtype.is_complex, "rejects-complex")
-    return _one_of(operands, choose(*operands), dtype)
-
-
-def _one_of(operands: list[Array], values: Array, dtype: DType) -> Tensor:
-    """Values that were chosen among the operands. Where 0.0 meets -0.0, either will do."""
-    signs = np.signbit(values)
-    tied = np.any([(x == values) & (np.signbit(x) != signs) for x in operands], axis=0)
-    return new(values, dtype, np.where(tied, EITHER_ZERO, 0.0) if tied.any() else None)
 
 
 def _forces_out(dtype: DType, low: Operand | None, high: Operand | None) -> bool:

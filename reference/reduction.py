@@ -1,4 +1,4 @@
-"""Sums, products, means, norms and tests of truth."""
+"""Sums, products, means and tests of truth."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -11,7 +11,6 @@ from torchconform.reference.core.accuracy import (
     EITHER_ZERO,
     accumulator,
     finite_size,
-    forward_error,
     rounds,
     sum_error,
     ulps,
@@ -20,7 +19,7 @@ from torchconform.reference.core.accuracy import (
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.elementwise import cast
 from torchconform.reference.core.outcomes import may_refuse_if, require, terms, unspecified_if
-from torchconform.reference.core.promotion import floating, promote_types
+from torchconform.reference.core.promotion import floating
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.shapes import wrap_dims
 from torchconform.reference.core.tensor import Tensor, new
@@ -180,64 +179,3 @@ def _truth(test: Callable[..., Array], input: Tensor, dim: Dims, keepdim: bool) 
     may_refuse_if(keepdim if dim is None else not isinstance(dim, int))  # torch 2.1 takes one dim
     dtype = dtypes.uint8 if input.dtype is dtypes.uint8 else dtypes.bool_
     return new(test(lanes_of(input.values != 0, dim, keepdim), -1), dtype)
-
-
-@models("torch.norm Tensor.norm")
-def norm(
-    input: Tensor,
-    p: float | str | None = "fro",
-    dim: Dims = None,
-    keepdim: bool = False,
-    dtype: DType | None = None,
-) -> Tensor:
-    may_refuse_if(p == "fro" and np.size(dim or 0) > 2)  # it is a norm of matrices
-    return vector_norm(input, 2 if p in ("fro", None) else float(p or 0), dim, keepdim, dtype=dtype)
-
-
-@models("torch.linalg.vector_norm", op="norm")
-def vector_norm(
-    input: Tensor,
-    ord: float = 2,
-    dim: Dims = None,
-    keepdim: bool = False,
-    *,
-    dtype: DType | None = None,
-) -> Tensor:
-    require(input.dtype.is_inexact, "rejects-integer")
-    dtype = dtype or input.dtype
-    widens = dtype.category == input.dtype.category and promote_types(input.dtype, dtype) is dtype
-    require(widens, "rejects-narrowing")
-    sizes = np.abs(lanes_of(input.values, dim, keepdim))
-    count, working = sizes.shape[-1], accumulator(dtype)
-    unspecified_if(ord < 0 and not count, "a norm of negative order of no elements")
-    may_refuse_if(ord == np.inf and not count)
-    if ord == 0:
-        return new(np.count_nonzero(sizes, axis=-1), dtype.real)
-    if np.isinf(ord) or count == 1:
-        size = sizes.max(-1, initial=0) if ord > 0 else sizes.min(-1)
-        return new(size, dtype.real, ulps(size, working, 2) if dtype.is_complex else None)
-    size, slack = _root_of_powers(sizes, ord, working)
-    return new(size, dtype.real, slack)
-
-
-def _root_of_powers(sizes: Array, p: float, dtype: DType) -> tuple[Array, Array]:
-    """The p-norms and their slack. The sum of powers may overflow or underflow in `dtype`."""
-    powers, count = sizes**p, sizes.shape[-1]
-    ordinary = np.isfinite(sizes) & (sizes != 0)
-    total, magnitude = powers.sum(-1), np.where(ordinary, powers, 0).sum(-1)
-    if p in (1, 2) and not dtype.is_complex:
-        error = sum_error(magnitude, count, dtype, *[sizes] * int(p))
-    else:
-        error = forward_error(magnitude, count + 2 + 2 * abs(p), dtype)
-    if dtype.is_complex:  # a modulus can be too large for the dtype, or be subnormal and coarse
-        error = unspecified_where((ordinary & (sizes > dtype.max)).any(-1), error)
-        coarse = ordinary & (sizes < dtype.tiny)
-        error = error + np.where(coarse, abs((sizes + ulps(0, dtype, 1)) ** p - powers), 0).sum(-1)
-    low, high = (np.maximum(total + sign * error, 0) ** (1 / p) for sign in (-1, 1))
-    root = total ** (1 / p)
-    slack = np.where(np.isfinite(root), np.maximum(abs(low - root), abs(high - root)), 0)
-    if p == 2:
-        slack = slack + ulps(root, dtype, 1)
-    elif p != 1:  # the exponent 1 / p is rounded too
-        slack = slack + ulps(root, dtype, 2) * (1 + finite_size(np.log(root)))
-    return root, unspecified_where(np.isinf(error), slack)

@@ -1,8 +1,11 @@
-"""Copies in which elements are reversed, rotated or repeated along dims."""
+"""Repeating and tiling."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from torchconform.reference.core import dtypes
+from torchconform.reference.core.case import leaves
 from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.outcomes import may_refuse_if, require, terms, unspecified_if
 from torchconform.reference.core.semantics import models
@@ -12,39 +15,8 @@ from torchconform.reference.core.shapes import (
     require_allocatable,
     sizes_of,
     wrap_dim,
-    wrap_dims,
 )
 from torchconform.reference.core.tensor import Tensor, new
-from torchconform.reference.padding import repeat
-
-
-@models("torch.flip Tensor.flip")
-def flip(input: Tensor, *listed: Sizes, dims: Sizes = ()) -> Tensor:
-    flipped = wrap_dims(sizes_of(listed or [dims]), input.ndim)
-    return new(np.flip(np.atleast_1d(input.values), flipped).reshape(input.shape), input.dtype)
-
-
-@models("torch.flipud Tensor.flipud", op="flip")
-def flipud(input: Tensor) -> Tensor:
-    require(input.ndim >= 1, "rejects-rank")
-    return flip(input, 0)
-
-
-@models("torch.fliplr Tensor.fliplr", op="flip")
-def fliplr(input: Tensor) -> Tensor:
-    require(input.ndim >= 2, "rejects-rank")
-    return flip(input, 1)
-
-
-@models("torch.roll Tensor.roll")
-def roll(input: Tensor, shifts: Sizes, dims: Sizes = ()) -> Tensor:
-    amounts, along = sizes_of([shifts]), sizes_of([dims])
-    require(len(amounts) == max(len(along), 1), "rejects-mismatch")
-    may_refuse_if(along and not input.ndim)
-    values = np.atleast_1d(input.values) if along else input.values.ravel()
-    for amount, dim in zip(amounts, along or (0,)):
-        values = np.roll(values, amount, wrap_dim(dim, input.ndim))
-    return new(values.reshape(input.shape), input.dtype)
 
 
 @models("torch.tile Tensor.tile")
@@ -88,3 +60,31 @@ def _counts(repeats: Tensor | int, size: int) -> Array:
     counts = np.broadcast_to(given, size)
     require((counts >= 0).all(), "rejects-negative")
     return counts
+
+
+@models("Tensor.repeat")
+def repeat(input: Tensor, *sizes: int | Sequence[int], repeats: Sequence[int] = ()) -> Tensor:
+    counts = sizes_of(sizes or [repeats])
+    require(len(counts) >= input.ndim, "rejects-too-few")
+    require(min(counts, default=0) >= 0, "rejects-negative")
+    require_allocatable((*input.shape, *counts))
+    return new(np.tile(input.values, counts), input.dtype)
+
+
+@models("torch.meshgrid")
+def meshgrid(
+    *tensors: Tensor | Sequence[Tensor], indexing: str | None = None
+) -> tuple[Tensor, ...]:
+    vectors = list(leaves(tensors, Tensor))
+    require(vectors, "rejects-empty")
+    require(indexing in (None, "ij", "xy"), "rejects-indexing")
+    require(all(t.ndim <= 1 for t in vectors), "rejects-rank")
+    require(len({t.dtype for t in vectors}) == 1, "rejects-mixed-dtypes")
+    dims = list(range(len(vectors)))
+    if indexing == "xy":
+        dims[:2] = reversed(dims[:2])
+    shape = tuple(vectors[dim].numel() for dim in dims)
+    return tuple(
+        t.as_strided(shape, replaced((0,) * len(shape), dim, t.strides[0] if t.ndim else 0))
+        for t, dim in zip(vectors, dims)
+    )

@@ -1,4 +1,4 @@
-"""Views: the same memory under another shape and other strides."""
+"""Views in another shape."""
 
 from collections.abc import Sequence
 from math import prod
@@ -9,7 +9,12 @@ import numpy as np
 from torchconform.reference.core.case import Constant, leaves
 from torchconform.reference.core.dtypes import DType, bool_
 from torchconform.reference.core.formats import CHANNELS_LAST, CONTIGUOUS
-from torchconform.reference.core.outcomes import Refused, may_refuse_if, require, unspecified_if
+from torchconform.reference.core.outcomes import (
+    Refused,
+    may_refuse_if,
+    require,
+    unspecified_if,
+)
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.shapes import (
     Shape,
@@ -106,7 +111,7 @@ def _reinterpreted(input: Tensor, dtype: DType) -> Tensor:
 @models("torch.squeeze Tensor.squeeze")
 def squeeze(input: Tensor, dim: Sizes | None = None) -> Tensor:
     named = range(input.ndim) if dim is None else wrap_dims(dim, input.ndim)
-    return _with_dims(input, [d for d, n in enumerate(input.shape) if n != 1 or d not in named])
+    return with_dims(input, [d for d, n in enumerate(input.shape) if n != 1 or d not in named])
 
 
 @models("torch.unsqueeze Tensor.unsqueeze")
@@ -116,59 +121,22 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
     return input.as_strided(inserted(input.shape, dim, 1), inserted(input.strides, dim, stride))
 
 
-@models("torch.permute Tensor.permute")
-def permute(input: Tensor, *listed: Sizes, dims: Sizes = ()) -> Tensor:
-    order = sizes_of(listed or [dims])
-    require(len(order) == input.ndim, "rejects-mismatch")
-    return _with_dims(input, wrap_dims(order, input.ndim))
-
-
-@models(
-    "torch.transpose Tensor.transpose torch.swapaxes Tensor.swapaxes torch.swapdims Tensor.swapdims"
-)
-def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
-    a, b = wrap_dim(dim0, input.ndim), wrap_dim(dim1, input.ndim)
-    return _with_dims(input, [{a: b, b: a}.get(dim, dim) for dim in range(input.ndim)])
-
-
-@models("torch.t Tensor.t")
-def t(input: Tensor) -> Tensor:
-    require(input.ndim <= 2, "rejects-rank")
-    return transpose(input, 0, -1)
-
-
-@models("attribute.T", op="t")
-def reversed_dims(input: Tensor) -> Tensor:
-    may_refuse_if(input.ndim != 2)  # deprecated, and announced to become an error
-    return _with_dims(input, range(input.ndim)[::-1])
-
-
-def _with_dims(input: Tensor, dims: Sequence[int]) -> Tensor:
+def with_dims(input: Tensor, dims: Sequence[int]) -> Tensor:
     shape, strides = (tuple(each[dim] for dim in dims) for each in (input.shape, input.strides))
     return input.as_strided(shape, strides)
 
 
 @models("Tensor.squeeze_", op="squeeze", mutates=True)
 def squeeze_(input: Tensor, dim: Sizes | None = None) -> Tensor:
-    return _become(input, squeeze(input, dim))
+    return take_layout(input, squeeze(input, dim))
 
 
 @models("Tensor.unsqueeze_", op="unsqueeze", mutates=True)
 def unsqueeze_(input: Tensor, dim: int) -> Tensor:
-    return _become(input, unsqueeze(input, dim))
+    return take_layout(input, unsqueeze(input, dim))
 
 
-@models("Tensor.transpose_ Tensor.swapaxes_ Tensor.swapdims_", op="transpose", mutates=True)
-def transpose_(input: Tensor, dim0: int, dim1: int) -> Tensor:
-    return _become(input, transpose(input, dim0, dim1))
-
-
-@models("Tensor.t_", op="t", mutates=True)
-def t_(input: Tensor) -> Tensor:
-    return _become(input, t(input))
-
-
-def _become(target: Tensor, view: Tensor) -> Tensor:
+def take_layout(target: Tensor, view: Tensor) -> Tensor:
     target.shape, target.strides = view.shape, view.strides
     target.version.count += 1
     return target
@@ -211,3 +179,28 @@ def format_strides(shape: Shape, memory_format: Constant) -> Shape | None:
         return None
     unspecified_if(0 in shape, "whether an empty tensor is channels-last")
     return dense_strides(shape, channels_last_order(len(shape)))
+
+
+@models("torch.flatten Tensor.flatten")
+def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+    first, last = wrap_dim(start_dim, input.ndim), wrap_dim(end_dim, input.ndim)
+    require(first <= last, "rejects-order")
+    if first == last and input.ndim:
+        return input
+    merged = prod(input.shape[first : last + 1])
+    result = reshape(input, (*input.shape[:first], merged, *input.shape[last + 1 :]))
+    result.sharing_promised = True  # unlike reshape, it promises a view wherever there is one
+    return result
+
+
+@models("torch.unflatten Tensor.unflatten")
+def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
+    dim, length = dim_and_length(input, dim)
+    may_refuse_if(not sizes)
+    return view(input, replaced(input.shape, dim, *inferred(tuple(sizes), length)))
+
+
+def dim_and_length(input: Tensor, dim: int) -> tuple[int, int]:
+    require(input.ndim, "rejects-scalar")
+    dim = wrap_dim(dim, input.ndim)
+    return dim, input.shape[dim]

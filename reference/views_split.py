@@ -1,13 +1,15 @@
 """Cutting a tensor into views."""
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
-from torchconform.reference.core.outcomes import require
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.outcomes import require, terms
 from torchconform.reference.core.semantics import models
-from torchconform.reference.core.shapes import replaced, wrap_dim
+from torchconform.reference.core.shapes import Sizes, replaced, wrap_dim
 from torchconform.reference.core.tensor import Tensor
-from torchconform.reference.views_reshape import squeeze
+from torchconform.reference.views_reshape import dim_and_length, squeeze
+from torchconform.reference.views_slice import narrow
 
 
 @models("torch.split Tensor.split")
@@ -44,3 +46,31 @@ def _length(input: Tensor, dim: int) -> int:
 def _equal_sizes(length: int, size: int) -> list[int]:
     require(size > 0 or size == length == 0, "rejects-bad-size")
     return [min(size, length - start) for start in range(0, length, size)] if length else [0]
+
+
+@models("torch.tensor_split Tensor.tensor_split")
+def tensor_split(
+    input: Tensor,
+    indices_or_sections: Sizes | Tensor = (),
+    dim: int = 0,
+    *,
+    sections: int | None = None,
+    indices: Sequence[int] | None = None,
+) -> tuple[Tensor, ...]:
+    dim, length = dim_and_length(input, dim)
+    given = next(each for each in (sections, indices, indices_or_sections) if each is not None)
+    cuts = _cuts(given, length)
+    pieces = (range(length)[start:stop] for start, stop in pairwise([0, *cuts, length]))
+    return tuple(narrow(input, dim, piece.start, len(piece)) for piece in pieces)
+
+
+def _cuts(given: Sizes | Tensor, length: int) -> Sequence[int]:
+    if isinstance(given, Tensor):
+        on_host = given.place == "cpu" or terms().device == "cpu"
+        require(given.ndim <= 1 and given.dtype is dtypes.int64 and on_host, "rejects-bad-tensor")
+        return _cuts(given.values.tolist(), length)
+    if not isinstance(given, int):
+        return given
+    require(given > 0, "rejects-bad-count")
+    size, longer = divmod(length, given)
+    return list(accumulate(size + (k < longer) for k in range(given - 1)))

@@ -1,6 +1,7 @@
 """Cases for what a tensor says of itself."""
 
-from torchconform.reference.core.case import Input, Step, call, step
+from torchconform.reference.attributes import DEVICE_TYPES
+from torchconform.reference.core.case import DEVICE, Input, Step, call, step
 from torchconform.reference.core.formats import CONTIGUOUS
 from torchconform.reference.core.shapes import Shape
 from torchconform.strategies.core.arguments import spelled
@@ -65,3 +66,12 @@ def storage(draw: Draw) -> Step:
         return query(draw)
     shape = tuple(draw.size() for _ in range(draw.integer(0, 2)))  # storages are slow to list
     return call(_subject(draw, shape))
+
+
+def torch_device(draw: Draw) -> Step:
+    kind, index = draw.one_of(DEVICE_TYPES), draw.one_of([0, 1, 7, 12])
+    if draw.breaks(0.2):
+        names = ["gpu", "", kind.upper(), f"{kind}:", f"{kind}:-1", f"{kind}:x", f"{kind} 0"]
+        return draw.one_of([*map(call, names), call(kind, -1), call(f"{kind}:0", index)])
+    indexed = [call(f"{kind}:{index}"), call(kind, index), call(type=kind, index=index)]
+    return draw.one_of([call(kind), *indexed, call(DEVICE)])

@@ -80,3 +80,15 @@ def _alias(draw: Draw, tensor: Input) -> Input | Step:
     if draw.sometimes(0.3):
         return tensor
     return draw.varied([step("Tensor.detach", tensor), step("Tensor.transpose", tensor, 0, -1)])
+
+
+def extreme(draw: Draw) -> Step:
+    maybe_complex(draw)
+    patterns = ("special",) if not draw.smooth and draw.sometimes(0.15) else None
+    input, other = operands(draw, scalars=0, close=4, among=dtypes.REAL, values=(None, patterns))
+    return call(input, other=other) if draw.sometimes(0.1) else call(input, other)
+
+
+def maybe_complex(draw: Draw) -> None:
+    if draw.breaks(0.02):
+        draw.dtype = draw.varied(dtypes.COMPLEX)

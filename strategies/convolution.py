@@ -1,4 +1,4 @@
-"""Cases for weighted sums and averages over the sliding windows of an image."""
+"""Cases for convolution."""
 
 from dataclasses import replace
 from math import isqrt, prod
@@ -13,12 +13,12 @@ from torchconform.strategies.core.draw import Draw
 from torchconform.strategies.reduction import SUMMABLE
 
 # On both sides of the blocks of 8 and 16 channels that oneDNN works in.
-_CHANNELS = {2: 4, 1: 3, 3: 5, 4: 2, 7: 1, 8: 1.5, 9: 1, 15: 0.5, 16: 1, 17: 1, 33: 0.4}
+CHANNELS = {2: 4, 1: 3, 3: 5, 4: 2, 7: 1, 8: 1.5, 9: 1, 15: 0.5, 16: 1, 17: 1, 33: 0.4}
 _LARGE_IMAGE = 20_480  # elements above which even a single image goes to oneDNN
 _MOST_PRODUCTS, _MOST_SMOOTH_PRODUCTS = 400_000, 60_000
 
 
-class _Axis(NamedTuple):
+class Axis(NamedTuple):
     """How windows slide along the rows, or along the columns."""
 
     kernel: int
@@ -35,8 +35,8 @@ class _Axis(NamedTuple):
 
 #: The layers of well-known networks, which libraries have special kernels for.
 _FAMILIAR = {
-    _Axis(1, 2, 0): 3.5, _Axis(1, 1, 0): 1, _Axis(3, 1, 1): 2, _Axis(3, 2, 1): 1.5,
-    _Axis(2, 2, 0): 0.5, _Axis(5, 1, 2): 0.5, _Axis(7, 2, 3): 0.5, _Axis(3, 1, 2, 2): 0.5,
+    Axis(1, 2, 0): 3.5, Axis(1, 1, 0): 1, Axis(3, 1, 1): 2, Axis(3, 2, 1): 1.5,
+    Axis(2, 2, 0): 0.5, Axis(5, 1, 2): 0.5, Axis(7, 2, 3): 0.5, Axis(3, 1, 2, 2): 0.5,
 }  # fmt: skip
 
 
@@ -53,12 +53,12 @@ def conv2d(draw: Draw) -> Step:
             depth = draw.varied([depth, 16, 9, 17])
     kernel: Shape = (filters * groups, depth, axes[0].kernel, axes[1].kernel)
     most = (_MOST_SMOOTH_PRODUCTS if draw.smooth else _MOST_PRODUCTS) // prod(kernel)
-    shape = (_familiar_image if familiar else _image)(draw, groups * depth, axes, most)
+    shape = (_familiar_image if familiar else image_shape)(draw, groups * depth, axes, most)
     if swamped:
         shape = (*shape[:-2], 1, 1)
     if draw.sometimes(0.02):
         shape, kernel = _emptied(draw, shape, kernel)
-    settings = _settings(draw, axes, {"stride": 1, "padding": 0, "dilation": 1})
+    settings = window_settings(draw, axes, {"stride": 1, "padding": 0, "dilation": 1})
     settings |= {"padding": named} if named else {}
     settings |= {"groups": groups} if groups > 1 or draw.sometimes(0.3) else {}
     if draw.breaks(0.04):
@@ -70,7 +70,7 @@ def conv2d(draw: Draw) -> Step:
         kernel = draw.one_of([wider, *misfits, kernel[1:]])
     exact = prod(kernel[1:]) > 15 and (draw.smooth or draw.sometimes(0.45))
     values = SUMMABLE if exact else None
-    input = _often_channels_last(draw, draw.tensor(shape, values=values))
+    input = often_channels_last(draw, draw.tensor(shape, values=values))
     dtype = draw.varied(dtypes.ALL) if draw.breaks(0.02) else draw.dtype
     options: dict[str, Any] = {"weight": draw.tensor(kernel, dtype, values=values)}
     if draw.sometimes(0.6):
@@ -85,12 +85,12 @@ def _channels(draw: Draw) -> tuple[int, int, int]:
     """The groups, and the input and output channels of each."""
     kind = draw.one_of({"plain": 6, "grouped": 2, "depthwise": 2})
     if kind == "depthwise":
-        return draw.one_of(_CHANNELS), 1, draw.one_of({1: 3, 2: 1, 3: 0.5})
+        return draw.one_of(CHANNELS), 1, draw.one_of({1: 3, 2: 1, 3: 0.5})
     groups = 1 if kind == "plain" else draw.one_of([2, 3, 4])
-    return groups, draw.one_of(_CHANNELS), draw.one_of(_CHANNELS)
+    return groups, draw.one_of(CHANNELS), draw.one_of(CHANNELS)
 
 
-def _any_axes(draw: Draw) -> tuple[list[_Axis], str]:
+def _any_axes(draw: Draw) -> tuple[list[Axis], str]:
     """The rows and the columns, and the name of their padding if it goes by one."""
     pointwise = draw.chance(0.2)
     axes = [_sliding(draw, pointwise)]
@@ -101,19 +101,19 @@ def _any_axes(draw: Draw) -> tuple[list[_Axis], str]:
     return [axis._replace(padding=0) for axis in axes] if named else axes, named
 
 
-def _sliding(draw: Draw, pointwise: bool) -> _Axis:
+def _sliding(draw: Draw, pointwise: bool) -> Axis:
     kernel = 1 if pointwise else draw.one_of({3: 5, 2: 3, 1: 1, 4: 1, 5: 1, 7: 0.4})
     stride = draw.varied({1: 4, 2: 4, 3: 1, 5: 0.3})
     padding = draw.varied({0: 24 if pointwise else 4, 1: 3, 2: 1, 4: 0.4})
-    return _Axis(kernel, stride, padding, draw.varied({1: 6, 2: 2, 3: 1}))
+    return Axis(kernel, stride, padding, draw.varied({1: 6, 2: 2, 3: 1}))
 
 
-def _swamping(draw: Draw) -> list[_Axis]:
+def _swamping(draw: Draw) -> list[Axis]:
     """Windows for a single pixel, whose padding is over half of the longer kernel dim."""
     kernels = [draw.varied([3, 1, 5, 9, 17]), draw.varied({1: 4, 3: 1})]
     padding = max(kernels) // 2 + draw.varied([1, 2])
     stride = draw.varied({2: 2, padding + 1: 2, 1: 1})  # a long one steps over the pixel
-    return [_Axis(size, stride, padding) for size in kernels[:: draw.varied({1: 3, -1: 1})]]
+    return [Axis(size, stride, padding) for size in kernels[:: draw.varied({1: 3, -1: 1})]]
 
 
 def _emptied(draw: Draw, image: Shape, kernel: Shape) -> tuple[Shape, Shape]:
@@ -125,36 +125,7 @@ def _emptied(draw: Draw, image: Shape, kernel: Shape) -> tuple[Shape, Shape]:
     return replaced(image, len(image) - draw.varied([1, 2]), 0), kernel
 
 
-def avg_pool2d(draw: Draw) -> Step:
-    axes = [_pooling(draw)]
-    axes.append(axes[0] if draw.chance(0.4) else _pooling(draw))
-    channels, taps = draw.one_of(_CHANNELS), axes[0].kernel * axes[1].kernel
-    shape = _image(draw, channels, axes, (6_000 if draw.smooth else 150_000) // (channels * taps))
-    if draw.sometimes(0.08):  # the window may overhang the whole image
-        shape = replaced(shape, len(shape) - 1, max(axes[1].kernel - 1, 1))
-    settings = _settings(draw, axes, {"kernel": 0, "stride": 0, "padding": 0})
-    options = {"kernel_size": settings.pop("kernel")} | draw.optional(
-        **settings,
-        ceil_mode=draw.sometimes(0.7),
-        count_include_pad=draw.sometimes(0.4),
-        divisor_override=draw.varied({None: 8, 1: 1, 3: 1, 4: 1, -2: 0.5}),
-    )
-    if draw.breaks():
-        wrong = [("kernel_size", 0), ("stride", 0), ("padding", -1), ("divisor_override", 0)]
-        options.update([draw.one_of([*wrong, ("padding", axes[0].kernel // 2 + 1)])])
-    values = SUMMABLE if not draw.smooth and draw.sometimes(0.25) else None
-    positions = ("kernel_size", "stride", "padding", "ceil_mode", "count_include_pad")
-    input = _often_channels_last(draw, draw.tensor(shape, values=values))
-    return passing(draw, input, (*positions, "divisor_override"), options)
-
-
-def _pooling(draw: Draw) -> _Axis:
-    kernel = draw.one_of({2: 4, 3: 5, 1: 1, 4: 1.5, 5: 1, 7: 0.5, 18: 0.3})
-    stride = draw.varied([1, 2, 3, kernel, kernel + 1])
-    return _Axis(kernel, stride, draw.varied([kernel // 2, *range(kernel // 2 + 1)]))
-
-
-def _image(draw: Draw, channels: int, axes: list[_Axis], most: int) -> Shape:
+def image_shape(draw: Draw, channels: int, axes: list[Axis], most: int) -> Shape:
     """The shape of a batch or of one image, with no more than about `most` windows in all."""
     batch = draw.one_of({(2,): 5, (1,): 2.5, (): 2, (3,): 2, (8,): 1, (17,): 0.6, (0,): 0.4})
     kind = draw.one_of({"small": 11, "medium": 4, "wide": 2, "tall": 1, "large": 1})
@@ -172,14 +143,14 @@ def _image(draw: Draw, channels: int, axes: list[_Axis], most: int) -> Shape:
     return draw.one_of([shape[-2:], (1, 1, *shape[-3:])]) if draw.breaks(0.02) else shape
 
 
-def _familiar_image(draw: Draw, channels: int, axes: list[_Axis], most: int) -> Shape:
+def _familiar_image(draw: Draw, channels: int, axes: list[Axis], most: int) -> Shape:
     """A small batch of square images that the stride divides."""
     batch = draw.varied({2: 5, 3: 2, 4: 1, 1: 1})
     side = min(draw.varied([16, 14, 8, 12, 16, 20, 32, 32]), max(isqrt(most // batch), 1))
     return batch, channels, side * axes[0].stride, side * axes[1].stride
 
 
-def _settings(draw: Draw, axes: list[_Axis], defaults: dict[str, int]) -> dict[str, Any]:
+def window_settings(draw: Draw, axes: list[Axis], defaults: dict[str, int]) -> dict[str, Any]:
     """Each as a pair or as one number, and mostly left out where it is the default."""
     settings: dict[str, Any] = {}
     for name, default in defaults.items():
@@ -191,7 +162,7 @@ def _settings(draw: Draw, axes: list[_Axis], defaults: dict[str, int]) -> dict[s
     return settings
 
 
-def _often_channels_last(draw: Draw, image: Input) -> Input:
+def often_channels_last(draw: Draw, image: Input) -> Input:
     """These operations have kernels of their own for that layout."""
     if image.ndim != 4 or image.size < image.numel() or not draw.sometimes(0.4):
         return image

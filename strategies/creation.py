@@ -12,7 +12,6 @@ from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.fills import special_values
 from torchconform.reference.core.formats import PRESERVE
 from torchconform.reference.core.shapes import Shape, replaced
-from torchconform.strategies.convert import ndarray
 from torchconform.strategies.copying import anywhere, cast_source, shape_and_format
 from torchconform.strategies.core.draw import HIGHEST, LARGE, LOWEST, Draw
 
@@ -194,3 +193,18 @@ def legacy(draw: Draw) -> Step:
         return call(*perhaps_negative(draw, draw.shape()))
     data = nested(draw, draw.dtype)
     return call(data if isinstance(data, list | tuple) else [data])
+
+
+def ndarray(
+    draw: Draw, shape: Shape, dtype: DType, *, backward: float = 0.08, writable: bool = False
+) -> Input:
+    """An ndarray in any layout. With probability `backward`, one dim has a negative stride."""
+    dtype = dtypes.float32 if dtype is dtypes.bfloat16 else dtype
+    array = draw.tensor(shape, dtype, writable=writable)
+    array = replace(array, place="numpy", conj=False, neg=False)
+    if not (shape and array.numel() and backward and draw.breaks(backward)):
+        return array
+    dim = draw.integer(0, len(shape) - 1)
+    stride = array.strides[dim]
+    offset = array.offset + (shape[dim] - 1) * stride
+    return replace(array, strides=replaced(array.strides, dim, -stride), offset=offset)

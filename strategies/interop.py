@@ -1,12 +1,11 @@
-"""Cases for tensors from other objects."""
+"""Cases for tensors to and from Python, NumPy and DLPack."""
 
 from typing import Any
 
-from torchconform.reference.core.case import DEVICE, Case, Step, call, mapped, step
-from torchconform.strategies.convert import ndarray
+from torchconform.reference.core.case import DEVICE, Case, Input, Step, call, mapped, step
 from torchconform.strategies.copying import anywhere, cast_partner, cast_source
 from torchconform.strategies.core.draw import Draw
-from torchconform.strategies.creation import nested, numpy_type
+from torchconform.strategies.creation import ndarray, nested, numpy_type
 
 
 def as_tensor(draw: Draw) -> Step | Case:
@@ -63,3 +62,38 @@ def _copying(draw: Draw, probability: float) -> dict[str, Any]:
 
 def _device(draw: Draw, probability: float) -> dict[str, Any]:
     return {"device": draw.varied([DEVICE, "cpu", None])} if draw.sometimes(probability) else {}
+
+
+def item(draw: Draw) -> Step:
+    shape = draw.shape() if draw.breaks(0.15) else (1,) * draw.integer(0, 3)
+    real = draw.spelling in ("builtins.float", "builtins.int") and draw.dtype.is_complex
+    tensor = draw.tensor(shape, draw.dtype.real if real and not draw.sometimes(0.1) else None)
+    return call(anywhere(draw, draw.tracking(tensor)))
+
+
+def tolist(draw: Draw) -> Step:
+    return call(anywhere(draw, draw.tracking(draw.tensor(draw.shape(max_rank=4, large=False)))))
+
+
+def numpy(draw: Draw) -> Case:
+    writes = draw.chance(0.3)
+    tensor = anywhere(draw, draw.tensor(draw.shape(), writable=writes), on_host=0.7)
+    tensor = tensor if writes else draw.tracking(tensor)
+    force = draw.varied([{}, {"force": True}, {"force": False}])
+    array = step("Tensor.numpy", tensor, **force)
+    return Case.of(array, *([_write(draw, tensor, array)] if writes else []))
+
+
+def from_numpy(draw: Draw) -> Step | Case:
+    if draw.breaks(0.03):
+        return call(draw.one_of([[1.0], 1.0, draw.tensor((2,))]))
+    if not draw.chance(0.3):
+        return call(ndarray(draw, draw.shape(), draw.dtype, backward=0.2))
+    array = ndarray(draw, draw.shape(), draw.dtype, backward=0, writable=True)
+    tensor = step("torch.from_numpy", array)
+    return Case.of(tensor, _write(draw, tensor, array))
+
+
+def _write(draw: Draw, tensor: Input | Step, array: Input | Step) -> Step:
+    """To one side, for the other to show."""
+    return draw.one_of([step("Tensor.fill_", tensor, 1), step("operator.setitem", array, ..., 1)])

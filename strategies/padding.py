@@ -1,15 +1,14 @@
-"""Cases for padding, tiling and grids."""
+"""Cases for padding."""
 
 from math import prod
 from typing import Any
 
-from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Step, call
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.shapes import Shape
 from torchconform.strategies.core.draw import HIGHEST, LOWEST, Draw
 
-_MOST_ELEMENTS = 150_000
+MOST_ELEMENTS = 150_000
 #: Amounts for one dim. In int64 the first three leave about the size that there was.
 _VAST_PADS = (
     [HIGHEST, HIGHEST], [LOWEST, LOWEST], [-HIGHEST, -HIGHEST], [HIGHEST, 1], [0, 2**62],
@@ -57,7 +56,7 @@ def _constant(draw: Draw) -> Any:
 def _amounts(draw: Draw, shape: Shape, padded: int, mode: str) -> list[int]:
     """Two amounts for each padded dim, last dim first."""
     amounts: list[int] = []
-    room, crops = _MOST_ELEMENTS / max(prod(shape), 1), draw.sometimes(0.25)
+    room, crops = MOST_ELEMENTS / max(prod(shape), 1), draw.sometimes(0.25)
     for size in shape[::-1][:padded]:
         widest = {"reflect": size - 1, "circular": size}.get(mode, size + 2)
         options = [min(n, widest) for n in (1, 0, 2, 3, widest, widest)]
@@ -85,44 +84,9 @@ def _cropping(draw: Draw, size: int, pair: list[int], mode: str) -> list[int]:
     return draw.varied([[-cut, other], [other, -cut]])
 
 
-def repeat(draw: Draw) -> Step:
-    shape = draw.shape(max_rank=4)
-    counts: list[int] = []
-    ones = draw.sometimes(0.1)
-    for _ in range(len(shape) + draw.one_of({0: 5, 1: 3, 2: 1})):
-        count = 1 if ones else draw.one_of({2: 5, 1: 5, 3: 3, 0: 0.5, 17: 0.5})
-        counts.append(count if prod(shape) * prod(counts) * count <= _MOST_ELEMENTS else 1)
-    if shape and draw.breaks(0.03):
-        counts = counts[: len(shape) - 1]
-    elif counts and draw.breaks(0.04):
-        counts[draw.integer(0, len(counts) - 1)] = -1
-    tensor, counts = draw.tensor(shape), or_vast(draw, shape, counts)
-    if counts and draw.sometimes(0.5):
-        return call(tensor, *counts)
-    sequence = draw.varied([tuple, list])(counts)
-    return call(tensor, repeats=sequence) if draw.sometimes(0.15) else call(tensor, sequence)
-
-
 def or_vast(draw: Draw, shape: Shape, counts: list[int]) -> list[int]:
     """Rarely with an extreme count, unless the result is empty: NumPy has no such shapes."""
     if not (counts and prod(shape) * prod(counts)):
         return counts
     at = draw.varied(range(len(counts)))
     return [*counts[:at], draw.or_extreme(counts[at]), *counts[at + 1 :]]
-
-
-def meshgrid(draw: Draw) -> Step:
-    count = 0 if draw.breaks(0.01) else draw.one_of({2: 5, 1: 1, 3: 3, 4: 1})
-    shapes = [draw.shape(max_rank=1, large=False) for _ in range(count)]
-    tensors = [draw.tensor(shape) for shape in shapes]
-    if tensors and draw.breaks(0.03):
-        tensors[-1] = draw.tensor((draw.size(), 1))
-    elif tensors and draw.breaks(0.03):
-        tensors.append(draw.tensor((draw.size(),), draw.varied(dtypes.ALL)))
-    elif count > 1 and draw.sometimes(0.1):
-        tensors[-1] = tensors[0]
-    indexing = "ji" if draw.breaks(0.02) else draw.one_of({"ij": 2, "xy": 3, None: 2})
-    options: dict[str, Any] = {"indexing": indexing} if indexing or draw.sometimes(0.2) else {}
-    if tensors and not draw.sometimes(0.3):
-        return call(*tensors, **options)
-    return call(draw.varied([list, tuple])(tensors), **options)

@@ -1,4 +1,4 @@
-"""Cases for limiting values."""
+"""Cases for clamping."""
 
 from typing import Any
 
@@ -6,27 +6,12 @@ import numpy as np
 
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Input, Step, call
+from torchconform.strategies.comparison import maybe_complex
 from torchconform.strategies.core.draw import Draw
-from torchconform.strategies.core.operands import operands
-
-
-def extreme(draw: Draw) -> Step:
-    _maybe_complex(draw)
-    patterns = ("special",) if not draw.smooth and draw.sometimes(0.15) else None
-    input, other = operands(draw, scalars=0, close=4, among=dtypes.REAL, values=(None, patterns))
-    return call(input, other=other) if draw.sometimes(0.1) else call(input, other)
-
-
-def relu(draw: Draw) -> Step:
-    _maybe_complex(draw)
-    options = draw.optional(inplace=draw.sometimes(0.6)) if draw.spelling == "F.relu" else {}
-    draw.in_place |= options.get("inplace", False)
-    patterns = ("small", "eighths") if draw.smooth else None  # zeros, for the kink
-    return call(draw.tensor(draw.shape(), values=patterns), **options)
 
 
 def clamp(draw: Draw) -> Step:
-    _maybe_complex(draw)
+    maybe_complex(draw)
     input = draw.tensor(draw.shape())
     kind = draw.one_of({_number: 3, _tensor: 2})
     for name in ("min", "max"):
@@ -61,8 +46,3 @@ def _tensor(draw: Draw, input: Input) -> Input:
 
 def _bound_dtype(draw: Draw) -> dtypes.DType:
     return draw.other_dtype(0.25, dtypes.REAL).real
-
-
-def _maybe_complex(draw: Draw) -> None:
-    if draw.breaks(0.02):
-        draw.dtype = draw.varied(dtypes.COMPLEX)

@@ -1,22 +1,21 @@
-"""Cases for extremes and sorting."""
+"""Cases for minima, maxima and medians."""
 
 from math import inf, nan, prod
 from typing import Any
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Case, Input, Step, call, step
+from torchconform.reference.core.case import Case, Input, Step, call
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.shapes import Shape
-from torchconform.strategies import pointwise_clamp
+from torchconform.strategies import comparison
 from torchconform.strategies.core.arguments import passing
-from torchconform.strategies.core.draw import LARGE, Draw
-from torchconform.strategies.core.forms import with_out
+from torchconform.strategies.core.draw import Draw
 from torchconform.strategies.reduction import along, some_dims, without_out
 
 
 def extreme(draw: Draw) -> Step:
     """For max and min."""
-    return pointwise_clamp.extreme(draw) if draw.sometimes(0.25) else _searching(draw, whole=[{}])
+    return comparison.extreme(draw) if draw.sometimes(0.25) else _searching(draw, whole=[{}])
 
 
 def position(draw: Draw) -> Step:
@@ -34,41 +33,10 @@ def extreme_value(draw: Draw) -> Step:
 
 def median(draw: Draw) -> Step | Case:
     if draw.chance(0.7):
-        input, dim = _lanes(draw)
+        input, dim = sortable(draw)
         return passing(draw, input, ("dim", "keepdim"), along(draw, dim))
     shape = draw.shape(large=not draw.smooth)
     return without_out(draw, call(_distinct(draw, shape) if draw.smooth else ranked(draw, shape)))
-
-
-def sort(draw: Draw) -> Step | Case:
-    """For sort and argsort."""
-    if not draw.smooth and draw.sometimes(0.05):  # long vectors of integers take a radix sort
-        draw.dtype = draw.varied(dtypes.INTEGERS)
-        input, dim = ranked(draw, (LARGE + draw.varied([0, 1, 37]),)), draw.varied([0, -1])
-        if draw.spelling == "torch.sort" and draw.sometimes(0.5):
-            return with_out(step(draw.spelling, input, dim), draw)
-    else:
-        input, dim = _lanes(draw)
-    options = _with_dim(draw, dim) | draw.optional(descending=draw.sometimes(0.5))
-    if draw.sometimes(0.55):
-        options["stable"] = draw.sometimes(0.8)
-    by_position = "stable" not in options or draw.sometimes(0.05)
-    return passing(draw, input, ("dim", "descending") if by_position else (), options)
-
-
-def topk(draw: Draw) -> Step:
-    input, dim = _lanes(draw)
-    shape = input.shape or (1,)
-    size = shape[dim % len(shape)]
-    if draw.breaks():
-        k = draw.one_of([size + 1, -1])
-    else:  # torch picks its algorithm by how k compares with size / 64
-        k = min(size, draw.one_of({2: 3, 1: 2, 3: 2, 0: 0.7}))
-        k = draw.varied([k, k, k, size, max(size - 1, k), max(size // 2, k), max(size // 64, k)])
-    # The gradient that flows back is laid out in the order of the results.
-    flags = draw.optional(largest=draw.sometimes(0.45), sorted=draw.smooth or draw.sometimes(0.65))
-    options = {"k": draw.or_extreme(k)} | _with_dim(draw, dim) | flags
-    return passing(draw, input, ("k", "dim", "largest", "sorted"), options)
 
 
 def _searching(draw: Draw, whole: list[dict[str, Any]]) -> Step:
@@ -81,11 +49,7 @@ def _searching(draw: Draw, whole: list[dict[str, Any]]) -> Step:
     return passing(draw, ranked(draw, shape), ("dim", "keepdim"), options)
 
 
-def _with_dim(draw: Draw, dim: int) -> dict[str, Any]:
-    return {} if dim == -1 and draw.sometimes(0.6) else {"dim": dim}
-
-
-def _lanes(draw: Draw) -> tuple[Input, int]:
+def sortable(draw: Draw) -> tuple[Input, int]:
     """An input and the dim to sort. A gradient needs lanes without ties, where it is defined."""
     shape = draw.shape(large=not draw.smooth)
     dim = draw.dim(len(shape))

@@ -1,4 +1,4 @@
-"""Cases for reversing, rotating and repeating."""
+"""Cases for repeating and tiling."""
 
 from math import prod
 from typing import Any
@@ -10,54 +10,17 @@ from torchconform.reference.core.case import Input, Step, call
 from torchconform.reference.core.shapes import Shape
 from torchconform.strategies.core.arguments import spelled
 from torchconform.strategies.core.draw import HIGHEST, Draw
-from torchconform.strategies.padding import or_vast
+from torchconform.strategies.padding import MOST_ELEMENTS, or_vast
 
 _MOST_ELEMENTS = 150_000
 
 
-def flip(draw: Draw) -> Step:
-    shape = draw.shape()
-    input = draw.tensor(shape)
-    if not draw.spelling.endswith("flip"):
-        return call(input)
-    rank = max(len(shape), 1)
-    chosen = draw.permutation(range(rank))[: draw.one_of({1: 5, 2: 3, rank: 3, 0: 0.5})]
-    dims = [dim - rank if draw.sometimes(0.45) else dim for dim in chosen]
-    if draw.breaks(0.07):
-        dims.append(draw.one_of([rank, -rank - 1, *chosen[:1], *dims[-1:]]))
-    return _listing(draw, input, dims)
-
-
-def _listing(draw: Draw, input: Input, integers: list[int]) -> Step:
+def with_dims(draw: Draw, input: Input, integers: list[int]) -> Step:
     """The integers as one sequence, by position or as `dims`; a method also takes them loose."""
     if draw.spelling.startswith("Tensor.") and integers and draw.sometimes(0.5):
         return call(input, *integers)
     dims = draw.varied([tuple, list])(integers)
     return call(input, dims=dims) if draw.sometimes(0.2) else call(input, dims)
-
-
-def roll(draw: Draw) -> Step:
-    shape = draw.shape()
-    count = draw.one_of({1: 5, 0: 2, 2: 3, 3: 1} if shape else {0: 8, 1: 1})
-    dims = [draw.dim(len(shape)) for _ in range(count)]
-    sizes = [(shape or (1,))[dim % max(len(shape), 1)] for dim in dims] or [prod(shape)]
-    shifts = [_shift(draw, size) for size in sizes]
-    if draw.breaks(0.04):
-        shifts = draw.one_of([[*shifts, 1], shifts[1:]])
-    along = {"dims": _one_or_several(draw, dims)} if dims else {}
-    return spelled(draw, draw.tensor(shape), shifts=_one_or_several(draw, shifts), **along)
-
-
-def _one_or_several(draw: Draw, integers: list[int]) -> Any:
-    if len(integers) == 1 and draw.sometimes(0.7):
-        return integers[0]
-    return draw.varied([tuple, list])(integers)
-
-
-def _shift(draw: Draw, size: int) -> int:
-    """Within one turn, a whole number of turns, or more than a narrow integer holds."""
-    amounts = [1, 2, 0, size // 2, size - 1, size, size + 1, 3 * size + 2, 2**32 + 1, 2**53 + 1]
-    return int(draw.or_extreme(draw.varied(amounts) * draw.varied([1, -1])))
 
 
 def tile(draw: Draw) -> Step:
@@ -67,7 +30,7 @@ def tile(draw: Draw) -> Step:
         counts.append(_count(draw, prod(shape) * prod(counts)))
     if counts and draw.breaks(0.04):
         counts[draw.integer(0, len(counts) - 1)] = -1
-    return _listing(draw, draw.tensor(shape), or_vast(draw, shape, counts))
+    return with_dims(draw, draw.tensor(shape), or_vast(draw, shape, counts))
 
 
 def _count(draw: Draw, elements: int) -> int:
@@ -119,3 +82,38 @@ def _output_size(draw: Draw, repeats: Input | int, size: int) -> dict[str, int]:
         return {}
     total = int(sum(counts)) * (size if len(counts) == 1 else 1)
     return {"output_size": abs(total + draw.one_of([1, -1])) if draw.breaks(0.1) else total}
+
+
+def repeat(draw: Draw) -> Step:
+    shape = draw.shape(max_rank=4)
+    counts: list[int] = []
+    ones = draw.sometimes(0.1)
+    for _ in range(len(shape) + draw.one_of({0: 5, 1: 3, 2: 1})):
+        count = 1 if ones else draw.one_of({2: 5, 1: 5, 3: 3, 0: 0.5, 17: 0.5})
+        counts.append(count if prod(shape) * prod(counts) * count <= MOST_ELEMENTS else 1)
+    if shape and draw.breaks(0.03):
+        counts = counts[: len(shape) - 1]
+    elif counts and draw.breaks(0.04):
+        counts[draw.integer(0, len(counts) - 1)] = -1
+    tensor, counts = draw.tensor(shape), or_vast(draw, shape, counts)
+    if counts and draw.sometimes(0.5):
+        return call(tensor, *counts)
+    sequence = draw.varied([tuple, list])(counts)
+    return call(tensor, repeats=sequence) if draw.sometimes(0.15) else call(tensor, sequence)
+
+
+def meshgrid(draw: Draw) -> Step:
+    count = 0 if draw.breaks(0.01) else draw.one_of({2: 5, 1: 1, 3: 3, 4: 1})
+    shapes = [draw.shape(max_rank=1, large=False) for _ in range(count)]
+    tensors = [draw.tensor(shape) for shape in shapes]
+    if tensors and draw.breaks(0.03):
+        tensors[-1] = draw.tensor((draw.size(), 1))
+    elif tensors and draw.breaks(0.03):
+        tensors.append(draw.tensor((draw.size(),), draw.varied(dtypes.ALL)))
+    elif count > 1 and draw.sometimes(0.1):
+        tensors[-1] = tensors[0]
+    indexing = "ji" if draw.breaks(0.02) else draw.one_of({"ij": 2, "xy": 3, None: 2})
+    options: dict[str, Any] = {"indexing": indexing} if indexing or draw.sometimes(0.2) else {}
+    if tensors and not draw.sometimes(0.3):
+        return call(*tensors, **options)
+    return call(draw.varied([list, tuple])(tensors), **options)

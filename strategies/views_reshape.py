@@ -1,4 +1,4 @@
-"""Cases for views."""
+"""Cases for views in another shape."""
 
 from math import prod
 
@@ -8,6 +8,7 @@ from torchconform.reference.core.formats import CHANNELS_LAST, CONTIGUOUS
 from torchconform.reference.core.shapes import Shape, inserted, replaced
 from torchconform.strategies.core.arguments import spelled
 from torchconform.strategies.core.draw import HIGHEST, Draw
+from torchconform.strategies.views_split import cut_target
 
 
 def view(draw: Draw) -> Step | Case:
@@ -45,7 +46,7 @@ def _reshaping(draw: Draw, keyword: str) -> Step:
     if count := tensor.numel():  # the products of these wrap to the count, or to 0
         wrapping = (HIGHEST, HIGHEST, *shape), (2**62 + count // 4, 4), (2**62, 4, -1)
         shape = draw.or_extreme(shape, *wrapping)
-    return _sized(draw, tensor, shape, keyword)
+    return with_sizes(draw, tensor, shape, keyword)
 
 
 def regrouped(draw: Draw, shape: Shape) -> Shape:
@@ -68,7 +69,7 @@ def regrouped(draw: Draw, shape: Shape) -> Shape:
     return shape
 
 
-def _sized(draw: Draw, tensor: Input, sizes: Shape, keyword: str) -> Step:
+def with_sizes(draw: Draw, tensor: Input, sizes: Shape, keyword: str) -> Step:
     """The sizes as a sequence, by keyword, or (for a method) one by one."""
     loose = draw.spelling.startswith("Tensor.") and draw.spelling != "Tensor.broadcast_to"
     if loose and sizes and draw.sometimes(0.5):
@@ -96,14 +97,6 @@ def unsqueeze(draw: Draw) -> Step:
     return spelled(draw, tensor, dim=draw.dim(tensor.ndim + 1))
 
 
-def permute(draw: Draw) -> Step:
-    tensor = draw.tensor(draw.shape())
-    dims = dim_order(draw, tensor.ndim)
-    if draw.breaks(0.04):
-        dims = dims[1:] if dims and draw.chance() else (*dims, tensor.ndim)
-    return _sized(draw, tensor, dims, "dims")
-
-
 def dim_order(draw: Draw, rank: int) -> Shape:
     """Every dim once, from either end; now and then one is repeated or out of range."""
     dims = draw.permutation(range(rank))
@@ -113,20 +106,6 @@ def dim_order(draw: Draw, rank: int) -> Shape:
     if rank and draw.breaks(0.04):
         dims[0] = draw.one_of([rank, -rank - 1])
     return tuple(dims)
-
-
-def transpose(draw: Draw) -> Step:
-    tensor = draw.tensor(draw.shape())
-    dim0, dim1 = draw.dim(tensor.ndim), draw.dim(tensor.ndim)
-    if "swapaxes" in draw.spelling:  # its keywords have other names
-        return call(tensor, dim0, dim1)
-    return spelled(draw, tensor, dim0=dim0, dim1=dim1)
-
-
-def t(draw: Draw) -> Step:
-    any_rank = draw.spelling == "attribute.T" and draw.sometimes(0.4)
-    shape = draw.shape(min_rank=3) if any_rank or draw.breaks() else draw.shape(max_rank=2)
-    return call(draw.tensor(shape))
 
 
 def expand(draw: Draw) -> Step:
@@ -145,7 +124,7 @@ def expand(draw: Draw) -> Step:
         sizes = (-1, *sizes) if draw.chance(0.6) else negative
     if prod(shape):
         sizes = draw.or_extreme(sizes, (2**62 + 1, 4, *sizes), (HIGHEST, HIGHEST, *sizes))
-    return _sized(draw, tensor, sizes, "size")
+    return with_sizes(draw, tensor, sizes, "size")
 
 
 def _tail(draw: Draw, shape: Shape) -> Shape:
@@ -166,3 +145,24 @@ def shape_and_format(draw: Draw) -> tuple[Shape, Constant]:
     rank = draw.one_of({4: 2, 5: 1})
     shape = draw.shape(least=1) if draw.breaks(0.12) else draw.shape(rank, rank, least=1)
     return shape, CHANNELS_LAST[rank]
+
+
+def flatten(draw: Draw) -> Step:
+    tensor = draw.tensor(draw.shape())
+    rank = max(tensor.ndim, 1)
+    start, end = sorted((draw.dim(rank), draw.dim(rank)), key=lambda dim: dim % rank)
+    if draw.breaks():
+        start, end = end, start
+    if draw.chance(0.35):
+        return draw.varied([call(tensor), call(tensor, start), call(tensor, end_dim=end)])
+    return spelled(draw, tensor, start_dim=start, end_dim=end)
+
+
+def unflatten(draw: Draw) -> Step:
+    tensor, dim, length = cut_target(draw)
+    sizes = regrouped(draw, (length,))
+    if sizes and draw.chance(0.4):
+        sizes = replaced(sizes, draw.integer(0, len(sizes) - 1), -1)
+    if draw.breaks(0.1):
+        sizes = draw.one_of([(length + 1,), (*sizes, 2), (-1, -1), (*sizes, -2), (0, -1), ()])
+    return spelled(draw, tensor, dim=dim, sizes=draw.varied([tuple, list])(sizes))

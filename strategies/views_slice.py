@@ -1,37 +1,16 @@
-"""Cases for views of a part of a tensor, and of its dims regrouped or moved."""
+"""Cases for views of a part of a tensor."""
 
 from dataclasses import replace
 from typing import Any
 
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Input, Step, call
-from torchconform.reference.core.shapes import Shape, replaced
+from torchconform.reference.core.shapes import Shape
 from torchconform.strategies.core.arguments import spelled
 from torchconform.strategies.core.draw import Draw
 from torchconform.strategies.core.layouts import span
-from torchconform.strategies.views_reshape import dim_order, regrouped
-from torchconform.strategies.views_split import along_dim, cut_target, piece_count
-
-
-def flatten(draw: Draw) -> Step:
-    tensor = draw.tensor(draw.shape())
-    rank = max(tensor.ndim, 1)
-    start, end = sorted((draw.dim(rank), draw.dim(rank)), key=lambda dim: dim % rank)
-    if draw.breaks():
-        start, end = end, start
-    if draw.chance(0.35):
-        return draw.varied([call(tensor), call(tensor, start), call(tensor, end_dim=end)])
-    return spelled(draw, tensor, start_dim=start, end_dim=end)
-
-
-def unflatten(draw: Draw) -> Step:
-    tensor, dim, length = cut_target(draw)
-    sizes = regrouped(draw, (length,))
-    if sizes and draw.chance(0.4):
-        sizes = replaced(sizes, draw.integer(0, len(sizes) - 1), -1)
-    if draw.breaks(0.1):
-        sizes = draw.one_of([(length + 1,), (*sizes, 2), (-1, -1), (*sizes, -2), (0, -1), ()])
-    return spelled(draw, tensor, dim=dim, sizes=draw.varied([tuple, list])(sizes))
+from torchconform.strategies.views_reshape import dim_order
+from torchconform.strategies.views_split import cut_target
 
 
 def narrow(draw: Draw) -> Step:
@@ -60,30 +39,6 @@ def select(draw: Draw) -> Step:
         index = draw.integer(0, length - 1) if draw.sometimes(0.7) else max(length - 1, 0)
         index -= length * draw.chance(0.45)
     return spelled(draw, tensor, dim=dim, index=draw.or_extreme(index))
-
-
-def tensor_split(draw: Draw) -> Step:
-    tensor, dim, length = cut_target(draw)
-    given: Any
-    if draw.chance():
-        keyword, given = "indices", draw.varied([list, tuple])(_indices(draw, length))
-    else:
-        keyword, given = "sections", piece_count(draw, length)
-    if draw.sometimes(0.15):
-        return call(tensor, **{keyword: given}, dim=dim)
-    if draw.sometimes(0.3):
-        unfit = [(given, dtypes.int32), ([[1]], dtypes.int64)]
-        values, dtype = draw.one_of(unfit) if draw.breaks(0.15) else (given, dtypes.int64)
-        given = replace(draw.with_values(values, dtype), place="cpu")
-    return along_dim(draw, dim, tensor, given)
-
-
-def _indices(draw: Draw, length: int) -> list[int]:
-    """Mostly in order. Like the bounds of slices, they may be negative or lie past an end."""
-    count = draw.varied([0, 4, 9]) if draw.sometimes(0.2) else draw.one_of([1, 2, 3])
-    if draw.sometimes(0.35):
-        return [draw.integer(-length - 2, length + 2) for _ in range(count)]
-    return sorted(draw.integer(0, length) for _ in range(count))
 
 
 def diagonal(draw: Draw) -> Step:
@@ -151,16 +106,3 @@ def layout_within(draw: Draw, room: int) -> tuple[Shape, Shape]:
         step = min(most, draw.varied([1, most, 2, 0, 3, most // 2]))
         size, stride = (length, *size), (step, *stride)
     return size, stride
-
-
-def movedim(draw: Draw) -> Step:
-    tensor = draw.tensor(draw.shape())
-    if not draw.chance(0.6):
-        source, destination = draw.dim(tensor.ndim), draw.dim(tensor.ndim)
-        return spelled(draw, tensor, source=source, destination=destination)
-    rank, kind = max(tensor.ndim, 1), draw.varied([tuple, list])
-    count = rank - draw.integer(0, rank)
-    sources, destinations = (dim_order(draw, rank)[:count] for _ in range(2))
-    if draw.breaks():
-        destinations = destinations[1:] if count else (0,)
-    return spelled(draw, tensor, source=kind(sources), destination=kind(destinations))

@@ -1,7 +1,9 @@
 """Cases for cutting a tensor into views."""
 
+from dataclasses import replace
 from typing import Any
 
+from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Input, Step, call
 from torchconform.reference.core.shapes import replaced
 from torchconform.strategies.core.arguments import spelled
@@ -70,3 +72,27 @@ def cut_target(draw: Draw) -> tuple[Input, int, int]:
 
 def along_dim(draw: Draw, dim: int, *args: Any) -> Step:
     return call(*args) if dim == 0 and draw.sometimes(0.5) else spelled(draw, *args, dim=dim)
+
+
+def tensor_split(draw: Draw) -> Step:
+    tensor, dim, length = cut_target(draw)
+    given: Any
+    if draw.chance():
+        keyword, given = "indices", draw.varied([list, tuple])(_indices(draw, length))
+    else:
+        keyword, given = "sections", piece_count(draw, length)
+    if draw.sometimes(0.15):
+        return call(tensor, **{keyword: given}, dim=dim)
+    if draw.sometimes(0.3):
+        unfit = [(given, dtypes.int32), ([[1]], dtypes.int64)]
+        values, dtype = draw.one_of(unfit) if draw.breaks(0.15) else (given, dtypes.int64)
+        given = replace(draw.with_values(values, dtype), place="cpu")
+    return along_dim(draw, dim, tensor, given)
+
+
+def _indices(draw: Draw, length: int) -> list[int]:
+    """Mostly in order. Like the bounds of slices, they may be negative or lie past an end."""
+    count = draw.varied([0, 4, 9]) if draw.sometimes(0.2) else draw.one_of([1, 2, 3])
+    if draw.sometimes(0.35):
+        return [draw.integer(-length - 2, length + 2) for _ in range(count)]
+    return sorted(draw.integer(0, length) for _ in range(count))

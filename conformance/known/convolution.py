@@ -1,4 +1,4 @@
-"""Known divergences in sums over the sliding windows of an image."""
+"""Known divergences in convolution."""
 
 from types import SimpleNamespace
 

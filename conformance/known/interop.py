@@ -1,4 +1,4 @@
-"""Known divergences in tensors from other objects."""
+"""Known divergences in tensors to and from Python, NumPy and DLPack."""
 
 from types import SimpleNamespace
 from typing import Any

@@ -1,16 +1,9 @@
-"""Known divergences in padding, tiling and grids."""
+"""Known divergences in padding."""
 
 from types import SimpleNamespace
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import leaves
 from torchconform.spec.divergence import Divergence
-
-
-def _sizes_and_counts(call: SimpleNamespace) -> list[tuple[int, int]]:
-    counts = list(leaves((call.step.args, call.step.kwargs), int))
-    sizes = (1,) * (len(counts) - call.input.ndim) + call.input.shape
-    return list(zip(sizes[::-1], counts[::-1]))
 
 
 def _padded_sizes(call: SimpleNamespace) -> list[int]:
@@ -30,22 +23,6 @@ DIVERGENCES = [
         ),
         reproducer="F.pad(tensor([0]), (1, 0), value=10**16 + 1)",
         upstream="https://github.com/pytorch/pytorch/issues/170798",
-    ),
-    Divergence(
-        "repeat-empty-negative-count",
-        "repeat and tile accept a negative count for a dim of size 0.",
-        rules=["repeat.rejects-negative", "tile.rejects-negative"],
-        kinds=["accepts-invalid"],
-        when=lambda call, _: all(n >= 0 or size == 0 for size, n in _sizes_and_counts(call)),
-        reproducer="counting(0).repeat(-1)",
-    ),
-    Divergence(
-        "repeat-size-wraps",
-        "repeat and tile give a small result when a size times its count wraps in int64.",
-        rules=["repeat.rejects-too-large", "tile.rejects-too-large"],
-        kinds=["accepts-invalid"],
-        when=lambda call, _: any(size * n >= 2**64 for size, n in _sizes_and_counts(call)),
-        reproducer="counting(4).repeat(2**62 + 1)",
     ),
     Divergence(
         "pad-size-wraps",

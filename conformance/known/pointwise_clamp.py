@@ -1,4 +1,4 @@
-"""Known divergences in limiting values."""
+"""Known divergences in clamping."""
 
 import math
 from types import SimpleNamespace

@@ -1,4 +1,4 @@
-"""Known divergences in sums, products, means, norms and tests of truth."""
+"""Known divergences in sums, products, means and tests of truth."""
 
 from types import SimpleNamespace
 
@@ -17,7 +17,7 @@ from torchconform.strategies.core.draw import LARGE
 _HALF = (dtypes.float16, dtypes.bfloat16)
 
 
-def _lanes(call: SimpleNamespace, values: Array) -> Array:
+def sortable(call: SimpleNamespace, values: Array) -> Array:
     return lanes_of(values, getattr(call, "axis", None) if call.dim is None else call.dim, False)
 
 
@@ -28,7 +28,7 @@ def _wrong_only_where(call: SimpleNamespace, suspect: Array, mismatch: Mismatch)
     if mismatch.op in ("cumsum", "cumprod"):
         reached = running(np.logical_or, np.asarray(suspect), call.dim)
     else:
-        reached = np.asarray(_lanes(call, suspect).any(-1))
+        reached = np.asarray(sortable(call, suspect).any(-1))
     return bool(reached.ravel()[mismatch.elements.wrong.ravel()].all())
 
 
@@ -73,7 +73,7 @@ def _half_partial_sums(call: SimpleNamespace, mismatch: Mismatch) -> bool:
     dtype, elements = call.dtype or call.input.dtype, mismatch.elements
     if dtype not in _HALF or elements is None or not _in_several_runs(call):
         return False
-    addends = _lanes(call, dtype.round(call.input.values))
+    addends = sortable(call, dtype.round(call.input.values))
     magnitude = finite_size(addends).sum(-1)
     with np.errstate(all="ignore"):
         bound = sum_error(magnitude, addends.shape[-1], dtype, addends)
@@ -88,7 +88,7 @@ def _half_sum_of_powers(call: SimpleNamespace, mismatch: Mismatch) -> bool:
     dtype, elements = call.input.dtype, mismatch.elements
     if dtype not in _HALF or elements is None or not _in_several_runs(call):
         return False
-    count = _lanes(call, call.input.values).shape[-1]
+    count = sortable(call, call.input.values).shape[-1]
     actual, expected = elements.actual[elements.wrong], elements.expected[elements.wrong]
     bound = min(count * dtype.eps, np.log(count)) + dtype.eps * finite_size(expected)
     return bool((np.abs(actual - expected) <= bound).all())
@@ -97,20 +97,10 @@ def _half_sum_of_powers(call: SimpleNamespace, mismatch: Mismatch) -> bool:
 def _powers_overflow(call: SimpleNamespace, mismatch: Mismatch) -> bool:
     elements = mismatch.elements
     return (
-        _lanes(call, call.input.values).shape[-1] > call.input.dtype.max
+        sortable(call, call.input.values).shape[-1] > call.input.dtype.max
         and elements is not None
         and bool(np.isposinf(elements.actual[elements.wrong]).all())
     )
-
-
-def _half_scale_overflows(call: SimpleNamespace, _: Mismatch) -> bool:
-    """The backward pass divides its gradient by the norm to the power of p - 1."""
-    p, dtype = _order(call), call.input.dtype
-    if dtype is not dtypes.float16 or not 2 < p < np.inf:
-        return False
-    powers = (np.abs(_lanes(call, call.input.values)) ** p).sum(-1) ** (1 - 1 / p)
-    largest = max((np.abs(seed.values).max(initial=0) for seed in call.seeds), default=1)
-    return bool(((powers > 0) & (powers * dtype.max < largest)).any())
 
 
 def _half_between_threads(call: SimpleNamespace, mismatch: Mismatch) -> bool:
@@ -123,15 +113,6 @@ def _half_between_threads(call: SimpleNamespace, mismatch: Mismatch) -> bool:
     return bool(
         error <= 2 * dtype.eps * magnitude or (magnitude > dtype.max and not error < np.inf)
     )
-
-
-def _takes_powers(call: SimpleNamespace) -> bool:
-    return _order(call) not in (0, 1, np.inf, -np.inf)
-
-
-def _order(call: SimpleNamespace) -> float:
-    order = call.ord if hasattr(call, "ord") else call.p
-    return 2 if order in ("fro", None) else order
 
 
 DIVERGENCES = [
@@ -199,37 +180,6 @@ DIVERGENCES = [
         """,
         devices=["cpu"],
         upstream="https://github.com/pytorch/pytorch/pull/60387",
-    ),
-    Divergence(
-        "norm-single-element-overflow",
-        "The norm of a single element is taken through its power, which overflows or is rounded.",
-        rules=["norm.values"],
-        kinds=["wrong-value"],
-        when=lambda call, _: _lanes(call, call.input.values).shape[-1] == 1 and _takes_powers(call),
-        reproducer="torch.linalg.vector_norm(tensor([[-1000.0]]), 20, dim=1)",
-        releases="<2.5",
-        upstream="https://github.com/pytorch/pytorch/pull/122143",
-    ),
-    Divergence(
-        "norm-scalar-overflow",
-        "The norm of a 0-dim tensor is taken through its power, which overflows or is rounded.",
-        rules=["norm.values"],
-        kinds=["wrong-value"],
-        when=lambda call, _: not call.input.ndim and _takes_powers(call),
-        reproducer="torch.linalg.vector_norm(tensor(1e20), dim=0)",
-    ),
-    Divergence(
-        "norm-inf-widened-complex-grad",
-        "The gradient of an inf-norm is NaN when complex64 is widened by dtype=.",
-        rules=["norm.gradient"],
-        kinds=["wrong-grad"],
-        when=lambda call, _: (
-            (call.input.dtype, call.dtype) == dtypes.COMPLEX and _order(call) in (np.inf, -np.inf)
-        ),
-        reproducer="""
-            x = tensor(2.125 + 0.875j, requires_grad=True)
-            torch.norm(x, inf, 0, dtype=torch.complex128).backward(tensor(1.0, dtype=torch.float64))
-        """,
     ),
     Divergence(
         "sum-exact-dtype-assert",
@@ -312,44 +262,6 @@ DIVERGENCES = [
         """,
         releases=">=2.2,<2.7",
         devices=["cpu"],
-    ),
-    Divergence(
-        "norm-twice-of-nothing",
-        "The second derivative of a norm of no elements is NaN.",
-        rules=["norm.gradient"],
-        kinds=["wrong-grad"],
-        when=lambda call, _: call.twice and not call.input.numel(),
-        reproducer="""
-            x = counting(0, requires_grad=True)
-            seed = tensor(1.0, requires_grad=True)
-            backward_twice([torch.norm(x, 3, 0)], [seed], [x], [counting(0)])
-        """,
-    ),
-    Divergence(
-        "norm-second-grad-at-zero",
-        "For an order between 2 and 3, the second derivative by an element that is 0 is NaN.",
-        rules=["norm.gradient"],
-        kinds=["wrong-grad"],
-        when=lambda call, mismatch: (
-            call.twice
-            and 2 < _order(call) < 3
-            and not call.input.values.all()
-            and " is nan" in mismatch.message
-        ),
-        reproducer="""
-            x = tensor([0.0, 1.0], dtype=torch.float64, requires_grad=True)
-            seed = tensor(1.0, dtype=torch.float64, requires_grad=True)
-            backward_twice([torch.norm(x, 2.5, 0)], [seed], [x], [counting(2, dtype=torch.float64)])
-        """,
-    ),
-    Divergence(
-        "norm-half-grad-overflows",
-        "In float16, the gradient of a small norm of an order over 2 overflows on the way.",
-        rules=["norm.gradient"],
-        kinds=["wrong-grad"],
-        when=_half_scale_overflows,
-        reproducer="x = tensor([0.003, 0.0], dtype=torch.float16, requires_grad=True)\n"
-        "torch.norm(x, 3, 0).backward()",
     ),
     Divergence(
         "all-uint8-vector-ands-bits",

@@ -1,4 +1,4 @@
-"""Known divergences in views."""
+"""Known divergences in views in another shape."""
 
 from types import SimpleNamespace
 

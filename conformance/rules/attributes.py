@@ -7,6 +7,7 @@ from torchconform.strategies import attributes
 
 _query = partial(Operation, sharing=None, effort=0.3)
 
+
 OPERATIONS = [
     _query(
         "shape",
@@ -83,5 +84,23 @@ OPERATIONS = [
         example="counting(2, 3, offset=1).t().untyped_storage().nbytes()",
         says={"values": "A tensor and its views have one storage: all its cells, in memory order."},
         docs="storage.html",
+    ),
+    Operation(
+        "torch_device",
+        attributes.torch_device,
+        example="torch.device('meta', 1)",
+        says={
+            "values": "A device is a type and an optional index, given apart or as 'type:index'."
+        },
+        rejects={
+            "malformed": (
+                "An unknown type, and an index that is negative, no number or given twice, are "
+                "refused.",
+                "torch.device('gpu')",
+            )
+        },
+        sharing=None,
+        docs="tensor_attributes.html#torch-device",
+        effort=0.1,
     ),
 ]

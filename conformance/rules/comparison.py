@@ -4,6 +4,8 @@ from torchconform.reference.core import dtypes
 from torchconform.spec.operation import Operation
 from torchconform.strategies import comparison
 
+UNORDERED = "Complex numbers have no order, and are refused."
+
 _BOOL = "The result is bool."
 
 
@@ -33,6 +35,28 @@ def _comparison(name: str, relation: str, *, ordered: bool = True) -> Operation:
     )
 
 
+def _extreme(name: str, which: str) -> Operation:
+    return Operation(
+        name,
+        comparison.extreme,
+        example=f"torch.{name}(counting(2, 3), tensor([1.0, 4.0, 2.0]))",
+        says={
+            "values": f"An element is the {which} of the operands', or NaN if either is.",
+            "shape": "The operands broadcast.",
+            "dtype": "The result has the operands' promoted dtype.",
+            "gradient": "The gradient goes to the operand that was chosen. A tie halves it.",
+        },
+        rejects={
+            "mismatch": f"torch.{name}(counting(2), counting(3))",
+            "devices": f"torch.{name}(counting(2), counting(2, place='cpu'))",
+            "complex": (UNORDERED, f"torch.{name}(tensor([1j]), tensor([2j]))"),
+        },
+        dtypes=dtypes.REAL,
+        out=True,
+        gradient=True,
+    )
+
+
 OPERATIONS = [
     _comparison("eq", "equals", ordered=False),
     _comparison("ne", "differs from", ordered=False),
@@ -57,4 +81,6 @@ OPERATIONS = [
         says={"values": "It is True when shapes and elements are equal, which NaN never is."},
         sharing=None,
     ),
+    _extreme("maximum", "greater"),
+    _extreme("minimum", "lesser"),
 ]

@@ -1,4 +1,4 @@
-"""Rules for weighted sums and averages over the sliding windows of an image."""
+"""Rules for convolution."""
 
 from torchconform.reference.core import dtypes
 from torchconform.spec.operation import Operation
@@ -60,39 +60,6 @@ OPERATIONS = [
             for other in (*dtypes.INEXACT[1:], dtypes.int64)
             for each in (dtypes.float32, other)
         ],
-        gradient=True,
-    ),
-    Operation(
-        "avg_pool2d",
-        convolution.avg_pool2d,
-        example="F.avg_pool2d(counting(1, 1, 4, 4), 2)",
-        says={
-            "values": "Each element is its window's sum, in float32 or better, over "
-            "divisor_override or else the window's size. The padding is zeros, which count unless "
-            "count_include_pad is false.",
-            "shape": "There is one element for each window that fits, a stride apart (by default "
-            "the kernel's size). ceil_mode adds a partial one, unless it starts in the padding.",
-        },
-        rejects={
-            "rank": ("An input must have 3 or 4 dims.", "F.avg_pool2d(counting(2, 2), 1)"),
-            "non-positive": (
-                "A kernel size or stride below 1 is refused.",
-                "F.avg_pool2d(counting(1, 2, 2), 0)",
-            ),
-            "padding": (
-                "A padding that is negative, or over half of the kernel's size, is refused.",
-                "F.avg_pool2d(counting(1, 2, 2), 2, padding=2)",
-            ),
-            "too-small": (
-                "An input that no window fits is refused.",
-                "F.avg_pool2d(counting(1, 2, 2), 3)",
-            ),
-            "divisor": (
-                "A divisor_override of 0 is refused.",
-                "F.avg_pool2d(counting(1, 2, 2), 2, divisor_override=0)",
-            ),
-        },
-        dtypes=(*dtypes.FLOATS * 2, dtypes.int64),
         gradient=True,
     ),
 ]

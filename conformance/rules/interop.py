@@ -1,4 +1,4 @@
-"""Rules for tensors from other objects."""
+"""Rules for tensors to and from Python, NumPy and DLPack."""
 
 from torchconform.rules.copying import CAST
 from torchconform.rules.creation import INTEGER_GRAD, RAGGED
@@ -13,6 +13,7 @@ _CONVERTS = {
     "for Python numbers the default dtype of their highest category, on the host.",
     "shape": "The result has the data's shape.",
 }
+
 
 OPERATIONS = [
     Operation(
@@ -87,5 +88,79 @@ OPERATIONS = [
             "The result shares the data's memory, unless copy=True or another device is given.",
         ),
         effort=0.8,
+    ),
+    Operation(
+        "item",
+        interop.item,
+        example="tensor([[2.5]]).item()",
+        says={
+            "values": "item gives the one element as a Python number of the dtype's kind. float, "
+            "int, bool and complex convert that number as Python does."
+        },
+        rejects={
+            "several": ("A tensor without exactly one element is refused.", "float(counting(2))"),
+            "non-finite": ("int refuses NaN and the infinities.", "int(tensor(nan))"),
+        },
+        sharing=None,
+        effort=0.7,
+    ),
+    Operation(
+        "tolist",
+        interop.tolist,
+        example="counting(2, 3).tolist()",
+        says={"values": "tolist gives Python numbers in lists, nested as deep as the rank."},
+        sharing=None,
+        effort=0.3,
+    ),
+    Operation(
+        "numpy",
+        interop.numpy,
+        example="counting(2, 3, place='cpu').numpy()",
+        says={
+            "values": "The array has the tensor's values.",
+            "dtype": "The result is an ndarray of the matching dtype.",
+            "strides": _SAME_LAYOUT,
+            "requires-grad": "The tensor's place in autograd's graph stays as it is.",
+        },
+        rejects={
+            "grad": (
+                "Without force=True, a tensor that requires grad is refused.",
+                "counting(2, place='cpu', requires_grad=True).numpy()",
+            ),
+            "unshareable": (
+                "Without force=True, a tensor that is off the host, or has the lazy conjugate or "
+                "negative bit, is refused.",
+                "tensor([1j], conj=True).numpy()",
+            ),
+            "bfloat16": (
+                "bfloat16, which NumPy lacks, is refused.",
+                "counting(2, dtype=torch.bfloat16).numpy(force=True)",
+            ),
+        },
+        sharing=(
+            "shares-memory",
+            "The array shares the tensor's memory, unless force=True has to move or resolve it.",
+        ),
+        effort=0.7,
+    ),
+    Operation(
+        "from_numpy",
+        interop.from_numpy,
+        example="torch.from_numpy(array([[1.0, 2.0], [3.0, 4.0]]))",
+        says={
+            "values": "The tensor has the array's values.",
+            "dtype": "The result has the matching dtype, and is on the host.",
+            "strides": _SAME_LAYOUT,
+            "requires-grad": "The result does not require grad.",
+        },
+        rejects={
+            "non-array": ("Anything but an ndarray is refused.", "torch.from_numpy([1.0])"),
+            "negative-stride": (
+                "An array with a negative stride is refused.",
+                "torch.from_numpy(array([1.0, 2.0], strides=(-1,), offset=1))",
+            ),
+        },
+        sharing=("shares-memory", "The tensor shares the array's memory: each sees a write."),
+        effort=0.7,
     ),
 ]

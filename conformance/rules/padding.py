@@ -1,6 +1,6 @@
-"""Rules for padding, tiling and grids."""
+"""Rules for padding."""
 
-from torchconform.spec.operation import VIEWS, Operation
+from torchconform.spec.operation import Operation
 from torchconform.strategies import padding
 
 TOO_LARGE = "A result too large for any address space is refused, also if its size wraps in int64."
@@ -36,46 +36,5 @@ OPERATIONS = [
             ),
         },
         gradient=True,
-    ),
-    Operation(
-        "repeat",
-        padding.repeat,
-        example="counting(2, 3).repeat(2, 1, 2)",
-        says={
-            "values": "The whole input is tiled along each dim.",
-            "shape": "Each size is multiplied by its count. Further counts add leading dims.",
-        },
-        rejects={
-            "too-few": ("Fewer counts than dims are refused.", "counting(2, 3).repeat(2)"),
-            "negative": ("A negative count is refused.", "counting(2).repeat(-1)"),
-            "too-large": (TOO_LARGE, "counting(1).repeat(2**62)"),
-        },
-        gradient=True,
-    ),
-    Operation(
-        "meshgrid",
-        padding.meshgrid,
-        example="torch.meshgrid(counting(2), counting(3), indexing='xy')",
-        says={
-            "values": "The k-th grid holds the k-th input along its dim, and repeats it along "
-            "the others.",
-            "shape": "Every grid has the inputs' lengths as its sizes: in order for 'ij', the "
-            "default, and with the first two swapped for 'xy'.",
-        },
-        rejects={
-            "empty": ("An empty sequence of tensors is refused.", "torch.meshgrid([])"),
-            "indexing": (
-                "An indexing other than 'ij' and 'xy' is refused.",
-                "torch.meshgrid(counting(2), indexing='ji')",
-            ),
-            "rank": ("An input of several dims is refused.", "torch.meshgrid(counting(2, 2))"),
-            "mixed-dtypes": (
-                "Inputs of different dtypes are refused.",
-                "torch.meshgrid(counting(2), tensor([1]))",
-            ),
-        },
-        sharing=VIEWS,
-        gradient=True,
-        effort=0.6,
     ),
 ]

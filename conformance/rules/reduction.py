@@ -1,4 +1,4 @@
-"""Rules for sums, products, means, norms and tests of truth."""
+"""Rules for sums, products, means and tests of truth."""
 
 from torchconform.reference.core import dtypes
 from torchconform.spec.operation import Operation
@@ -66,31 +66,6 @@ OPERATIONS = [
         },
         out=True,
         gradient=True,
-    ),
-    Operation(
-        "norm",
-        reduction.norm,
-        example="torch.norm(counting(2, 3), 2, 1)",
-        says={
-            "values": "The result is sum(|x|**p)**(1/p) over the flattened dims: the largest "
-            "modulus for inf, the least for -inf, and the count of nonzero elements for 0. For a "
-            "single element it is the modulus, which does not overflow.",
-            "shape": REDUCED,
-            "dtype": "The result has the real counterpart of the given dtype, or of the input's.",
-        },
-        rejects={
-            "bad-dim": "torch.norm(counting(2), 2, 1)",
-            "repeated-dim": "torch.norm(counting(2, 3), 2, (1, -1))",
-            "integer": ("An integer or bool input is refused.", "torch.norm(tensor([1, 2]))"),
-            "narrowing": (
-                "A dtype that is narrower than the input's, or of another category, is refused.",
-                "torch.linalg.vector_norm(counting(2), dtype=torch.float16)",
-            ),
-        },
-        dtypes=dtypes.INEXACT,
-        out=True,
-        gradient=True,
-        docs="generated/torch.linalg.vector_norm.html",
     ),
     Operation(
         "prod",

@@ -1,46 +1,10 @@
-"""Rules for reversing, rotating and repeating."""
+"""Rules for repeating and tiling."""
 
 from torchconform.rules.padding import TOO_LARGE
-from torchconform.spec.operation import Operation
+from torchconform.spec.operation import VIEWS, Operation
 from torchconform.strategies import repeating
 
 OPERATIONS = [
-    Operation(
-        "flip",
-        repeating.flip,
-        example="torch.flip(counting(2, 3), (0, -1))",
-        says={
-            "values": "The order of the elements is reversed along each named dim: dim 0 for "
-            "flipud, and dim 1 for fliplr."
-        },
-        rejects={
-            "bad-dim": "torch.flip(counting(2), (1,))",
-            "repeated-dim": "torch.flip(counting(2), (0, -1))",
-            "rank": (
-                "flipud and fliplr refuse a tensor that lacks their dim.",
-                "torch.fliplr(counting(2))",
-            ),
-        },
-        gradient=True,
-        effort=1.5,  # flipud and fliplr take most of them
-    ),
-    Operation(
-        "roll",
-        repeating.roll,
-        example="torch.roll(counting(2, 3), (1, -1), (0, 1))",
-        says={
-            "values": "Elements move along each dim by its shift, and those that pass one end "
-            "come back at the other. Without dims, they move in the flattened tensor."
-        },
-        rejects={
-            "bad-dim": "torch.roll(counting(2), 1, 1)",
-            "mismatch": (
-                "There must be one shift for each dim, or a single one without dims.",
-                "torch.roll(counting(2, 3), (1, 1), (0,))",
-            ),
-        },
-        gradient=True,
-    ),
     Operation(
         "tile",
         repeating.tile,
@@ -87,5 +51,46 @@ OPERATIONS = [
             ),
         },
         gradient=True,
+    ),
+    Operation(
+        "repeat",
+        repeating.repeat,
+        example="counting(2, 3).repeat(2, 1, 2)",
+        says={
+            "values": "The whole input is tiled along each dim.",
+            "shape": "Each size is multiplied by its count. Further counts add leading dims.",
+        },
+        rejects={
+            "too-few": ("Fewer counts than dims are refused.", "counting(2, 3).repeat(2)"),
+            "negative": ("A negative count is refused.", "counting(2).repeat(-1)"),
+            "too-large": (TOO_LARGE, "counting(1).repeat(2**62)"),
+        },
+        gradient=True,
+    ),
+    Operation(
+        "meshgrid",
+        repeating.meshgrid,
+        example="torch.meshgrid(counting(2), counting(3), indexing='xy')",
+        says={
+            "values": "The k-th grid holds the k-th input along its dim, and repeats it along "
+            "the others.",
+            "shape": "Every grid has the inputs' lengths as its sizes: in order for 'ij', the "
+            "default, and with the first two swapped for 'xy'.",
+        },
+        rejects={
+            "empty": ("An empty sequence of tensors is refused.", "torch.meshgrid([])"),
+            "indexing": (
+                "An indexing other than 'ij' and 'xy' is refused.",
+                "torch.meshgrid(counting(2), indexing='ji')",
+            ),
+            "rank": ("An input of several dims is refused.", "torch.meshgrid(counting(2, 2))"),
+            "mixed-dtypes": (
+                "Inputs of different dtypes are refused.",
+                "torch.meshgrid(counting(2), tensor([1]))",
+            ),
+        },
+        sharing=VIEWS,
+        gradient=True,
+        effort=0.6,
     ),
 ]

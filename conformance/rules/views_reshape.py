@@ -1,14 +1,18 @@
-"""Rules for views."""
+"""Rules for views in another shape."""
 
 from torchconform.spec.operation import VIEWS, Operation
 from torchconform.strategies import views_reshape
+
+ZERO_DIM = "A 0-dim input is refused."
 
 _ROW_MAJOR = "The elements keep their row-major order."
 _ASKED = "The result has the shape asked for. One size may be -1, and is then worked out."
 _BAD_SIZE = "A size below -1, a second -1, or a -1 beside a 0 is refused."
 _MISMATCH = "A shape with another number of elements is refused."
-_KEPT_STRIDES = "Each dim keeps its stride, and the storage offset stays."
-_IN_PLACE = "The in-place form returns its target with the new layout, and changes no element."
+KEPT_STRIDES = "Each dim keeps its stride, and the storage offset stays."
+LAYOUT_IN_PLACE = (
+    "The in-place form returns its target with the new layout, and changes no element."
+)
 
 
 def _expansion(name: str, effort: float) -> Operation:
@@ -87,8 +91,8 @@ OPERATIONS = [
         says={
             "values": _ROW_MAJOR,
             "shape": "The dims of size 1 go: all of them, or those that are named. Others stay.",
-            "strides": _KEPT_STRIDES,
-            "in-place": _IN_PLACE,
+            "strides": KEPT_STRIDES,
+            "in-place": LAYOUT_IN_PLACE,
         },
         rejects={
             "bad-dim": "counting(1, 2).squeeze(2)",
@@ -105,60 +109,13 @@ OPERATIONS = [
         says={
             "values": _ROW_MAJOR,
             "shape": "A dim of size 1 is put in at dim, which counts in the result's rank.",
-            "strides": _KEPT_STRIDES,
-            "in-place": _IN_PLACE,
+            "strides": KEPT_STRIDES,
+            "in-place": LAYOUT_IN_PLACE,
         },
         rejects={"bad-dim": "counting(2).unsqueeze(2)"},
         sharing=VIEWS,
         gradient=True,
         pinned=["counting(2).unsqueeze_(0)"],
-    ),
-    Operation(
-        "permute",
-        views_reshape.permute,
-        example="torch.permute(counting(2, 3, 4), (2, 0, 1))",
-        says={
-            "values": "An element's k-th coordinate is its dims[k]-th in the input.",
-            "shape": "The k-th size is the input's dims[k]-th.",
-            "strides": _KEPT_STRIDES,
-        },
-        rejects={
-            "bad-dim": "counting(2, 3).permute(0, 2)",
-            "repeated-dim": "counting(2, 3).permute(0, -2)",
-            "mismatch": ("Too many dims or too few are refused.", "counting(2, 3).permute(0)"),
-        },
-        sharing=VIEWS,
-        gradient=True,
-    ),
-    Operation(
-        "transpose",
-        views_reshape.transpose,
-        example="torch.transpose(counting(2, 3, 4), 0, -1)",
-        says={
-            "values": "Each element's coordinates on dim0 and dim1 change places.",
-            "shape": "The sizes of dim0 and dim1 change places.",
-            "strides": _KEPT_STRIDES,
-            "in-place": _IN_PLACE,
-        },
-        rejects={"bad-dim": "counting(2, 3).transpose(0, 2)"},
-        sharing=VIEWS,
-        gradient=True,
-        pinned=["counting(2, 3).transpose_(0, 1)"],
-    ),
-    Operation(
-        "t",
-        views_reshape.t,
-        example="torch.t(counting(2, 3))",
-        says={
-            "values": "Each element's coordinates are reversed.",
-            "shape": "The sizes are reversed.",
-            "strides": _KEPT_STRIDES,
-            "in-place": _IN_PLACE,
-        },
-        rejects={"rank": ("t refuses more than two dims.", "counting(2, 2, 2).t()")},
-        sharing=VIEWS,
-        gradient=True,
-        pinned=["counting(2, 3).t_()"],
     ),
     _expansion("expand", effort=1.0),
     _expansion("broadcast_to", effort=0.5),
@@ -178,5 +135,51 @@ OPERATIONS = [
         },
         sharing=("returns-self-or-copy", "A tensor in that format is returned; another, copied."),
         gradient=True,
+    ),
+    Operation(
+        "flatten",
+        views_reshape.flatten,
+        example="torch.flatten(counting(2, 3, 4), 1)",
+        says={
+            "values": _ROW_MAJOR,
+            "shape": "The dims from start_dim to end_dim become one. A 0-dim input gives (1,).",
+            "strides": "A view steps through the input's own elements, from the same offset.",
+        },
+        rejects={
+            "bad-dim": "counting(2, 3).flatten(2)",
+            "order": ("A start_dim after end_dim is refused.", "counting(2, 3).flatten(1, 0)"),
+        },
+        sharing=(
+            "returns-self-view-or-copy",
+            "The result is the input if no dims merge, else a view if one can have the shape, "
+            "else a copy.",
+        ),
+        gradient=True,
+        effort=0.7,
+    ),
+    Operation(
+        "unflatten",
+        views_reshape.unflatten,
+        example="torch.unflatten(counting(2, 6), 1, (3, -1))",
+        says={
+            "values": _ROW_MAJOR,
+            "shape": "sizes take the place of dim. One may be -1, and is then worked out.",
+            "strides": "The new dims step through dim's elements. Other strides and offset stay.",
+        },
+        rejects={
+            "scalar": (ZERO_DIM, "tensor(1.0).unflatten(0, (1,))"),
+            "bad-dim": "counting(4).unflatten(1, (2, 2))",
+            "bad-size": (
+                "A size below -1, a second -1, or a -1 beside a 0 is refused.",
+                "counting(4).unflatten(0, (-1, -1))",
+            ),
+            "mismatch": (
+                "Sizes whose product is not dim's size are refused.",
+                "counting(4).unflatten(0, (2, 3))",
+            ),
+        },
+        sharing=VIEWS,
+        gradient=True,
+        effort=0.6,
     ),
 ]

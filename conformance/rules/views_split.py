@@ -1,11 +1,14 @@
 """Rules for cutting a tensor into views."""
 
+from torchconform.rules.views_reshape import ZERO_DIM
+from torchconform.rules.views_slice import FROM_FIRST
 from torchconform.spec.operation import VIEWS, Operation
 from torchconform.strategies import views_split
 
 _IN_ORDER = "The pieces follow one another along dim, and together hold every element."
 _STRIDES = "A piece keeps the input's strides, and its offset is that of its first element."
 _SCALAR = "A 0-dim input is refused."
+
 
 OPERATIONS = [
     Operation(
@@ -63,5 +66,28 @@ OPERATIONS = [
         rejects={"scalar": (_SCALAR, "tensor(1.0).unbind()"), "bad-dim": "counting(2).unbind(1)"},
         sharing=VIEWS,
         gradient=True,
+    ),
+    Operation(
+        "tensor_split",
+        views_split.tensor_split,
+        example="torch.tensor_split(counting(2, 7), 3, 1)",
+        says={
+            "values": "The pieces are the slices along dim from each cut to the next.",
+            "shape": "The result is a tuple: cut at the given indices, or into exactly the given "
+            "number of sections, of which the first few are one longer than the rest.",
+            "strides": FROM_FIRST,
+        },
+        rejects={
+            "scalar": (ZERO_DIM, "tensor(1.0).tensor_split(1)"),
+            "bad-dim": "counting(2).tensor_split(1, 1)",
+            "bad-count": ("Fewer than one section is refused.", "counting(2).tensor_split(0)"),
+            "bad-tensor": (
+                "A tensor of cuts is refused unless it is int64, on the host and at most 1-dim.",
+                "counting(2).tensor_split(tensor([[1]], place='cpu'))",
+            ),
+        },
+        sharing=VIEWS,
+        gradient=True,
+        effort=0.7,
     ),
 ]

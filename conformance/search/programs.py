@@ -21,7 +21,14 @@ from torchconform.strategies.core.fusion import in_context
 
 _CASES_PER_PROGRAM = {"inductor": 200, "aot_eager": 125}
 #: The families for which a compiler writes and fuses its own loops get so many times more.
-_FAVOURED = {"pointwise_arithmetic": 4, "reduction": 4, "reduction_minmax": 6, "views_chains": 10}
+_FAVOURED = {
+    "pointwise_arithmetic": 4,
+    "reduction": 4,
+    "reduction_minmax": 6,
+    "reduction_norm": 4,
+    "sorting": 6,
+    "views_chains": 10,
+}
 #: How often a case with such a feature is taken. Compilers mostly hand those to eager kernels.
 _TAKEN = {
     "dtype:complex": 0.2, "form:out": 0.15, "form:requires-grad": 0.3, "layout:lazy-bit": 0.3,

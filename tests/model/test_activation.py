@@ -1,4 +1,4 @@
-from math import log
+from math import log, nan
 
 import numpy as np
 import pytest
@@ -26,28 +26,24 @@ def test_log_softmax_is_finite_where_softmax_underflows(evaluate):
     assert evaluate("tensor([0.0, -1000.0]).log_softmax(0)").values.tolist() == [0, -1000]
 
 
-def test_one_hot(evaluate):
-    assert evaluate("F.one_hot(tensor([2, 0]))").values.tolist() == [[0, 0, 1], [1, 0, 0]]
+@pytest.mark.parametrize(
+    ("form", "values"),
+    [
+        ("none", [-0.15865525, 0, 1.95449974, np.inf]),
+        ("tanh", [-0.15880801, 0, 1.95459769, np.inf]),
+    ],
+)
+def test_gelu(evaluate, form, values):
+    result = evaluate(f"F.gelu(tensor([-1.0, 0.0, 2.0, inf]), approximate='{form}')")
+    assert result.values.tolist() == pytest.approx(values)
+    assert (result.slack < 1e-6).all()
 
 
 @pytest.mark.parametrize(
-    ("arguments", "maxima"),
+    ("text", "values"),
     [
-        ("2", [[5, 7], [13, 15]]),
-        ("3", [[10]]),
-        ("3, ceil_mode=True", [[10, 11], [14, 15]]),
-        ("2, 1, dilation=2", [[10, 11], [14, 15]]),
-        ("2, 5, padding=1, ceil_mode=True", [[0]]),
+        ("tensor([-inf, -1.0, 2.0, nan]).relu()", [0, 0, 2, nan]),
     ],
 )
-def test_max_pool2d(evaluate, arguments, maxima):
-    values, indices = evaluate(f"F.max_pool2d(counting(1, 4, 4), {arguments}, return_indices=True)")
-    assert values.values.tolist() == indices.values.tolist() == [maxima]
-
-
-def test_a_pooling_index_may_be_any_of_the_tied_ones(evaluate):
-    _, indices = evaluate(
-        "F.max_pool2d(tensor([[[nan, 1.0], [nan, 0.0]]]), 2, return_indices=True)"
-    )
-    kept = [indices.promise(np.array([[[index]]])) is None for index in range(4)]
-    assert kept == [True, False, True, False]
+def test_values(evaluate, text, values):
+    np.testing.assert_array_equal(evaluate(text).values, values)

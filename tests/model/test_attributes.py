@@ -1,5 +1,6 @@
 import pytest
 
+from torchconform.reference.core.case import DEVICE, Constant
 from torchconform.reference.core.outcomes import Refused
 
 CHANNELS_LAST = "is_contiguous(memory_format=torch.channels_last)"
@@ -28,3 +29,25 @@ def test_answer(evaluate, text, answer):
 def test_a_scalar_has_no_first_size(evaluate):
     with pytest.raises(Refused, match="bad-dim"):
         evaluate("tensor(1.0).size(0)")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("torch.device('cuda', 1)", Constant("torch.device('cuda:1')")),
+        ("torch.device('cpu')", DEVICE),
+    ],
+)
+def test_results(evaluate, text, expected):
+    assert repr(evaluate(text)) == repr(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "rule"),
+    [
+        ("torch.device('cuda:0', 1)", "malformed"),
+    ],
+)
+def test_refusals(evaluate, text, rule):
+    with pytest.raises(Refused, match=rule):
+        evaluate(text)

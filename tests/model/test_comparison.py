@@ -1,3 +1,6 @@
+from math import nan
+
+import numpy as np
 import pytest
 
 
@@ -36,3 +39,19 @@ def test_equal(evaluate):
     assert evaluate("counting(2).equal(tensor([0, 1]))") is True
     assert evaluate("counting(2).equal(counting(1, 2))") is False
     assert evaluate("x = tensor([nan]); x.equal(x)") is False
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("torch.maximum(tensor([1, 2, 4, -1]), tensor([0, 4, 10, -3]))", [1, 4, 10, -1]),
+        ("torch.minimum(tensor([1.0, 1.0, nan]), tensor([0.0, nan, 0.0]))", [0, nan, nan]),
+    ],
+)
+def test_values(evaluate, text, values):
+    np.testing.assert_array_equal(evaluate(text).values, values)
+
+
+def test_only_a_tie_leaves_the_sign_of_zero_open(evaluate):
+    result = evaluate("torch.maximum(tensor([0.0, -0.0]), tensor([-0.0, -1.0]))")
+    assert (result.slack > 0).tolist() == [True, False]

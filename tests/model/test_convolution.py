@@ -33,22 +33,6 @@ def test_a_unit_more_of_a_strided_1x1_weight_adds_one_for_each_window(evaluate):
     assert result.values.sum() == 2048
 
 
-@pytest.mark.parametrize(
-    ("arguments", "plane"),
-    [
-        ("2", [[2]]),
-        ("2, 1", [[2, 3], [5, 6]]),
-        ("2, ceil_mode=True", [[2, 3.5], [6.5, 8]]),
-        ("2, padding=1", [[0, 0.75], [2.25, 6]]),
-        ("2, padding=1, count_include_pad=False", [[0, 1.5], [4.5, 6]]),
-        ("3, 3, 1, True", [[8 / 9, 7 / 6], [13 / 6, 2]]),
-        ("3, divisor_override=-2", [[-18]]),
-    ],
-)
-def test_avg_pool2d(evaluate, arguments, plane):
-    assert evaluate(f"F.avg_pool2d({IMAGE}, {arguments})").values.tolist() == [plane]
-
-
 def test_without_input_channels_conv2d_gives_the_bias(evaluate):
     result = evaluate("F.conv2d(counting(0, 1, 2), counting(2, 0, 1, 1), tensor([3.0, 4.0]))")
     assert result.values.tolist() == [[[3, 3]], [[4, 4]]]

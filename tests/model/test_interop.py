@@ -56,3 +56,33 @@ def test_asarray_leaves_the_flag_of_its_input_alone(evaluate):
 def test_refusal(evaluate, text, rule):
     with pytest.raises(Refused, match=f"rejects-{rule}"):
         evaluate(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("tensor([[1]]).item()", 1),
+        ("float(tensor(3))", 3.0),
+        ("int(tensor(-2.5))", -2),
+        ("bool(tensor(nan))", True),
+        ("counting(2, 2).t().tolist()", [[0.0, 2.0], [1.0, 3.0]]),
+        ("x = counting(2); a = x.numpy(); a[0] = 7; x.tolist()", [7.0, 1.0]),
+        ("a = array([1, 2]); x = torch.from_numpy(a); a[0] = 7; x.tolist()", [7, 2]),
+        ("x = tensor([2.0], neg=True); x.numpy(force=True)[0] = 7; x.tolist()", [-2.0]),
+    ],
+)
+def test_results(evaluate, text, expected):
+    assert repr(evaluate(text)) == repr(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "rule"),
+    [
+        ("float(counting(6))", "several"),
+        ("counting(2, requires_grad=True).numpy()", "grad"),
+        ("torch.from_numpy(array([1, 2], strides=(-1,), offset=1))", "negative-stride"),
+    ],
+)
+def test_refusals(evaluate, text, rule):
+    with pytest.raises(Refused, match=rule):
+        evaluate(text)

@@ -12,7 +12,6 @@ from torchconform.reference.core.outcomes import Refused
         ("F.pad(counting(1, 3), (2, 2), 'reflect')", [[2, 1, 0, 1, 2, 1, 0]]),
         ("F.pad(counting(1, 3), (-1, 2), 'replicate')", [[1, 2, 2, 2]]),
         ("F.pad(counting(1, 3), (3, 1), 'circular')", [[0, 1, 2, 0, 1, 2, 0]]),
-        ("counting(2).repeat(2, 2)", [[0, 1, 0, 1], [0, 1, 0, 1]]),
     ],
 )
 def test_values(evaluate, text, values):
@@ -22,20 +21,3 @@ def test_values(evaluate, text, values):
 def test_a_reflection_must_be_narrower_than_its_dim(evaluate):
     with pytest.raises(Refused, match="too-wide"):
         evaluate("F.pad(counting(1, 3), (3, 0), 'reflect')")
-
-
-@pytest.mark.parametrize(
-    ("indexing", "grids"),
-    [
-        (None, [[[0, 0, 0], [1, 1, 1]], [[0, 1, 2], [0, 1, 2]]]),
-        ("xy", [[[0, 1], [0, 1], [0, 1]], [[0, 0], [1, 1], [2, 2]]]),
-    ],
-)
-def test_grids(evaluate, indexing, grids):
-    made = evaluate(f"torch.meshgrid(counting(2), counting(3), indexing={indexing!r})")
-    assert [grid.values.tolist() for grid in made] == grids
-
-
-def test_a_grid_requires_grad_only_if_its_own_input_does(evaluate):
-    made = evaluate("torch.meshgrid(counting(2), counting(3, requires_grad=True))")
-    assert [grid.requires_grad for grid in made] == [False, True]

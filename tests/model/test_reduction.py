@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import EITHER_ZERO, UNSPECIFIED
 from torchconform.reference.core.outcomes import Refused
 
@@ -21,12 +20,6 @@ M = "tensor([[1.0, 2.0], [3.0, 4.0]])"
         ("counting(2, 0).sum(1)", [0, 0]),
         (f"{M}.mean(1)", [1.5, 3.5]),
         ("counting(0).mean()", np.nan),
-        (f"{M}.norm(1)", 10),
-        (f"{M}.norm(inf, 0)", [3, 4]),
-        (f"{M}.norm(-inf)", 1),
-        ("counting(4).norm(0)", 3),
-        ("tensor([3j, 4]).norm()", 5),
-        ("tensor([2.0, 2.0]).norm(-1)", 1),
         (f"{M}.prod(0, True)", [[3, 8]]),
         ("counting(0).prod()", 1),
         ("tensor([16, 17]).prod(dtype=torch.uint8)", 16),
@@ -38,18 +31,11 @@ M = "tensor([[1.0, 2.0], [3.0, 4.0]])"
         ("tensor([2j, 1 + 0j]).all()", True),
         ("tensor([[nan, 0.0], [-0.0, 0.0]]).any(1)", [True, False]),
         ("counting(2, 0).all(1)", [True, True]),
-        ("torch.linalg.vector_norm(tensor([[-1000.0]]), 20, dim=1)", [1000]),
     ],
 )
 def test_values(evaluate, text, expected):
     np.testing.assert_array_equal(evaluate(text).values, expected)
     assert evaluate(text).shape == np.shape(expected)
-
-
-def test_result_dtypes(evaluate):
-    assert evaluate("tensor([1], dtype=torch.uint8).sum()").dtype is dtypes.int64
-    assert evaluate("tensor([2], dtype=torch.uint8).any()").dtype is dtypes.uint8
-    assert evaluate("tensor([1j]).norm()").dtype is dtypes.float32
 
 
 def test_logsumexp_does_not_overflow(evaluate):
@@ -78,18 +64,12 @@ def test_a_long_sum_of_half_precision_ones_is_exact(evaluate):
     assert (total.slack == EITHER_ZERO).all()
 
 
-def test_only_a_norm_of_several_elements_may_overflow(evaluate):
-    assert evaluate("tensor([1e20, 1e20]).norm()").slack == UNSPECIFIED
-    assert evaluate("tensor([1e20]).norm()").slack is None
-
-
 @pytest.mark.parametrize(
     ("text", "rule"),
     [
         ("counting(2, 2).sum((0, -2))", "repeated-dim"),
         ("tensor(1.0).sum(1)", "bad-dim"),
         ("tensor([1]).mean()", "integer"),
-        ("counting(2).norm(dtype=torch.complex64)", "narrowing"),
     ],
 )
 def test_refusals(evaluate, text, rule):

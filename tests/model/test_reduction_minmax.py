@@ -15,7 +15,6 @@ from torchconform.reference.core.outcomes import Refused
         ("tensor([[1.0, nan], [2.0, 3.0]]).amin(1, True)", [[np.nan], [2]]),
         ("tensor([[4, 1], [3, 2]]).median()", 2),
         ("tensor([1.0, nan, 2.0]).median()", np.nan),
-        ("tensor([2, 1, 2]).argsort(descending=True, stable=True)", [0, 2, 1]),
         ("counting(3, 4).argmax(0)", [2, 2, 2, 2]),
         ("tensor([[1, 9], [2, 3]]).t().argmax()", 2),
         ("tensor([0.0, nan, nan]).argmin()", 1),
@@ -32,23 +31,10 @@ def test_values(evaluate, text, expected):
         ("tensor([[1, 5, 5]]).max(1, True)", [[5]], [[1]]),
         ("tensor([[9, 1, 5, 7]]).median(1)", [5], [2]),
         ("tensor(3).min(-1)", 3, 0),
-        ("tensor([1.0, nan, inf]).topk(2)", [np.nan, np.inf], [1, 2]),
-        ("tensor([[3], [1], [2]]).topk(2, 0, False)", [[1], [2]], [[1], [2]]),
-        ("tensor([2, 1, 2, 1]).sort(stable=True)", [1, 1, 2, 2], [1, 3, 0, 2]),
-        ("tensor([2, 1, 2, 1]).sort(descending=True, stable=True)", [2, 2, 1, 1], [0, 2, 1, 3]),
     ],
 )
 def test_values_and_indices(evaluate, text, values, indices):
     np.testing.assert_equal([t.values.tolist() for t in evaluate(text)], [values, indices])
-
-
-@pytest.mark.parametrize(
-    ("indices", "kept"),
-    [([0, 2], True), ([3, 0], True), ([0, 0], False), ([0, 1], False), ([0, 4], False)],
-)
-def test_tied_indices_are_distinct_and_select_the_values(evaluate, indices, kept):
-    promise = evaluate("tensor([7, 1, 7, 7]).topk(2)")[1].promise
-    assert (promise(np.array(indices)) is None) == kept
 
 
 def test_the_index_of_a_median_is_that_of_any_tie(evaluate):
@@ -56,28 +42,11 @@ def test_the_index_of_a_median_is_that_of_any_tie(evaluate):
     assert [k for k in range(-1, 5) if promise(np.array(k)) is None] == [0, 2]
 
 
-def test_unsorted_indices_follow_the_order_of_the_values(evaluate):
-    text = "tensor([5, 1, 7]).topk(2, sorted=False)"
-    assert evaluate(text)[0].promise(np.array([7, 1])) is not None
-    values, indices = evaluate(text)
-    assert values.promise(np.array([5, 7])) is None
-    assert indices.promise(np.array([0, 2])) is None
-    assert indices.promise(np.array([2, 0])) is not None
-
-
-def test_a_long_sort_fills_a_destination_with_gaps(evaluate):
-    out = "counting(32768, strides=(2,), dtype=torch.int64)"
-    source = "counting(32768, dtype=torch.int64)"
-    values, _ = evaluate(f"torch.sort({source}, descending=True, out=({out}, {out}))")
-    assert values.values.tolist() == list(reversed(range(32768)))
-
-
 @pytest.mark.parametrize(
     ("text", "rule"),
     [
         ("counting(2, 0).max(1)", "empty"),
         ("tensor(1.0).argmax(3)", "bad-dim"),
-        ("counting(2).topk(3)", "bad-k"),
     ],
 )
 def test_refusals(evaluate, text, rule):

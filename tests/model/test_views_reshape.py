@@ -9,6 +9,8 @@ from torchconform.reference.core.outcomes import Refused
 from torchconform.reference.core.tensor import new
 from torchconform.reference.views_reshape import view
 
+CUBE = np.arange(24.0).reshape(2, 3, 4)
+
 
 @pytest.mark.parametrize(
     ("text", "shape", "strides"),
@@ -19,8 +21,6 @@ from torchconform.reference.views_reshape import view
         ("counting(1, 2, 1, 3).squeeze()", (2, 3), (3, 1)),
         ("counting(1, 2, 1, 3).squeeze((1, 2))", (1, 2, 3), (6, 3, 1)),
         ("counting(2, 3).unsqueeze(-1)", (2, 3, 1), (3, 1, 1)),
-        ("counting(2, 3, 4).permute(2, 0, 1)", (4, 2, 3), (1, 12, 4)),
-        ("counting(2, 3, 4).transpose_(0, -1)", (4, 3, 2), (1, 4, 12)),
         ("counting(3, 1).expand(2, -1, 4)", (2, 3, 4), (0, 1, 0)),
         ("counting(2, 3).T.contiguous()", (3, 2), (2, 1)),
         (
@@ -68,3 +68,32 @@ def test_view_refuses_exactly_where_no_strides_reach_the_elements():
             else:
                 with pytest.raises(Refused):
                     view(tensor, shape)
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        ("flatten(1)", CUBE.reshape(2, 12)),
+        ("transpose(0, 1).flatten(0, 1)", CUBE.swapaxes(0, 1).reshape(6, 4)),
+        ("unflatten(-1, (-1, 2))", CUBE.reshape(2, 3, 2, 2)),
+        ("broadcast_to((2, 2, 3, 4))", [CUBE, CUBE]),
+    ],
+)
+def test_values(evaluate, call, expected):
+    assert np.array_equal(evaluate(f"counting(2, 3, 4).{call}").values, expected)
+
+
+def test_flatten_copies_only_where_no_view_will_do(evaluate):
+    assert evaluate("counting(2, 3, strides=(6, 2)).flatten()").strides == (2,)
+    assert evaluate("counting(2, 3, strides=(1, 2)).flatten()").base is None
+
+
+@pytest.mark.parametrize(
+    ("call", "rule"),
+    [
+        ("unflatten(0, (3, -1))", "mismatch"),
+    ],
+)
+def test_refusal_of_unflatten(evaluate, call, rule):
+    with pytest.raises(Refused, match=f"rejects-{rule}"):
+        evaluate(f"counting(4).{call}")

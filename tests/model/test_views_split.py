@@ -1,4 +1,7 @@
+import numpy as np
 import pytest
+
+from torchconform.reference.core.outcomes import Refused
 
 
 @pytest.mark.parametrize(
@@ -22,3 +25,21 @@ def test_pieces_are_views(evaluate):
     first, second = evaluate("counting(2, 4, offset=3).chunk(2, 1)")
     assert first.storage is second.storage
     assert (first.offset, second.offset, second.strides) == (3, 5, (4, 1))
+
+
+@pytest.mark.parametrize("cuts", [1, 3, 9, [], [2, 5], [5, 2], [-3, 20], [-20, 1]])
+def test_tensor_split_agrees_with_numpy(evaluate, cuts):
+    pieces = evaluate(f"counting(7).tensor_split({cuts})")
+    expected = np.array_split(np.arange(7), cuts)
+    assert [piece.values.tolist() for piece in pieces] == [each.tolist() for each in expected]
+
+
+@pytest.mark.parametrize(
+    ("call", "rule"),
+    [
+        ("tensor_split(tensor([1.0]))", "bad-tensor"),
+    ],
+)
+def test_refusal(evaluate, call, rule):
+    with pytest.raises(Refused, match=f"rejects-{rule}"):
+        evaluate(f"counting(4).{call}")
