@@ -1,5 +1,6 @@
 """A job, as pytest sees it: one item for each check, or for each section of a gate."""
 
+import hypothesis
 import pytest
 
 from torchconform.base.errors import UserError
@@ -17,7 +18,8 @@ Benches = list[Bench] | UserError
 def _tell_builds(conformance_benches: Benches, request: pytest.FixtureRequest) -> None:
     """Ahead of the work, since a gate that is interrupted in its first item names them too."""
     if not isinstance(conformance_benches, UserError):
-        tell(request.node, builds=[bench.worker.build for bench in conformance_benches])
+        builds = [bench.worker.build for bench in conformance_benches]
+        tell(request.node, builds=builds, hypothesis=hypothesis.__version__)
 
 
 def test_rules(

@@ -15,9 +15,9 @@ import pytest
 
 from torchconform.reports.folder import read
 from torchconform.reports.results import Selection
-from torchconform.spec.check import Report
 from torchconform.suite import shards
-from torchconform.suite.verdict import conclude
+from torchconform.suite.collector import Collector, tell
+from torchconform.suite.runner import Checking, results_of
 
 MAIN = [sys.executable, "-c", "from torchconform.cli.main import main; main()"]
 RUN = ["run", "--profile=quick", "--preload=broken"]
@@ -77,9 +77,14 @@ def test_merged_shards_are_a_single_run_and_a_missing_one_is_named(folder):
 
 
 def test_machines_with_different_releases_of_hypothesis_are_no_pass():
-    reports = {name: Report(name=name, hypothesis=name) for name in ("6.140.0", "6.179.0")}
-    checks = [SimpleNamespace(name=name, rules=[]) for name in reports]
-    results = conclude(Selection(), checks, reports)
+    collector = Collector(Checking(Selection(), [None], []))
+    for release in ("6.179.0", "6.140.0"):
+        item = SimpleNamespace(
+            nodeid="::test_rules[cat]", when="setup", failed=False, user_properties=[]
+        )
+        tell(item, builds=[], hypothesis=release)
+        collector.pytest_runtest_logreport(item)
+    results = results_of(collector, [])
     assert (results.verdict, results.hypothesis) == ("INCOMPLETE", "6.140.0, 6.179.0")
 
 

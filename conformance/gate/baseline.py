@@ -23,6 +23,7 @@ class Baseline(msgspec.Struct, kw_only=True):
     format: int = FORMAT
     build: Build
     selection: Selection
+    hypothesis: str = ""  # the release that drew the cases. Any other can replay them
     workload: str | None  # the digest of the workload that was replayed
     sections: dict[str, bytes]
     checksum: str = ""

@@ -29,7 +29,7 @@ class Evidence(msgspec.Struct, kw_only=True):
     old: Build
     new: Build
     baseline: str | None = None
-    hypothesis: str = version("hypothesis")  # that drew the cases, which a baseline has stored
+    hypothesis: str = ""  # the release that drew the cases
     workload: str | None = None  # its digest
     workload_file: str = ""
     comparisons: dict[str, Comparison | None]  # by section; None where it gave nothing

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-import hypothesis
 import msgspec
 
 from torchconform.reports.results import Build, Coverage, Finding, Mnist, RuleResult, Status
@@ -16,7 +15,6 @@ class Report(msgspec.Struct, kw_only=True):
 
     name: str
     build: Build | None = None
-    hypothesis: str = hypothesis.__version__  # where the check ran
     cases: dict[str, int] = {}  # by rule id
     not_applicable: list[str] = []  # rules that don't hold for this build
     not_checked: list[str] = []  # rules on what the device cannot show

@@ -35,6 +35,7 @@ class Collector(Generic[Outcome]):
         self.builds: list[list[Build]] = []
         self.error: UserError | None = None
         self.started, self.clock = datetime.now(UTC), time.monotonic()
+        self._hypothesis: set[str] = set()
         self._mishaps: list[str] = []
         self._unfinished: dict[str, list[str]] = defaultdict(list)  # the items, by cause
 
@@ -44,13 +45,21 @@ class Collector(Generic[Outcome]):
         return bool(self.error) and not (self.outcomes or isinstance(self.error, WorkerLost))
 
     @property
+    def hypothesis(self) -> str:
+        """The release where the items began, which drew their cases; or each, if they differ."""
+        return ", ".join(sorted(self._hypothesis))
+
+    @property
     def trouble(self) -> list[str]:
         """What kept the job from being whole."""
         unfinished = (
             f"{first_few(names, 3)} did not finish: {why}"
             for why, names in self._unfinished.items()
         )
-        return [*dict.fromkeys([str(self.error)] * bool(self.error) + self._mishaps), *unfinished]
+        found = [*dict.fromkeys([str(self.error)] * bool(self.error) + self._mishaps), *unfinished]
+        if len(self._hypothesis) > 1:
+            found.append(f"the machines have different releases of Hypothesis: {self.hypothesis}")
+        return found
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._session = session
@@ -70,7 +79,8 @@ class Collector(Generic[Outcome]):
                 crash = getattr(report.longrepr, "reprcrash", None)
                 cause = crash.message if crash else str(report.longrepr).partition(" while ")[0]
                 self._unfinished[first_line(cause)].append(name)
-            case {"builds": builds}:
+            case {"builds": builds, "hypothesis": release}:
+                self._hypothesis.add(release)
                 self.builds.append(msgspec.convert(builds, list[Build]))
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:

@@ -70,7 +70,13 @@ def measure_build(
         raise UserError(f"no baseline was written: {trouble[0]}")
     [build] = builds_of(collector)
     measured = {name: collector.outcomes[name] for name in names}
-    return baseline.Baseline(build=build, selection=selection, workload=digest, sections=measured)
+    return baseline.Baseline(
+        build=build,
+        selection=selection,
+        hypothesis=collector.hypothesis,
+        workload=digest,
+        sections=measured,
+    )
 
 
 def gate_builds(
@@ -95,6 +101,7 @@ def gate_builds(
         old=saved.build if saved else builds[0],
         new=builds[-1],
         baseline=old if saved else None,
+        hypothesis=saved.hypothesis if saved else collector.hypothesis,
         workload=digest,
         workload_file=str(workload or ""),
         comparisons={name: collector.outcomes.get(name) for name in names},

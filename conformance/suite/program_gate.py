@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import click
+import hypothesis
 
 from torchconform.base import interrupts
 from torchconform.base.progress import stages
@@ -47,7 +48,12 @@ def gate_program(
         change.script = change.script or reproducers.of_program(
             change, program, sides[0].python, options
         )
-    return Evidence(old=builds[0], new=builds[1], comparisons={"program": found})
+    return Evidence(
+        old=builds[0],
+        new=builds[1],
+        hypothesis=hypothesis.__version__,
+        comparisons={"program": found},
+    )
 
 
 def _add_what_could_reach(

@@ -50,6 +50,7 @@ def results_of(collector: Collector[Report], names: Sequence[str]) -> Results:
     results = conclude(selection, checks, reports, trouble)
     if selection.shard:
         results.share = shards.share(checks, reports, trouble)
+    results.hypothesis = collector.hypothesis
     results.started = collector.started.isoformat(timespec="seconds")
     results.seconds = round(time.monotonic() - collector.clock, 1)
     return results

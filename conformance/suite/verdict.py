@@ -43,8 +43,6 @@ def conclude(
         incomplete.append(f"{reason}: {first_few(idle, 8)}")
     if len(releases := {report.build.torch for report in done if report.build}) > 1:
         incomplete.append(f"the machines have different builds: {', '.join(sorted(releases))}")
-    if len(drawn_by := sorted({report.hypothesis for report in done})) > 1:
-        incomplete.append(f"the machines differ in Hypothesis's release: {', '.join(drawn_by)}")
     statuses = {rule.status for rule in rules}
     if statuses == {"not-applicable"} and not selection.shard:
         incomplete.append("no rule of this selection applies to this build and device")
@@ -73,7 +71,6 @@ def conclude(
     return Results(
         verdict="FAIL" if failed else "INCOMPLETE" if incomplete else "PASS",
         tool=version("torchconform"),
-        hypothesis=", ".join(drawn_by),
         selection=selection,
         build=next((report.build for report in done if report.build), None),
         incomplete=incomplete,

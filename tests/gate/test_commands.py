@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import hypothesis
 import pytest
 
 from torchconform.base.errors import UserError
@@ -57,15 +58,17 @@ def test_a_baseline_gives_the_live_verdict_and_a_damaged_or_unfit_one_none(tool,
     assert tool("baseline", "-o", "old.json", *SMALL).returncode == 0
     assert tool("gate", "--old", sys.executable, "--new", "./order", *SMALL).returncode == 1
     live = ids(tmp_path)
+    saved = json.loads((tmp_path / "old.json").read_text())
+    assert saved["hypothesis"] == results(tmp_path)["hypothesis"] == hypothesis.__version__
+    (tmp_path / "old.json").write_text(json.dumps(saved | {"hypothesis": "6.140.0"}))
     assert tool("gate", "--old", "old.json", "--new", "./order", *SMALL).returncode == 1
-    assert ids(tmp_path) == live
+    assert (ids(tmp_path), results(tmp_path)["hypothesis"]) == (live, "6.140.0")
     gate = ["gate", "--old", "old.json", "--new", sys.executable, *SMALL]
     assert tool(*gate).returncode == 0
     assert ids(tmp_path) == set()
 
     unfit = tool(*gate, "--seed", "1")
     assert (unfit.returncode, "made with seed 0" in unfit.stderr) == (2, True)
-    saved = json.loads((tmp_path / "old.json").read_text())
     saved["sections"]["cat"] = saved["sections"]["cat"][:400]
     (tmp_path / "old.json").write_text(json.dumps(saved))
     damaged = tool(*gate)
