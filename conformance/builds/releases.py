@@ -1,5 +1,6 @@
 """Installs a torch release, once, into an environment of its own in the cache."""
 
+import contextlib
 import fcntl
 import re
 import shutil
@@ -58,7 +59,7 @@ def install(release: Version) -> Path:
         # The worker writes no bytecode, and without any torch is slow to import.
         options = ["--python", str(folder / "bin" / "python"), "--compile-bytecode"]
         uv("venv", "--no-project", "--python", base, str(folder))
-        uv("pip", "install", *options, *indexes.uv_options(), *requirements(release))
+        uv("pip", "install", *options, *requirements(release))
 
     folder = _folder(release)
     return build_once(release, folder, fill)
@@ -113,7 +114,7 @@ def _build(release: Version, folder: Path, lock: IO[str], fill: Fill) -> Path:
     (folder / _FINISHED).unlink(missing_ok=True)
     shutil.rmtree(folder, ignore_errors=True)
     try:
-        fill(partial(_uv, lock))
+        fill(partial(_uv, lock, *indexes.from_pip()))
         _verify(python, release)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
@@ -122,19 +123,23 @@ def _build(release: Version, folder: Path, lock: IO[str], fill: Fill) -> Path:
     return python
 
 
-def _uv(lock: IO[str], *arguments: str) -> None:
+def _uv(lock: IO[str], pips_indexes: str, environment: dict[str, str], *arguments: str) -> None:
     """uv holds the lock too, so that it keeps others out even if this process is killed."""
     said = []
+    piped = ["--constraint", "-"] if arguments[0] == "pip" else []  # `ps` would show a password
     with subprocess.Popen(
-        [find_uv_bin(), "--color", "never", *arguments],
-        env=indexes.uv_environment(),
+        [find_uv_bin(), "--color", "never", *arguments, *piped],
+        env=environment,
         pass_fds=[lock.fileno()],
-        stdin=subprocess.DEVNULL,
+        stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         errors="replace",
     ) as process:
         try:
+            assert process.stdin
+            with contextlib.suppress(BrokenPipeError), process.stdin:
+                process.stdin.write(pips_indexes)
             for line in process.stdout or ():
                 if _PROGRESS.match(line):
                     click.echo(f"  {one_line(_SECRET.sub('', line))}", err=True)

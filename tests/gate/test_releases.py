@@ -1,16 +1,21 @@
 """Release numbers, installed from tiny wheels in a local folder."""
 
+import base64
+import functools
+import http.server
 import os
 import subprocess
 import sys
+import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from uv import find_uv_bin
 
 from torchconform.base.errors import UserError
-from torchconform.builds import indexes, releases
+from torchconform.builds import releases
 from torchconform.builds.interpreters import find_python, present_python
 from torchconform.gate.program import environments
 
@@ -91,19 +96,105 @@ def test_a_failure_is_one_line_and_leaves_nothing(wheels, tmp_path, torch, messa
     assert not list(tmp_path.glob("cache é/releases/*/"))
 
 
-def test_pips_settings_reach_uv_unless_uv_has_its_own(tmp_path, monkeypatch):
-    settings = (
-        "[global]\nindex-url = file:///a\n[install]\nextra-index-url =\n file:///b\n file:///c"
-    )
-    (tmp_path / "pip.conf").write_text(settings)
-    monkeypatch.setenv("PIP_FIND_LINKS", "/d /e")
-    monkeypatch.setenv("UV_FIND_LINKS", "/f")
-    found = indexes.uv_environment()
-    assert found["UV_INDEX_URL"] == "file:///a"
-    assert found["UV_EXTRA_INDEX_URL"] == "file:///b file:///c"
-    assert found["UV_FIND_LINKS"] == "/f,/d,/e"
-    (tmp_path / "uv.toml").write_text('[[index]]\nurl = "file:///g"\ndefault = true')
-    assert not {"UV_INDEX_URL", "UV_INDEX_STRATEGY"} & indexes.uv_environment().keys()
+@pytest.fixture
+def index(tmp_path):
+    """Makes an index with a torch that says where it came from, and gives its URL."""
+
+    def make(name, torch="2.9.0"):
+        for package, version in (("torch", torch), ("numpy", "2.1.0")):
+            (folder := tmp_path / name / package).mkdir(parents=True)
+            wheel(folder, package, version, f"ORIGIN = {name!r}")
+            [file] = folder.iterdir()
+            (folder / "index.html").write_text(f'<a href="{file.name}">{file.name}</a>')
+        return (tmp_path / name).as_uri()
+
+    (tmp_path / "pip.conf").write_text("")
+    return make
+
+
+def origin():
+    words = [find_python("2.9.0"), "-c", "import torch; print(torch.ORIGIN, end='')"]
+    return subprocess.check_output(words, text=True)
+
+
+PIP_MAIN = "[global]\nindex-url = {pip}\n"
+PIP_EXTRA = "[install]\nextra-index-url =\n {other}\n {extra}\n"
+UV_MAIN = '[[index]]\nurl = "{uv}"\ndefault = true'
+
+
+@pytest.mark.parametrize(
+    ("pip", "uv", "variables", "expected"),
+    [
+        (PIP_MAIN, "", {}, "pip"),
+        (PIP_MAIN + "quiet = 3\nuser = yes", "", {}, "pip"),
+        (PIP_MAIN, "", {"PIP_INDEX_URL": "{extra}"}, "extra"),
+        (PIP_MAIN + PIP_EXTRA, "", {}, "extra"),
+        ("", UV_MAIN, {}, "uv"),
+        (PIP_MAIN, UV_MAIN, {}, "uv"),
+        (PIP_MAIN, '[pip]\nindex-url = "{uv}"', {}, "uv"),
+        (PIP_MAIN, "", {"UV_DEFAULT_INDEX": "{uv}"}, "uv"),
+        (PIP_MAIN + PIP_EXTRA, '[[index]]\nurl = "{uv}"', {}, "uv"),
+        (PIP_MAIN + PIP_EXTRA, '[[index]]\nurl = "{other}"', {}, None),
+        (PIP_MAIN + PIP_EXTRA, "", {"UV_INDEX_STRATEGY": "first-index"}, None),
+        (PIP_MAIN + "no-index = yes", UV_MAIN, {}, None),
+        (PIP_MAIN, "no-index = true", {}, None),
+    ],
+)
+def test_which_index_a_release_comes_from(index, monkeypatch, pip, uv, variables, expected):
+    urls = {name: index(name) for name in ("pip", "extra", "uv")}
+    urls["other"] = index("other", torch="2.8.0")
+    Path("pip.conf").write_text(pip.format(**urls))
+    Path("uv.toml").write_text(uv.format(**urls))
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value.format(**urls))
+    if expected:
+        assert origin() == expected
+    else:
+        with pytest.raises(UserError, match="No solution found"):
+            origin()
+
+
+def test_the_folders_of_both_tools_are_searched(index, tmp_path, monkeypatch):
+    index("links")
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", f"{tmp_path} ~/links/torch")
+    monkeypatch.setenv("UV_FIND_LINKS", str(tmp_path / "links" / "numpy"))
+    assert origin() == "links"
+
+
+def test_a_password_reaches_its_index_and_no_message(index, tmp_path, monkeypatch, capsys):
+    class Guarded(http.server.SimpleHTTPRequestHandler):
+        def send_head(self):
+            if self.headers["Authorization"] == f"Basic {base64.b64encode(b'me:SECRET').decode()}":
+                return super().send_head()
+            return self.send_error(401)
+
+    index("private")
+    monkeypatch.delenv("UV_OFFLINE")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    handler = functools.partial(Guarded, directory=tmp_path / "private")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://me:%s@127.0.0.1:{server.server_port}"
+        Path("pip.conf").write_text(PIP_MAIN.format(pip=url % "WRONG-SECRET"))
+        with pytest.raises(UserError, match="401") as refused:
+            origin()
+        extra = f"extra-index-url = {url % 'WRONG-SECRET'}"
+        Path("pip.conf").write_text(PIP_MAIN.format(pip=index("public")) + extra)
+        with pytest.raises(UserError, match="401"):
+            origin()
+        Path("pip.conf").write_text(PIP_MAIN.format(pip=url % "SECRET"))
+        assert origin() == "private"
+        server.shutdown()
+    assert "SECRET" not in f"{refused.value}{capsys.readouterr()}"
+    assert not any(b"SECRET" in path.read_bytes() for path in tmp_path.glob("cache é/*/*/*.*"))
+
+
+def test_broken_settings_of_pip_are_refused_and_not_quoted():
+    Path("pip.conf").write_text("index-url = https://me:SECRET@index.example")
+    with pytest.raises(UserError, match="cannot read pip's settings") as refused:
+        origin()
+    assert "SECRET" not in str(refused.value)
 
 
 def test_a_release_gets_the_other_sides_packages_and_its_own_torchvision(wheels, tmp_path):

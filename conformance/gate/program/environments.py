@@ -12,7 +12,7 @@ from packaging.version import Version
 from torchconform.base.cache import cache_folder
 from torchconform.base.errors import UserError
 from torchconform.base.text import one_line
-from torchconform.builds import indexes, releases
+from torchconform.builds import releases
 from torchconform.builds.interpreters import find_python, release_in
 from torchconform.reports.results import Package
 
@@ -102,10 +102,20 @@ def _fill(folder: Path, release: Version, model: Environment, uv: Callable[..., 
     # uv keeps the versions that it finds in its output, wherever the new torch allows them.
     present = {f"{name}=={version}" for name, version in model.packages.items()}
     pins.write_text("\n".join(sorted(pin for pin in present if _is_kept(pin))))
-    index = ["--python", python, *indexes.uv_options()]
-    uv("pip", "compile", "-q", "--no-annotate", "--no-header", *index, "-o", str(pins), str(wanted))
+    target = ["--python", python]
+    uv(
+        "pip",
+        "compile",
+        "-q",
+        "--no-annotate",
+        "--no-header",
+        *target,
+        "-o",
+        str(pins),
+        str(wanted),
+    )
     missing = [pin for pin in pins.read_text().split() if not (pin in present and _is_kept(pin))]
-    uv("pip", "install", "--no-deps", "--compile-bytecode", *index, *missing)
+    uv("pip", "install", "--no-deps", "--compile-bytecode", *target, *missing)
     [packages] = folder.glob("lib/python*/site-packages")
     lines = (f"import site; site.addsitedir({each!a})\n" for each in model.folders)
     (packages / "torchconform-model.pth").write_text("".join(lines))
