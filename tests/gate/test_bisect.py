@@ -6,8 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from torchconform.base.files import encode_json
-from torchconform.cli.bisect import first_differing
 from torchconform.cli.main import main
+from torchconform.gate.bisecting import first_differing
 from torchconform.gate.section import change
 from torchconform.reports.results import Results, Selection
 
@@ -45,7 +45,7 @@ def bisect(tmp_path, monkeypatch):
         (tmp_path / name).write_text(f'#!/bin/sh\nBUILD={name} exec "{sys.executable}" "$@"')
         (tmp_path / name).chmod(0o755)
     worker = contextlib.nullcontext(SimpleNamespace(build=SimpleNamespace(torch="2.9.0")))
-    monkeypatch.setattr("torchconform.cli.bisect.Worker", lambda *_, **__: worker)
+    monkeypatch.setattr("torchconform.gate.bisecting.Worker", lambda *_, **__: worker)
     monkeypatch.chdir(tmp_path)
 
     def run(source, *options, what="probe.py"):
