@@ -121,6 +121,24 @@ def test_a_missing_gpu_is_said_plainly_and_never_passes(tmp_path):
     assert results(tmp_path)["verdict"] == "INCOMPLETE"
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--help"],
+        ["report", str(ROOT / "tests" / "samples" / "results-1.json")],
+        ["accept", "--help"],
+        ["record", "--help"],
+    ],
+)
+def test_a_command_that_generates_no_cases_imports_nothing_heavy(tmp_path, words):
+    shutil.copy(ROOT / "tests" / "samples" / "settings-1.toml", tmp_path / "pyproject.toml")
+    command = [TOOL[0], "-X", "importtime", *TOOL[1:], *words]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.stdout and "click" in imported
+    assert not imported & {"hypothesis", "numpy", "pytest"}
+
+
 def wait_for(condition):
     deadline = time.monotonic() + 90
     while not condition():

@@ -11,7 +11,6 @@ import tempfile
 from pathlib import Path
 
 import click
-import msgspec
 
 from torchconform.base import interrupts
 from torchconform.base.errors import UserError
@@ -19,7 +18,7 @@ from torchconform.base.files import check_replaceable
 from torchconform.builds.interpreters import find_python
 from torchconform.gate.program.program import name_program
 from torchconform.gate.recording import LAUNCH, assemble
-from torchconform.gate.workload import Workload, read
+from torchconform.gate.workload import encoded, read
 from torchconform.suite.options import OPTIONS
 from torchconform.suite.publishing import save
 
@@ -50,7 +49,7 @@ def command(torch: str | None, output: Path, command: tuple[str, ...]) -> None:
         with interrupts.ignored():
             workload = assemble(Path(logs), program, status)
             spare = _last_complete(output) if status else {}
-            save({**spare, output: _one_call_a_line(workload)})
+            save({**spare, output: encoded(workload)})
     total = sum(call.count for call in workload.calls)
     click.echo(f"Recorded {total:,} calls, {len(workload.calls):,} distinct: {output}", err=True)
     for sentence in workload.unseen:
@@ -90,12 +89,3 @@ def _exit_as(status: int) -> None:
             signal.signal(-status, signal.SIG_DFL)
         os.kill(os.getpid(), -status)
     sys.exit(status)
-
-
-def _one_call_a_line(workload: Workload) -> bytes:
-    """A third of the size of indented JSON, and as good in a diff."""
-    fields = msgspec.structs.asdict(workload)
-    for name in ("calls", "lookups", "unseen"):
-        lines = b",".join(b"\n" + msgspec.json.encode(item) for item in fields[name])
-        fields[name] = msgspec.Raw(b"[" + lines + b"\n]")
-    return msgspec.json.encode(fields) + b"\n"

@@ -9,7 +9,6 @@ from rich.console import Console
 from torchconform.reports import folder, terminal
 from torchconform.suite.options import FAIL_ON
 from torchconform.suite.publishing import exit_status, publish
-from torchconform.suite.shards import merged
 
 
 @click.command("report", params=[FAIL_ON])
@@ -26,7 +25,11 @@ from torchconform.suite.shards import merged
 def command(paths: tuple[Path, ...], out: Path, fail_on: str) -> None:
     """Merge shards, or set several runs side by side. RESULTS is a results file or its folder."""
     given = [(path, folder.read(path)) for path in paths]
-    runs = merged(given)
+    runs = [results for _, results in given]
+    if any(run.selection.shard for run in runs):
+        from torchconform.suite.shards import merged  # which imports every check
+
+        runs = merged(given)
     if len(runs) == 1:
         sys.exit(publish(runs[0], out, fail_on))
     sources = [next((path for path, each in given if each is run), None) for run in runs]

@@ -3,10 +3,12 @@
 A baseline is the stored measurements, so a gate from a file takes the same path as a live one.
 """
 
+from __future__ import annotations
+
 import hashlib
 import re
 from collections.abc import Iterable
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import msgspec
 
@@ -18,7 +20,9 @@ from torchconform.reports.results import (
     RuleResult,
     WorkloadUse,
 )
-from torchconform.spec.bench import Bench
+
+if TYPE_CHECKING:  # `accept` needs no model
+    from torchconform.spec.bench import Bench
 
 
 class Comparison(msgspec.Struct, kw_only=True):

@@ -225,6 +225,15 @@ def read(path: Path) -> Workload:
     return read_json(path, Workload, what="a workload", newest=FORMAT, limit=MAX_BYTES)
 
 
+def encoded(workload: Workload) -> bytes:
+    """One call a line: a third of the size of indented JSON, and as good in a diff."""
+    fields = msgspec.structs.asdict(workload)
+    for name in ("calls", "lookups", "unseen"):
+        lines = b",".join(b"\n" + msgspec.json.encode(item) for item in fields[name])
+        fields[name] = msgspec.Raw(b"[" + lines + b"\n]")
+    return msgspec.json.encode(fields) + b"\n"
+
+
 def digest(workload: Workload) -> str:
     """Of what a gate replays, so that a field added later with a default leaves it the same."""
     content = msgspec.json.encode([workload.calls, workload.lookups], order="sorted")

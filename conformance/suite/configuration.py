@@ -10,7 +10,6 @@ import click
 from torchconform.base.errors import UserError
 from torchconform.base.files import check_format, parse_toml, read_text
 from torchconform.base.text import one_line, unknown
-from torchconform.custom import divergences
 
 FORMAT = 1
 #: Keys, by the name of the parameter that they set. Each is spelled like its flag.
@@ -74,8 +73,11 @@ def _checked(table: Any, by_key: Mapping[str, click.Parameter], folder: Path) ->
             values[str(parameter.name)] = _value(key, value, parameter, folder)
     if not isinstance(entries, list):
         raise ValueError("each known divergence is a table of its own: [[tool.torchconform.known]]")
-    known = divergences.read([_keyed(entry, "a known divergence") for entry in entries])
-    return {**values, "known": known, "folder": folder}
+    if entries and "seed" in by_key:  # a command that generates no cases is spared the imports
+        from torchconform.custom import divergences
+
+        values["known"] = divergences.read([_keyed(each, "a known divergence") for each in entries])
+    return {**values, "folder": folder}
 
 
 def _value(key: str, value: Any, parameter: click.Parameter, folder: Path) -> Any:
