@@ -15,7 +15,6 @@ from hypothesis.errors import InvalidArgument
 from torchconform.api.drawing import Asked, ValidDraw
 from torchconform.api.pasting import call_source, evaluated
 from torchconform.api.validation import checked_device, checked_dtype, listed
-from torchconform.judge.mismatch import Kind, Mismatch
 from torchconform.reference.core import case as cases
 from torchconform.reference.core.case import Case, Item, leaves
 from torchconform.reference.core.dtypes import DType
@@ -29,7 +28,6 @@ from torchconform.strategies.core.choices import Choices, Drawn, Structure
 from torchconform.strategies.core.forms import can_spell
 
 _PROBES, _ENOUGH = 100, 12  # with fewer valid calls in so many, Hypothesis would give up
-_FATAL: tuple[Kind, ...] = ("crash", "hang", "internal-assert", "refuses-valid")
 
 
 class Call:
@@ -156,9 +154,10 @@ class _Maker:
         case, op = Case.of(call), self.operation.name
         rule = f"{op}.accepts-valid"
         return any(
-            known.corrupts_in(case)
-            or any(known.matches(rule, case, Mismatch("", kind, "", op=op)) for kind in _FATAL)
+            known.is_met_by(case)
             for known in built_in().divergences
-            if (rule in known.rules or known.corrupts) and not known.compiled
+            if not known.compiled
+            if known.corrupts
+            or (rule in known.rules and any(each.stops for each in known.symptoms))
             if not known.devices or self.device_type in known.devices
         )

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from torchconform.judge.mismatch import Mismatch
+from torchconform.judge.mismatch import Gradient, Mismatch
 from torchconform.judge.values import subscripted
 from torchconform.reference.core.accuracy import finite_size
 from torchconform.reference.core.case import Input, Step
@@ -44,12 +45,40 @@ def check_gradient(
 
     `dtypes` are the inexact ones on the gradient's way. `allowed` is the leaf's `gradient_slack`.
     """
+
+    def fits(values: Array, allowance: ArrayLike) -> bool:
+        try:
+            _compare(objective, leaf, name, values, dtypes, allowed, allowance)
+        except Mismatch:
+            return False
+        return True
+
+    try:
+        return _compare(objective, leaf, name, grad, dtypes, allowed)
+    except Mismatch as mismatch:
+        mismatch.gradient = Gradient(grad, fits)
+        raise
+
+
+def _compare(
+    objective: Objective,
+    leaf: Input,
+    name: str,
+    grad: Array,
+    dtypes: Collection[DType],
+    allowed: Array | float,
+    excused: ArrayLike | None = None,
+) -> bool:
+    """`excused` is a known bug's allowance for each element. Then no culprit is searched for."""
+    extra = np.broadcast_to(0.0 if excused is None else excused, leaf.shape)
     eps, largest = max(each.eps for each in dtypes), min(each.max for each in dtypes)
     checked = sharp = False
 
     def mismatch(direction: Array) -> Mismatch | None:
         nonlocal checked, sharp
-        used = direction != 0
+        direction = np.where(np.isinf(extra), 0, direction)
+        if not (used := direction != 0).any():
+            return None
         with np.errstate(all="ignore"):
             got = float((grad[used].conj() * direction[used]).real.sum())
         # Each term may be rounded as it is added, and a formula's inner terms may cancel.
@@ -62,6 +91,7 @@ def check_gradient(
                 return None
             slack = slope.noise + eps * ((4 + slope.terms) * slope.magnitude + 4 * inner)
             slack += objective.weight * float((np.abs(direction) * allowed).sum())
+            slack += float((sizes * extra[used]).sum())
             low, high = slope.low - slack, slope.high + slack
             if low <= got <= high:
                 checked, sharp = True, (high - low) * leaf.numel() < _SHARP * slope.magnitude
@@ -70,7 +100,8 @@ def check_gradient(
 
     for direction in _dense(leaf):
         if found := mismatch(direction):
-            raise next(filter(None, map(mismatch, _single(leaf, _SEARCHED))), found)
+            singles = _single(leaf, _SEARCHED if excused is None else 0)
+            raise next(filter(None, map(mismatch, singles)), found)
         if sharp and leaf.numel() > _SAMPLED:
             return True
     for found in filter(None, map(mismatch, _single(leaf, _SAMPLED))):

@@ -1,9 +1,11 @@
 """One way in which torch departed from the model."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.tensor import Tensor
@@ -40,6 +42,15 @@ class Elements:
 
 
 @dataclass(frozen=True)
+class Gradient:
+    """The model has no elements to set beside it, only derivatives along directions."""
+
+    actual: Array
+    #: Whether these values would pass, if each might be off by so much more.
+    fits: Callable[[Array, ArrayLike], bool]
+
+
+@dataclass(frozen=True)
 class Sides:
     """The live tensors by name, as the model has them and as torch holds them."""
 
@@ -56,15 +67,20 @@ class Mismatch(Exception):
     assertion: str | None = None
     setup: str | None = None  # a line that the assertion needs to run before the step
     elements: Elements | None = None
+    gradient: Gradient | None = None
     sides: Sides | None = None  # where the fault is one of layout or sharing
+    tensor: str = ""  # as the source names it; empty if the fault is the whole step's
     step: int = 0
     op: str = ""
 
-    def by_symptom(self) -> list["Mismatch"]:
-        """The wrong elements that are finite and those that are not, if there are both."""
-        if (found := self.elements) is None:
-            return []
-        finite = np.isfinite(found.actual)
-        parts = [replace(found, wrong=found.wrong & mask) for mask in (finite, ~finite)]
-        mixed = all(part.wrong.any() for part in parts)
-        return [replace(self, elements=part) for part in parts] if mixed else []
+    def is_within(self, allowance: ArrayLike) -> bool:
+        """Whether it is gone once each element may be off by so much more. inf allows anything."""
+        if (found := self.elements) is not None:
+            with np.errstate(all="ignore"):
+                near = np.abs(found.actual.astype(complex) - found.expected) <= allowance
+            return bool(
+                (np.isinf(allowance) | (near & np.greater(allowance, 0)))[found.wrong].all()
+            )
+        if self.gradient is not None:
+            return bool(np.any(allowance)) and self.gradient.fits(self.gradient.actual, allowance)
+        return bool(np.isinf(allowance).all())

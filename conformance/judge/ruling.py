@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from torchconform.judge.mismatch import Mismatch
 from torchconform.judge.observation import Observation
 from torchconform.judge.refusals import cannot_run, hinges_on_values, is_fault, is_unsupported
 from torchconform.judge.state import State
-from torchconform.reference.core.case import Case, Step
+from torchconform.reference.core.case import Case, Input, Step
 from torchconform.reference.core.derivatives import objective
 from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
 from torchconform.reference.core.program import Program
@@ -27,24 +27,31 @@ _INTERNAL_ASSERT = re.compile(r"INTERNAL ASSERT FAILED|please report a bug", re.
 class Ruling:
     outcome: Outcome = "passed"
     judged: set[tuple[str, str]] = field(default_factory=set)  # (operation, aspect)
-    mismatch: Mismatch | None = None
+    mismatches: list[Mismatch] = field(default_factory=list)  # of the step that failed
     step: int = 0  # the last one that was judged
     latitude: set[str] = field(default_factory=set)  # as in State
 
+    @property
+    def mismatch(self) -> Mismatch | None:
+        return next(iter(self.mismatches), None)
 
-def judge(case: Case, observation: Observation, device: str = "cpu") -> Ruling:
-    ruling, state = Ruling(), State(case, Program(Terms(device)))
+
+def judge(case: Case, observation: Observation, device: str = "cpu", **terms: Any) -> Ruling:
+    ruling, state = Ruling(), State(case, Program(Terms(device, **terms)))
     for index, step in enumerate(case.steps):
         op = step.model.op
         ruling.step, ruling.latitude = index, state.latitude
         try:
             aspects, ending = _judge_step(state, index, observation)
         except Mismatch as mismatch:
-            if op == "backward" and mismatch.aspect in ("gradient", "accepts-valid"):
-                op, mismatch.aspect = _differentiated(case, index), "gradient"
-            mismatch.step, mismatch.op, mismatch.sides = index, op, state.sides(mismatch)
-            judged = ruling.judged | {(op, mismatch.aspect)}
-            return replace(ruling, outcome="failed", judged=judged, mismatch=mismatch)
+            state.mismatches.append(mismatch)
+        for each in state.mismatches:
+            each.step, each.op, each.sides = index, op, state.sides(each)
+            if op == "backward" and each.aspect in ("gradient", "accepts-valid"):
+                each.op, each.aspect = _differentiated(case, index), "gradient"
+        if state.mismatches:
+            judged = ruling.judged | {(each.op, each.aspect) for each in state.mismatches[:1]}
+            return replace(ruling, outcome="failed", judged=judged, mismatches=state.mismatches)
         ruling.judged |= {(op, aspect) for aspect in aspects}
         if "gradient" in aspects:
             ruling.judged.add((_differentiated(case, index), "gradient"))
@@ -123,17 +130,19 @@ def check_gradients(state: State, index: int) -> bool:
     except (Refused, Unspecified):  # the case leans on strides that torch was free to choose
         return False
     dtypes = {tensor.dtype for tensor in state.live.values() if tensor.dtype.is_inexact}
-    checked = False
-    for leaf in (leaf for leaf in case.inputs if leaf.requires_grad):
-        name = case.names[leaf]
-        seen = state.seen.get(f"{name}.grad")
+    checked = []
+
+    def check(grad: str, leaf: Input) -> None:
+        name, seen = case.names[leaf], state.seen.get(grad)
         if seen and (seen.dtype, seen.shape) != (leaf.dtype.name, leaf.shape):
-            assertion = f"({name}.grad.dtype, {name}.grad.shape) == ({name}.dtype, {name}.shape)"
-            message = f"{name}.grad has dtype {seen.dtype} and shape {seen.shape}, unlike {name}"
+            assertion = f"({grad}.dtype, {grad}.shape) == ({name}.dtype, {name}.shape)"
+            message = f"{grad} has dtype {seen.dtype} and shape {seen.shape}, unlike {name}"
             raise Mismatch("gradient", "wrong-grad", message, assertion)
-        if state.blind:
-            continue
-        grad = state.values(f"{name}.grad") if seen else np.zeros(leaf.shape)
-        allowed = gradient_slack(state.program, total.steps, leaf, dtypes)
-        checked |= check_gradient(total, leaf, name, grad, dtypes, allowed)
-    return checked
+        if not state.blind:
+            values = state.values(grad) if seen else np.zeros(leaf.shape)
+            allowed = gradient_slack(state.program, total.steps, leaf, dtypes)
+            checked.append(check_gradient(total, leaf, name, values, dtypes, allowed))
+
+    for leaf in (leaf for leaf in case.inputs if leaf.requires_grad):
+        state.passes(check, f"{case.names[leaf]}.grad", leaf)
+    return any(checked)

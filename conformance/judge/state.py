@@ -1,5 +1,6 @@
 """Compares every live tensor with the model's after a step."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -26,6 +27,8 @@ class State:
         self.seen: dict[str, Seen] = {}
         #: What the docs left open of the values so far: "unspecified" ones, or "promised" ones.
         self.latitude: set[str] = set()
+        #: All that is wrong after a step, so that a known bug in one tensor hides none in another.
+        self.mismatches: list[Mismatch] = []
         self._versions: dict[str, int] = {}
 
     @property
@@ -37,7 +40,7 @@ class State:
         self._versions = {name: tensor.version.count for name, tensor in self.live.items()}
 
     def compare(self, name: str, result: Any, snapshot: Snapshot, form: str | None) -> set[str]:
-        """Raises a Mismatch, or gives the aspects judged. `form` is "in-place", "out" or None."""
+        """Gives the aspects judged. `form` is "in-place", "out" or None."""
         self.contents |= snapshot.changed
         self.seen = snapshot.tensors
         earlier, self.live = self.live, dict(self.program.tensors(self.case))
@@ -51,9 +54,9 @@ class State:
         aspects = {"values", "keeps-inputs", form or "values"}
         results = {key: tensor for key, tensor in self.live.items() if key not in earlier}
         for key, tensor in results.items():
-            check_type(key, tensor, self.seen[key])
-            self._check_memory(key, tensor, form or "sharing")
-            self._check_elements(key, tensor)
+            if self.passes(check_type, key, tensor, self.seen[key]):
+                self.passes(self._check_memory, key, tensor, form or "sharing")
+                self.passes(self._check_elements, key, tensor)
             aspects |= {"dtype", "shape", "requires-grad", form or "sharing", tensor.promise_aspect}
             if tensor.strides_promised:
                 aspects.add("strides")
@@ -61,10 +64,22 @@ class State:
         for key, tensor in earlier.items():
             aspect = form if form and tensor.storage in written else "keeps-inputs"
             aspects.add(aspect := tensor.side_effect or aspect)
-            self._check_bystander(key, tensor, aspect, snapshot, tensor.storage in written)
+            self.passes(
+                self._check_bystander, key, tensor, aspect, snapshot, tensor.storage in written
+            )
         for key, tensor in self.live.items():
-            _check_autograd(key, tensor, self.seen[key])
+            self.passes(_check_autograd, key, tensor, self.seen[key])
         return aspects
+
+    def passes(self, check: Callable[..., object], name: str, *more: Any) -> bool:
+        """Runs a check of one tensor, and notes its mismatch."""
+        try:
+            check(name, *more)
+        except Mismatch as mismatch:
+            mismatch.tensor = name
+            self.mismatches.append(mismatch)
+            return False
+        return True
 
     def values(self, name: str) -> Array:
         """What torch holds in a tensor."""
@@ -154,7 +169,7 @@ class State:
             actual = self.values(name)
         except (ValueError, TypeError, OverflowError):
             raise _outside_its_storage(name) from None
-        check_values(name, tensor, actual)
+        _check_once(name, tensor, actual)
         if tensor.promise is not None and (breach := tensor.promise(actual)):
             message, assertion = breach.message, breach.assertion
             others = {f"{{{k}}}": self._first_names[t] for k, t in enumerate(breach.others)}
@@ -176,7 +191,7 @@ class State:
             check_layout(name, tensor, seen, aspect, with_offset=True)
         bumped = tensor.version.count != self._versions[name]
         if tensor.side_effect and not self.blind:
-            check_values(name, tensor, self.values(name), aspect)
+            _check_once(name, tensor, self.values(name), aspect)
         touched = (written or bumped or name in snapshot.changed) and not self.blind
         if seen.block == name and tensor.strides_promised and touched:
             count = len(tensor.storage.cells)
@@ -184,7 +199,7 @@ class State:
             actual = replace(whole, storage=self._as_seen(name).storage)
             cells = f"{name}.as_strided(({count},), (1,), 0)"
             if len(actual.storage.cells) >= count:
-                check_values(
+                _check_once(
                     f"{name}.base" if seen.place == "numpy" else cells,
                     whole,
                     actual.values,
@@ -201,6 +216,16 @@ class State:
             raise Mismatch(
                 aspect, "wrong-version", message, assertion, f"version = {name}._version"
             )
+
+
+def _check_once(name: str, tensor: Tensor, *more: Any) -> None:
+    """A wrong element is not held against the other tensors that show its cell."""
+    try:
+        check_values(name, tensor, *more)
+    except Mismatch as mismatch:
+        assert mismatch.elements is not None
+        tensor.leave_open(mismatch.elements.wrong)
+        raise
 
 
 def as_seen(seen: Seen, contents: dict[str, bytes]) -> Tensor:

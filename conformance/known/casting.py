@@ -10,7 +10,7 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.tensor import Tensor
 from torchconform.spec.divergence import Condition, Divergence
-from torchconform.spec.misreading import as_if, cells_of
+from torchconform.spec.symptoms import as_if, cells_of
 
 _CASTS = [
     "to.values",
@@ -57,44 +57,36 @@ DIVERGENCES = [
         "double-to-half-rounds-twice",
         "A cast from float64 to float16 is rounded to float32 first, which can make a false tie.",
         rules=[*_CASTS, "half.values"],
-        kinds=["wrong-value"],
-        when=_gives(_through_float32(dtypes.float16), dtypes.float64, dtypes.complex128),
         reproducer="tensor([1 + 2**-11 + 2**-30], dtype=torch.float64).to(torch.float16)",
         releases="<2.16",
-        anywhere=as_if(cells_of(_DOUBLE, dtypes.float32.round), dtypes.float16),
+        symptoms=[as_if(cells_of(_DOUBLE, dtypes.float32.round), dtypes.float16)],
+        anywhere=True,
     ),
     Divergence(
         "double-to-bfloat16-rounds-twice",
         "A cast from float64 to bfloat16 is rounded to float32 first, which can make a false tie.",
         rules=[*_CASTS, "bfloat16.values"],
-        kinds=["wrong-value"],
-        when=_gives(_through_float32(dtypes.bfloat16), dtypes.float64, dtypes.complex128),
         reproducer="tensor([1 + 2**-8 + 2**-30], dtype=torch.float64).to(torch.bfloat16)",
         releases="<2.16",
-        anywhere=as_if(cells_of(_DOUBLE, dtypes.float32.round), dtypes.bfloat16),
+        symptoms=[as_if(cells_of(_DOUBLE, dtypes.float32.round), dtypes.bfloat16)],
+        anywhere=True,
     ),
     Divergence(
         "integer-to-bfloat16-rounds-twice",
         "A cast from an integer to bfloat16 goes through float32, which can make a false tie.",
         rules=[*_CASTS, "bfloat16.values"],
-        kinds=["wrong-value"],
-        when=_gives(_through_float32(dtypes.bfloat16), dtypes.int32, dtypes.int64),
         reproducer="tensor([2**30 + 2**22 + 1]).to(torch.bfloat16)",
-        anywhere=as_if(cells_of((dtypes.int32, dtypes.int64), _in_float32), dtypes.bfloat16),
+        symptoms=[as_if(cells_of((dtypes.int32, dtypes.int64), _in_float32), dtypes.bfloat16)],
+        anywhere=True,
     ),
     Divergence(
         "complex-to-bool-drops-imag",
         "A purely imaginary number is cast to False.",
         rules=[*_CASTS, "bool.values"],
-        kinds=["wrong-value"],
-        when=lambda call, mismatch: (
-            mismatch.elements is not None
-            and mismatch.elements.actual.dtype == bool
-            and _gives(lambda values: values.real != 0, *dtypes.COMPLEX)(call, mismatch)
-        ),
         reproducer="tensor([2j]).to(torch.bool)",
         releases="<2.5",
         upstream="https://github.com/pytorch/pytorch/pull/121803",
-        anywhere=as_if(cells_of(dtypes.COMPLEX, np.real), dtypes.bool_),
+        symptoms=[as_if(cells_of(dtypes.COMPLEX, np.real), dtypes.bool_)],
+        anywhere=True,
     ),
 ]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from torchconform.judge.compiled.plan import Plan
 from torchconform.judge.compiled.prediction import writes
-from torchconform.judge.mismatch import Kind, Mismatch
+from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Case, Step, leaves
 from torchconform.reference.core.program import Program
@@ -23,36 +22,19 @@ _INDUCTOR: list[Mode] = ["inductor"]
 _BOTH: list[Mode] = ["aot_eager", "inductor"]
 
 
-def _in_call(
-    id: str, summary: str, *rest: Any, modes: list[Mode] = _INDUCTOR, **more: Any
-) -> Divergence:
-    return replace(Divergence(f"compile-{id}", summary, *rest, **more), modes=modes)
+def _in_call(id: str, summary: str, *, modes: list[Mode] = _INDUCTOR, **more: Any) -> Divergence:
+    return Divergence(f"compile-{id}", summary, modes=modes, **more)
 
 
 def _in_program(
-    id: str,
-    summary: str,
-    rules: list[str],
-    kinds: list[Kind],
-    shows: Callable[[Plan, Mismatch], object],
-    reproducer: str,
-    modes: list[Mode] = _INDUCTOR,
-    releases: str = "",
-    upstream: str | None = None,
+    id: str, summary: str, *, shows: Callable[[Plan, Mismatch], object], **more: Any
 ) -> Divergence:
     """It lies between steps, so it can show under any rule. `rules` has the reproducer's."""
-    return Divergence(
-        f"compile-{id}",
-        summary,
-        rules,
-        kinds,
-        lambda *_: False,
-        reproducer,
-        releases,
-        upstream=upstream,
-        anywhere=lambda case, _, mismatch: (plan := Plan.of(case)) and shows(plan, mismatch),
-        modes=modes,
-    )
+
+    def when(call: SimpleNamespace, mismatch: Mismatch) -> object:
+        return (plan := Plan.of(call.case)) and shows(plan, mismatch)
+
+    return _in_call(id, summary, when=when, anywhere=True, **more)
 
 
 def _op(step: Step) -> str:
@@ -151,39 +133,39 @@ DIVERGENCES = [
         "argmax-transposed",
         "argmax and argmin with no dim give a position in memory, not the flat index, for an "
         "elementwise result of a permuted tensor.",
-        ["argmax.values"],
-        ["wrong-value"],
-        _flat_index_of_permuted,
-        "(tensor([[0.0, 9.0, 1.0], [2.0, 3.0, 4.0]]).t() - 2).argmax()",
+        rules=["argmax.values"],
+        kinds=["wrong-value"],
+        shows=_flat_index_of_permuted,
+        reproducer="(tensor([[0.0, 9.0, 1.0], [2.0, 3.0, 4.0]]).t() - 2).argmax()",
         releases="<2.16",
         upstream=f"{_ISSUES}/197739",
     ),
     _in_program(
         "times-one-aliases-input",
         "x * 1, x / 1, x + 0 and x - 0 return the memory of x.",
-        ["mul.returns-copy"],
-        ["aliasing"],
-        _neutral_step_aliases,
-        "counting(3) * 1",
+        rules=["mul.returns-copy"],
+        kinds=["aliasing"],
+        shows=_neutral_step_aliases,
+        reproducer="counting(3) * 1",
         releases=">=2.14",
         upstream=f"{_ISSUES}/197893",
     ),
     _in_program(
         "clone-of-written-argument",
         "A clone of an argument that the program has written to is that argument's memory.",
-        ["clone.returns-copy"],
-        ["aliasing"],
-        _copy_of_written_argument,
-        "x = counting(3, 3)\nx[2] = 3\ncounting(3).copy_(counting(3))\nx.clone()",
+        rules=["clone.returns-copy"],
+        kinds=["aliasing"],
+        shows=_copy_of_written_argument,
+        reproducer="x = counting(3, 3)\nx[2] = 3\ncounting(3).copy_(counting(3))\nx.clone()",
     ),
     _in_program(
         "view-of-merged-argument",
         "Where two arguments share a storage and one is written to, a returned view of one is "
         "rebuilt on the whole storage. It has other elements, or the call raises.",
-        ["select.values"],
-        ["wrong-value", "refuses-valid", "wrong-shape", "wrong-strides"],
-        _returns_view_of_merged_argument,
-        """
+        rules=["select.values"],
+        kinds=["wrong-value", "refuses-valid", "wrong-shape", "wrong-strides"],
+        shows=_returns_view_of_merged_argument,
+        reproducer="""
             x = counting(4)
             part = x.as_strided((2,), (1,), 1)
             x.add_(1)
@@ -195,15 +177,15 @@ DIVERGENCES = [
     _in_program(
         "ignores-negative-bit",
         "An argument's lazy negative bit is ignored.",
-        ["sub.values"],
-        ["wrong-value", "wrong-grad", "stray-write"],
-        lambda plan, _: any(x.neg for x in plan.case.inputs),
-        "tensor([1.0, 2.0], neg=True) - 0",
+        rules=["sub.values"],
+        kinds=["wrong-value", "wrong-grad", "stray-write"],
+        shows=lambda plan, _: any(x.neg for x in plan.case.inputs),
+        reproducer="tensor([1.0, 2.0], neg=True) - 0",
     ),
     _in_call(
         "extremes-of-bytes",
         "Vectorised extremes of int8 and uint8 are wrong.",
-        [
+        rules=[
             "amax.values",
             "amin.values",
             "max.values",
@@ -211,9 +193,9 @@ DIVERGENCES = [
             "argmax.values",
             "argmin.values",
         ],
-        ["wrong-value"],
-        lambda call, _: call.input.dtype in (dtypes.int8, dtypes.uint8),
-        """
+        kinds=["wrong-value"],
+        when=lambda call, _: call.input.dtype in (dtypes.int8, dtypes.uint8),
+        reproducer="""
             tensor(
                 [-3, -3, -3, -3, -4, -1, -1, -5, -6, -5, -2, -2, -7, -7, -8, -8, -9, -9],
                 dtype=torch.int8,
@@ -224,105 +206,105 @@ DIVERGENCES = [
     _in_call(
         "any-of-uint8-is-bool",
         "any of a uint8 tensor gives bool, and not uint8.",
-        ["any.dtype"],
-        ["wrong-dtype"],
-        lambda call, _: call.input.dtype is dtypes.uint8,
-        "tensor([[1, 0, 0]], dtype=torch.uint8).any(1)",
+        rules=["any.dtype"],
+        kinds=["wrong-dtype"],
+        when=lambda call, _: call.input.dtype is dtypes.uint8,
+        reproducer="tensor([[1, 0, 0]], dtype=torch.uint8).any(1)",
     ),
     _in_call(
         "floor-of-rounded-quotient",
         "Floor division of floats floors a quotient that is already rounded, so it can be 1 too "
         "large.",
-        ["floor_divide.values", "div.values"],
-        ["wrong-value"],
-        _floors,
-        "torch.floor_divide(tensor([1.0]), tensor([0.1]))",
+        rules=["floor_divide.values", "div.values"],
+        kinds=["wrong-value"],
+        when=_floors,
+        reproducer="torch.floor_divide(tensor([1.0]), tensor([0.1]))",
     ),
     _in_call(
         "round-multiplies-by-tenth",
         "round with decimals multiplies by an inexact 0.1, and misses the nearest float.",
-        ["round.values", "round.in-place", "round.out"],
-        ["wrong-value", "stray-write"],
-        lambda call, _: call.decimals,
-        "tensor([-2.8125], dtype=torch.float64).round(decimals=1)",
+        rules=["round.values", "round.in-place", "round.out"],
+        kinds=["wrong-value", "stray-write"],
+        when=lambda call, _: call.decimals,
+        reproducer="tensor([-2.8125], dtype=torch.float64).round(decimals=1)",
     ),
     _in_call(
         "new-ones-drops-requires-grad",
         "new_ones ignores requires_grad=True.",
-        ["new_ones.requires-grad"],
-        ["wrong-requires-grad"],
-        lambda call, _: call.step.kwargs.get("requires_grad"),
-        "counting(2).new_ones(3, requires_grad=True)",
+        rules=["new_ones.requires-grad"],
+        kinds=["wrong-requires-grad"],
+        when=lambda call, _: call.step.kwargs.get("requires_grad"),
+        reproducer="counting(2).new_ones(3, requires_grad=True)",
         modes=_BOTH,
     ),
     _in_call(
         "fill-diagonal-offset",
         "fill_diagonal_ on an argument with a storage offset fails to compile.",
-        ["fill_diagonal_.accepts-valid"],
-        ["refuses-valid"],
-        lambda call, mismatch: call.input.offset and "out of bounds" in mismatch.message,
-        "counting(3, 3, offset=3).fill_diagonal_(1.0)",
+        rules=["fill_diagonal_.accepts-valid"],
+        kinds=["refuses-valid"],
+        when=lambda call, mismatch: call.input.offset and "out of bounds" in mismatch.message,
+        reproducer="counting(3, 3, offset=3).fill_diagonal_(1.0)",
         releases="<2.16",
         modes=_BOTH,
     ),
     _in_call(
         "diagonal-huge-offset",
         "diagonal with an offset near 2**62 fails to compile.",
-        ["diagonal.accepts-valid"],
-        ["refuses-valid"],
-        lambda call, _: abs(call.offset) >= 2**62,
-        "counting(3, 2).diagonal(4611686018427387905, 1, 0)",
+        rules=["diagonal.accepts-valid"],
+        kinds=["refuses-valid"],
+        when=lambda call, _: abs(call.offset) >= 2**62,
+        reproducer="counting(3, 2).diagonal(4611686018427387905, 1, 0)",
         modes=_BOTH,
     ),
     _in_program(
         "views-of-intermediate-are-apart",
         "Two results that are views of one intermediate tensor each get memory of their own.",
-        ["split.returns-views"],
-        ["aliasing"],
-        _views_of_intermediate_are_apart,
-        "(-counting(9, 5, strides=(1, 9))).split(6)",
+        rules=["split.returns-views"],
+        kinds=["aliasing"],
+        shows=_views_of_intermediate_are_apart,
+        reproducer="(-counting(9, 5, strides=(1, 9))).split(6)",
     ),
     _in_program(
         "negation-assumes-no-overflow",
         "The negation of the lowest int32 or int64 wraps, but a fused step acts as if it did not.",
-        ["argmax.values"],
-        ["wrong-value"],
-        _negates_lowest_integer,
-        "(-tensor([[-2147483648, 5, 2], [1, -2147483648, 1]], dtype=torch.int32)).argmax(0)",
+        rules=["argmax.values"],
+        kinds=["wrong-value"],
+        shows=_negates_lowest_integer,
+        reproducer="(-tensor([[-2147483648, 5, 2], [1, -2147483648, 1]], dtype=torch.int32)).argmax(0)",
     ),
     _in_program(
         "numpy-scalar-is-a-tensor",
         "A NumPy scalar counts as a 0-dim tensor, and not as a number, in type promotion.",
-        ["mul.dtype"],
-        ["wrong-dtype"],
-        _has_numpy_scalar,
-        "tensor(-0.5, dtype=torch.bfloat16).mul(np.float64(0.5))",
+        rules=["mul.dtype"],
+        kinds=["wrong-dtype"],
+        shows=_has_numpy_scalar,
+        reproducer="tensor(-0.5, dtype=torch.bfloat16).mul(np.float64(0.5))",
         modes=_BOTH,
     ),
     _in_call(
         "mm-of-empty-bools",
         "mm of bool matrices with an empty result fails to compile.",
-        ["mm.accepts-valid"],
-        ["refuses-valid"],
-        lambda call, _: call.input.dtype is dtypes.bool_ and not call.mat2.numel(),
-        "counting(1, 4, dtype=torch.bool).mm(counting(4, 0, dtype=torch.bool))",
+        rules=["mm.accepts-valid"],
+        kinds=["refuses-valid"],
+        when=lambda call, _: call.input.dtype is dtypes.bool_ and not call.mat2.numel(),
+        reproducer="counting(1, 4, dtype=torch.bool).mm(counting(4, 0, dtype=torch.bool))",
     ),
     _in_call(
         "prod-to-bool",
         "prod with dtype=torch.bool fails to compile.",
-        ["prod.accepts-valid"],
-        ["refuses-valid"],
-        lambda call, _: call.dtype is dtypes.bool_,
-        "tensor([1, 2, 3]).prod(dtype=torch.bool)",
+        rules=["prod.accepts-valid"],
+        kinds=["refuses-valid"],
+        when=lambda call, _: call.dtype is dtypes.bool_,
+        reproducer="tensor([1, 2, 3]).prod(dtype=torch.bool)",
     ),
     _in_call(
         "as-strided-scatter-offset",
         "as_strided_scatter fails to compile where the part lies past as many cells as the input "
         "has elements.",
-        ["as_strided_scatter.accepts-valid"],
-        ["refuses-valid"],
-        lambda call, mismatch: call.input.offset and "out of bounds" in mismatch.message,
-        "torch.as_strided_scatter(counting(2, offset=1), tensor([7.0]), (1,), (1,), 2)",
+        rules=["as_strided_scatter.accepts-valid"],
+        kinds=["refuses-valid"],
+        when=lambda call, mismatch: call.input.offset and "out of bounds" in mismatch.message,
+        reproducer="torch.as_strided_scatter(counting(2, offset=1), tensor([7.0]), (1,), (1,), 2)",
         releases="<2.16",
         modes=_BOTH,
     ),
@@ -330,36 +312,36 @@ DIVERGENCES = [
         "as-strided-scatter-outside-input",
         "as_strided_scatter fails to compile where the part has cells of the storage that lie "
         "outside the input.",
-        ["as_strided_scatter.accepts-valid"],
-        ["refuses-valid"],
-        lambda _, mismatch: "aliasing a larger storage" in mismatch.message,
-        "torch.as_strided_scatter(counting(1, offset=2), tensor([7.0, 8.0]), (2,), (2,), 0)",
+        rules=["as_strided_scatter.accepts-valid"],
+        kinds=["refuses-valid"],
+        when=lambda _, mismatch: "aliasing a larger storage" in mismatch.message,
+        reproducer="torch.as_strided_scatter(counting(1, offset=2), tensor([7.0, 8.0]), (2,), (2,), 0)",
         releases=">=2.14",
     ),
     _in_program(
         "view-of-intermediate-is-restrided",
         "A view of an intermediate tensor that is not contiguous has other strides than in eager "
         "mode.",
-        ["getitem.strides"],
-        ["wrong-strides"],
-        _restrides_view_of_intermediate,
-        "counting(4, 2, strides=(1, 4)).clone().unsqueeze(0)[-1:1, :, -2]",
+        rules=["getitem.strides"],
+        kinds=["wrong-strides"],
+        shows=_restrides_view_of_intermediate,
+        reproducer="counting(4, 2, strides=(1, 4)).clone().unsqueeze(0)[-1:1, :, -2]",
     ),
     _in_program(
         "any-of-uint8-misleads-next-step",
         "A step that reads any of a uint8 tensor takes it for bool. It may fail to compile.",
-        ["neg.accepts-valid"],
-        ["refuses-valid", "wrong-value", "wrong-dtype"],
-        _reads_any_of_bytes,
-        "-counting(4, 3, 3, strides=(1, 12, 4), dtype=torch.uint8).any(2)",
+        rules=["neg.accepts-valid"],
+        kinds=["refuses-valid", "wrong-value", "wrong-dtype"],
+        shows=_reads_any_of_bytes,
+        reproducer="-counting(4, 3, 3, strides=(1, 12, 4), dtype=torch.uint8).any(2)",
     ),
     _in_call(
         "addcmul-of-integers-in-float",
         "addcmul_ with a value computes integers in float32.",
-        ["addcmul.in-place"],
-        ["stray-write"],
-        lambda call, _: call.input.dtype.is_integer and "value" in call.step.kwargs,
-        """
+        rules=["addcmul.in-place"],
+        kinds=["stray-write"],
+        when=lambda call, _: call.input.dtype.is_integer and "value" in call.step.kwargs,
+        reproducer="""
             x = tensor([5], dtype=torch.int32)
             y = tensor([113], dtype=torch.int32)
             x.addcmul_(y, tensor([1379447457], dtype=torch.int32), value=-1)
@@ -368,28 +350,28 @@ DIVERGENCES = [
     _in_call(
         "addcdiv-by-zero-value-aliases-input",
         "addcdiv with a value of 0 returns the memory of its input.",
-        ["addcdiv.returns-copy"],
-        ["aliasing"],
-        lambda call, _: call.value == 0,
-        "torch.addcdiv(counting(3), counting(3), tensor([1.0]), value=False)",
+        rules=["addcdiv.returns-copy"],
+        kinds=["aliasing"],
+        when=lambda call, _: call.value == 0,
+        reproducer="torch.addcdiv(counting(3), counting(3), tensor([1.0]), value=False)",
         releases="<2.16",
     ),
     _in_call(
         "detach-in-place-keeps-flag",
         "detach_ leaves an argument requiring grad.",
-        ["detach_.requires-grad"],
-        ["wrong-requires-grad"],
-        lambda call, _: call.input.requires_grad,
-        "torch.detach_(tensor(1.0, requires_grad=True))",
+        rules=["detach_.requires-grad"],
+        kinds=["wrong-requires-grad"],
+        when=lambda call, _: call.input.requires_grad,
+        reproducer="torch.detach_(tensor(1.0, requires_grad=True))",
         modes=_BOTH,
     ),
     _in_call(
         "index-add-stepped-index",
         "index_add to a permuted tensor misreads an index that has gaps. It may abort.",
-        ["index_add.values", "index_add.in-place", "index_add.accepts-valid"],
-        ["wrong-value", "stray-write", "crash"],
-        lambda call, _: isinstance(call.step.args[0], Step) and not call.index.is_contiguous(),
-        """
+        rules=["index_add.values", "index_add.in-place", "index_add.accepts-valid"],
+        kinds=["wrong-value", "stray-write", "crash"],
+        when=lambda call, _: isinstance(call.step.args[0], Step) and not call.index.is_contiguous(),
+        reproducer="""
             index = tensor([1, 1, 0, 1, 1, 0, 1], shape=(3,), strides=(2,), offset=1)
             torch.index_add(-counting(3, 7, 2, strides=(7, 1, 21)), 0, index, counting(3, 7, 2))
         """,
@@ -398,51 +380,53 @@ DIVERGENCES = [
     _in_call(
         "index-copy-from-itself",
         "index_copy with one intermediate tensor as input and source overwrites it as it reads.",
-        ["index_copy.values"],
-        ["wrong-value"],
-        lambda call, _: call.source is call.input,
-        "x = counting(2, 3) - 2\nx.index_copy(0, tensor([1, 0]), x)",
+        rules=["index_copy.values"],
+        kinds=["wrong-value"],
+        when=lambda call, _: call.source is call.input,
+        reproducer="x = counting(2, 3) - 2\nx.index_copy(0, tensor([1, 0]), x)",
         releases="<2.16",
     ),
     _in_call(
         "pow-in-place-of-bools",
         "pow_ of a bool tensor by a bool fails to compile.",
-        ["pow.accepts-valid"],
-        ["refuses-valid"],
-        lambda call, mismatch: (
+        rules=["pow.accepts-valid"],
+        kinds=["refuses-valid"],
+        when=lambda call, mismatch: (
             isinstance(call.exponent, bool) and "with dtype torch.bool" in mismatch.message
         ),
-        "tensor([True, False]).pow_(False)",
+        reproducer="tensor([True, False]).pow_(False)",
         modes=_BOTH,
     ),
     _in_call(
         "scaled-number-overflows",
         "add and sub fail to compile where an integer times alpha does not fit int64.",
-        ["sub.accepts-valid", "add.accepts-valid"],
-        ["refuses-valid"],
-        lambda call, _: (
+        rules=["sub.accepts-valid", "add.accepts-valid"],
+        kinds=["refuses-valid"],
+        when=lambda call, _: (
             isinstance(call.other, int) and not dtypes.int64.holds(call.other * call.alpha)
         ),
-        "tensor([1, 2]).sub(-(2**63), alpha=7)",
+        reproducer="tensor([1, 2]).sub(-(2**63), alpha=7)",
         releases="<2.16",
         modes=_BOTH,
     ),
     _in_call(
         "sum-of-floats-to-bytes",
         "A vectorised sum of floats with dtype=torch.int8 or uint8 is wrong.",
-        ["sum.values"],
-        ["wrong-value"],
-        lambda call, _: call.dtype in (dtypes.int8, dtypes.uint8) and call.input.dtype.is_inexact,
-        "counting(20).sum(dtype=torch.int8)",
+        rules=["sum.values"],
+        kinds=["wrong-value"],
+        when=lambda call, _: (
+            call.dtype in (dtypes.int8, dtypes.uint8) and call.input.dtype.is_inexact
+        ),
+        reproducer="counting(20).sum(dtype=torch.int8)",
         devices=["cpu"],
     ),
     _in_call(
         "take-one-aliases-input",
         "take with a 0-dim index returns a view of its input.",
-        ["take.returns-copy"],
-        ["aliasing"],
-        lambda call, _: not call.index.ndim,
-        "counting(2).take(tensor(0))",
+        rules=["take.returns-copy"],
+        kinds=["aliasing"],
+        when=lambda call, _: not call.index.ndim,
+        reproducer="counting(2).take(tensor(0))",
         releases=">=2.14",
     ),
 ]

@@ -49,19 +49,15 @@ DIVERGENCES = [
         "An integer or bool tensor requires grad once it is filled with a tensor that does.",
         rules=["fill_.requires-grad", "masked_fill.requires-grad", "index_fill.requires-grad"],
         kinds=["wrong-requires-grad"],
-        when=lambda call, _: (
-            not call.input.dtype.is_inexact
-            and isinstance(call.value, Tensor)
-            and call.value.requires_grad
-        ),
-        reproducer="tensor([1]).fill_(tensor(2.0, requires_grad=True))",
-        anywhere=lambda case, seen, mismatch: (
-            any(x.requires_grad and x.numel() == 1 for x in case.inputs)
+        when=lambda call, mismatch: (
+            any(x.requires_grad and x.numel() == 1 for x in call.case.inputs)
             and any(
                 each.requires_grad and not dtypes.BY_NAME[each.dtype].is_inexact
-                for each in seen.snapshots[mismatch.step].tensors.values()
+                for each in call.seen.snapshots[mismatch.step].tensors.values()
             )
         ),
+        reproducer="tensor([1]).fill_(tensor(2.0, requires_grad=True))",
+        anywhere=True,
     ),
     Divergence(
         "fill-numpy-complex64-drops-imag",

@@ -7,6 +7,7 @@ from torchconform.reference.core.elementwise import Operand
 from torchconform.reference.core.promotion import result_type
 from torchconform.reference.core.tensor import Tensor
 from torchconform.spec.divergence import Divergence
+from torchconform.spec.symptoms import asserts
 
 
 def _branches(call: SimpleNamespace) -> list[Operand]:
@@ -72,15 +73,14 @@ DIVERGENCES = [
         "Filling a copy of an integer tensor with a value that requires grad trips an internal "
         "assert.",
         rules=["masked_fill.accepts-valid", "index_fill.accepts-valid"],
-        kinds=["internal-assert"],
         when=lambda call, _: (
-            not call.input.dtype.is_inexact and getattr(call.value, "requires_grad", False)
+            any(x.requires_grad for x in call.case.inputs)
+            and any(not x.dtype.is_inexact for x in call.case.inputs)
         ),
+        symptoms=[asserts("isDifferentiableType", seldom=True)],
         reproducer="tensor([1]).masked_fill(tensor([True]), tensor(2.0, requires_grad=True))",
         releases="<2.9",
-        anywhere=lambda case, _, mismatch: (
-            "isDifferentiableType" in mismatch.message and any(x.requires_grad for x in case.inputs)
-        ),
+        anywhere=True,
         upstream="https://github.com/pytorch/pytorch/issues/78443",
     ),
     Divergence(

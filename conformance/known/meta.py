@@ -1,17 +1,16 @@
 """Where the meta kernels depart from the real ones. Most leave out a check altogether."""
 
 from types import SimpleNamespace
+from typing import Any
 
-from torchconform.judge.mismatch import Kind, Mismatch
+from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Input, leaves
-from torchconform.spec.divergence import Condition, Divergence
+from torchconform.spec.divergence import Divergence
 
 
-def _on_meta(
-    id: str, summary: str, rules: list[str], kinds: list[Kind], when: Condition, reproducer: str
-) -> Divergence:
-    return Divergence(f"meta-{id}", summary, rules, kinds, when, reproducer, devices=["meta"])
+def _on_meta(id: str, summary: str, **more: Any) -> Divergence:
+    return Divergence(f"meta-{id}", summary, devices=["meta"], **more)
 
 
 def _skips(what: str, summary: str, reproducer: str, **ops_by_reason: str) -> Divergence:
@@ -22,7 +21,12 @@ def _skips(what: str, summary: str, reproducer: str, **ops_by_reason: str) -> Di
         for op in ops.split()
     ]
     return _on_meta(
-        f"skips-{what}", summary, rules, ["accepts-invalid"], lambda *_: True, reproducer
+        f"skips-{what}",
+        summary,
+        rules=rules,
+        kinds=["accepts-invalid"],
+        when=lambda *_: True,
+        reproducer=reproducer,
     )
 
 
@@ -102,18 +106,17 @@ DIVERGENCES = [
         "On meta, a write may go to a target that is expanded, too small or of a lower category.",
         rules=["add.in-place"],
         kinds=["accepts-invalid"],
-        when=lambda call, mismatch: not _is_tracked_leaf(call.step.args[0]),
+        when=lambda call, mismatch: (
+            mismatch.aspect == "in-place" and not _is_tracked_leaf(call.step.args[0])
+        ),
         reproducer="counting(1).add_(tensor([1j]))",
         devices=["meta"],
-        anywhere=lambda case, seen, mismatch: (
-            mismatch.aspect == "in-place"
-            and not _is_tracked_leaf(case.steps[mismatch.step].args[0])
-        ),
+        anywhere=True,
     ),
     _on_meta(
         "refuses-host-scalar",
         "On meta, a few operations refuse a 0-dim host tensor, which any device should take.",
-        [
+        rules=[
             "masked_fill.accepts-valid",
             "index_fill.accepts-valid",
             "logical_and.accepts-valid",
@@ -123,51 +126,53 @@ DIVERGENCES = [
             "maximum.accepts-valid",
             "minimum.accepts-valid",
         ],
-        ["refuses-valid"],
-        _has_host_scalar,
-        "counting(1).masked_fill_(tensor([True]), tensor(2.0, place='cpu'))",
+        kinds=["refuses-valid"],
+        when=_has_host_scalar,
+        reproducer="counting(1).masked_fill_(tensor([True]), tensor(2.0, place='cpu'))",
     ),
     _on_meta(
         "pow-of-bools-is-int64",
         "On meta, a bool to the power of a bool is int64.",
-        ["pow.dtype", "pow.accepts-valid"],
-        ["wrong-dtype", "refuses-valid"],
-        lambda call, mismatch: (
+        rules=["pow.dtype", "pow.accepts-valid"],
+        kinds=["wrong-dtype", "refuses-valid"],
+        when=lambda call, mismatch: (
             all(x.dtype is dtypes.bool_ for x in _inputs(call)) and "int64" in mismatch.message
         ),
-        "torch.pow(tensor(True), tensor(True))",
+        reproducer="torch.pow(tensor(True), tensor(True))",
     ),
     _on_meta(
         "shift-refuses-bool-operand",
         "On meta, << and >> refuse a bool operand even beside an integer one.",
-        ["bitwise_left_shift.accepts-valid", "bitwise_right_shift.accepts-valid"],
-        ["refuses-valid"],
-        lambda call, mismatch: "integral dtype. Got torch.bool" in mismatch.message,
-        "tensor([1]) << tensor([True])",
+        rules=["bitwise_left_shift.accepts-valid", "bitwise_right_shift.accepts-valid"],
+        kinds=["refuses-valid"],
+        when=lambda call, mismatch: "integral dtype. Got torch.bool" in mismatch.message,
+        reproducer="tensor([1]) << tensor([True])",
     ),
     _on_meta(
         "logsumexp-no-dims-reduces-nothing",
         "On meta, logsumexp over an empty list of dims keeps the input's shape.",
-        ["logsumexp.shape"],
-        ["wrong-shape"],
-        lambda call, mismatch: call.dim in ((), []),
-        "torch.logsumexp(counting(2), ())",
+        rules=["logsumexp.shape"],
+        kinds=["wrong-shape"],
+        when=lambda call, mismatch: call.dim in ((), []),
+        reproducer="torch.logsumexp(counting(2), ())",
     ),
     _on_meta(
         "norm-inf-refuses-empty-batch",
         "On meta, an inf-norm over a dim that has elements is refused if another dim has none.",
-        ["norm.accepts-valid"],
-        ["refuses-valid"],
-        lambda call, mismatch: not call.input.numel() and "dimension is empty" in mismatch.message,
-        "torch.norm(counting(0, 1), inf, -1)",
+        rules=["norm.accepts-valid"],
+        kinds=["refuses-valid"],
+        when=lambda call, mismatch: (
+            not call.input.numel() and "dimension is empty" in mismatch.message
+        ),
+        reproducer="torch.norm(counting(0, 1), inf, -1)",
     ),
     _on_meta(
         "round-many-decimals-overflows",
         "On meta, round raises when 10 to the power of decimals does not fit in 64 bits.",
-        ["round.accepts-valid"],
-        ["refuses-valid"],
-        lambda call, mismatch: abs(call.decimals) > 18 and "OverflowError" in mismatch.message,
-        "torch.round(tensor(1.0), decimals=40, out=tensor(0.0))",
+        rules=["round.accepts-valid"],
+        kinds=["refuses-valid"],
+        when=lambda call, mismatch: abs(call.decimals) > 18 and "OverflowError" in mismatch.message,
+        reproducer="torch.round(tensor(1.0), decimals=40, out=tensor(0.0))",
     ),
     Divergence(
         "meta-uint8-mask-backward",
@@ -185,25 +190,25 @@ DIVERGENCES = [
     _on_meta(
         "mse-loss-backward-of-nothing",
         "On meta, the backward pass of a mean over no elements divides by zero.",
-        ["mse_loss.gradient"],
-        ["refuses-valid"],
-        lambda call, mismatch: "ZeroDivisionError" in mismatch.message,
-        "F.mse_loss(counting(0, requires_grad=True), counting(0)).backward()",
+        rules=["mse_loss.gradient"],
+        kinds=["refuses-valid"],
+        when=lambda call, mismatch: "ZeroDivisionError" in mismatch.message,
+        reproducer="F.mse_loss(counting(0, requires_grad=True), counting(0)).backward()",
     ),
     _on_meta(
         "sort-restrides-out",
         "On meta, sort gives an out= of the right shape new strides.",
-        ["sort.values"],
-        ["wrong-strides"],
-        lambda call, mismatch: call.out is not None,
-        "torch.sort(counting(2), dim=0, out=(counting(2, strides=(2,)), tensor([0, 0])))",
+        rules=["sort.values"],
+        kinds=["wrong-strides"],
+        when=lambda call, mismatch: call.out is not None,
+        reproducer="torch.sort(counting(2), dim=0, out=(counting(2, strides=(2,)), tensor([0, 0])))",
     ),
     _on_meta(
         "linear-vector-weight-with-bias",
         "On meta too, linear refuses a 1-D weight when there is a bias and the input is a batch.",
-        ["linear.accepts-valid"],
-        ["refuses-valid"],
-        lambda call, mismatch: call.weight.ndim == 1 and "must be 2D" in mismatch.message,
-        "F.linear(counting(2, 3), counting(3), tensor(1.0))",
+        rules=["linear.accepts-valid"],
+        kinds=["refuses-valid"],
+        when=lambda call, mismatch: call.weight.ndim == 1 and "must be 2D" in mismatch.message,
+        reproducer="F.linear(counting(2, 3), counting(3), tensor(1.0))",
     ),
 ]

@@ -13,7 +13,7 @@ from torchconform.reference.core.elementwise import promoted
 from torchconform.reference.core.promotion import result_type
 from torchconform.reference.core.tensor import Tensor
 from torchconform.spec.divergence import Condition, Divergence, numpy_scalars
-from torchconform.spec.misreading import as_if
+from torchconform.spec.symptoms import as_if
 
 _OPS = ("add", "sub", "mul", "div", "floor_divide", "pow", "remainder", "fmod")
 _ROUNDING_OPS = ("div", "floor_divide", "remainder", "fmod")
@@ -155,10 +155,10 @@ DIVERGENCES = [
             "sub.rejects-alpha",
             *_rules("rejects-complex", ops=_ROUNDING_OPS),
         ],
-        kinds=["wrong-dtype", "wrong-value", "accepts-invalid"],
         when=lambda call, _: numpy_scalars(call, np.complex64),
         reproducer="tensor([1.0]).add(np.complex64(2j))",
-        anywhere=as_if(lambda value: float(value.real) if type(value) is np.complex64 else value),
+        symptoms=[as_if(lambda value: float(value.real) if type(value) is np.complex64 else value)],
+        anywhere=True,
     ),
     Divergence(
         "arithmetic-numpy-complex64-refuses-alpha",
@@ -177,10 +177,10 @@ DIVERGENCES = [
             *_rules("rejects-zero-divisor", ops=_ROUNDING_OPS),
             *_rules("accepts-valid", ops=_BITWISE_OPS),
         ],
-        kinds=["wrong-dtype", "wrong-value", "accepts-invalid", "refuses-valid"],
-        when=_bool_taken_for_float,
+        when=lambda call, _: numpy_scalars(call, np.bool_),
         reproducer="tensor([1]).add(np.bool_(True))",
-        anywhere=as_if(lambda value: float(value) if type(value) is np.bool_ else value),
+        symptoms=[as_if(lambda value: float(value) if type(value) is np.bool_ else value)],
+        anywhere=True,
     ),
     Divergence(
         "number-first-refuses-out",

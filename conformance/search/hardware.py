@@ -24,8 +24,7 @@ def survey(bench: Bench) -> None:
 
 def _is_foreign(known: Divergence, bench: Bench) -> bool:
     """One that kills the worker is not tried, since that costs a start of the device."""
-    fatal = known.corrupts or {"crash", "hang"} & set(known.kinds)
-    return bench.is_accelerator and not (known.was_seen_on(bench) or fatal)
+    return bench.is_accelerator and not (known.was_seen_on(bench) or known.is_fatal)
 
 
 def _passes(known: Divergence, bench: Bench) -> bool:

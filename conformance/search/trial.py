@@ -1,10 +1,10 @@
 """Tries one case on the torch under test, and says whether what went wrong is known."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
+from itertools import takewhile
 
 from torchconform.builds.dispatch import USUAL, Dispatch
 from torchconform.custom.divergences import explaining
@@ -16,8 +16,10 @@ from torchconform.judge.ruling import Ruling, judge
 from torchconform.reference.core.case import Case
 from torchconform.reference.core.source import step_lines
 from torchconform.spec.bench import Bench
-from torchconform.spec.divergence import Divergence
+from torchconform.spec.divergence import Divergence, cause_of
 from torchconform.spec.rule import Rule
+from torchconform.spec.sighting import Sighting, suspects
+from torchconform.spec.symptoms import garbage
 from torchconform.strategies.core.features import features
 
 
@@ -67,40 +69,47 @@ def observe_alone(bench: Bench, case: Case, seconds: float) -> Observation:
 
 def ruled(bench: Bench, case: Case, observation: Observation) -> Trial:
     ruling = (judge_compiled if bench.compiles else judge)(case, observation, bench.device_type)
-    if (mismatch := ruling.mismatch) is None:
-        return Trial(ruling, None)
-    rule = bench.registry.operations[mismatch.op].rule_for(mismatch.aspect)
-    if not bench.holds(rule):
-        return Trial(Ruling("unspecified", step=ruling.step), None)
+    binding = [each for each in ruling.mismatches if bench.holds(_rule(bench, each.op, each))]
+    if not binding:
+        return Trial(Ruling("unspecified", step=ruling.step) if ruling.mismatch else ruling, None)
+    sightings = (suspected(bench, case, observation, each, ruling.mismatches) for each in binding)
+    causes = list(takewhile(bool, (_cause(bench, each) for each in sightings)))
+    explained = len(causes) == len(binding)
+    shown = binding if explained else binding[len(causes) :]  # from the first that is new
+    mismatch = shown[0]
+    rule = _rule(bench, mismatch.op, mismatch)
+    known = causes[0] if explained else _own(bench, rule, case, mismatch)
     compiled = observation.eager is not None
-    present = [
-        d
-        for d in bench.registry.divergences
-        if d.compiled == compiled and d.applies_to(bench, case)
+    failure = Failure(case, mismatch, rule, known, bench.worker.dispatch, compiled)
+    return Trial(replace(ruling, mismatches=shown), failure)
+
+
+def _rule(bench: Bench, op: str, mismatch: Mismatch) -> Rule:
+    return bench.registry.operations[op].rule_for(mismatch.aspect)
+
+
+def suspected(
+    bench: Bench, case: Case, seen: Observation, mismatch: Mismatch, among: Sequence[Mismatch] = ()
+) -> list[Sighting]:
+    beside = tuple(each for each in among if each is not mismatch)
+    return [
+        Sighting(case, seen, mismatch, step, rule.id, bench.device_type, beside)
+        for step in suspects(case, seen, mismatch)
+        for rule in [_rule(bench, step.model.op, mismatch)]
     ]
-    candidates = chain(
-        (each for each in present if each.matches(rule.id, case, mismatch)),
-        (each for each in present if each.shows_elsewhere(case, observation, mismatch)),
-        (each for each in present if bench.compiles and each.shows_among_others(case, mismatch)),
-        _together(present, rule, case, mismatch),
+
+
+def _cause(bench: Bench, sightings: list[Sighting]) -> Divergence | None:
+    case, compiled = sightings[0].case, sightings[0].seen.eager is not None
+    rules = {each.rule for each in sightings}
+    near = (d for d in bench.registry.divergences if d.anywhere or not rules.isdisjoint(d.rules))
+    return cause_of(
+        [d for d in near if d.compiled == compiled and d.applies_to(bench, case)], sightings
     )
-    known = next(candidates, None) or _own(bench, rule, case, mismatch)
-    return Trial(ruling, Failure(case, mismatch, rule, known, bench.worker.dispatch, compiled))
-
-
-def _together(
-    present: list[Divergence], rule: Rule, case: Case, mismatch: Mismatch
-) -> Iterator[Divergence]:
-    """Two bugs can meet in one result. Each must explain its share of the wrong elements."""
-    causes = [
-        next((each for each in present if each.matches(rule.id, case, part)), None)
-        for part in mismatch.by_symptom()
-    ]
-    if all(causes):
-        yield from filter(None, causes)
 
 
 def _own(bench: Bench, rule: Rule, case: Case, mismatch: Mismatch) -> Divergence | None:
+    """A user's entry names no elements, and excuses the whole case."""
     entry = explaining(bench, rule.id, mismatch.kind, mismatch.message, case)
     if entry is None:
         return None
@@ -108,9 +117,8 @@ def _own(bench: Bench, rule: Rule, case: Case, mismatch: Mismatch) -> Divergence
         entry.id,
         entry.reason,
         [rule.id],
-        [mismatch.kind],
-        lambda *_: True,
-        "",
+        symptoms=[garbage(kind=mismatch.kind)],
+        reproducer="",
         upstream=entry.upstream,
     )
 

@@ -1,29 +1,24 @@
 """A known divergence: a real torch bug, described narrowly so that it hides no other."""
 
-import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache
 from types import SimpleNamespace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from torchconform.judge.mismatch import Kind, Mismatch
 from torchconform.judge.observation import Observation
-from torchconform.reference.core.case import DEVICE, Case, Input, leaves, mapped
-from torchconform.reference.core.outcomes import Refused, Unspecified
-from torchconform.reference.core.program import Program
-from torchconform.reference.core.source import BACKWARD_TWICE
+from torchconform.reference.core.case import DEVICE, Case, leaves
 from torchconform.reports.results import Mode
 from torchconform.spec.bench import Bench
 from torchconform.spec.rule import Device
+from torchconform.spec.sighting import Sighting
+from torchconform.spec.symptoms import Symptom
 
-#: Given the call's arguments by the model's parameter names (as they were before the call, with
-#: `out`, `spelling`, the `step` as the case has it, and whether it is differentiated `twice`), and
-#: the mismatch. For a gradient, the call is the forward one, and `seeds` are the inputs that
-#: the backward pass was given.
+#: Given the call as `Sighting.call` has it, and the mismatch.
 Condition = Callable[[SimpleNamespace, Mismatch], object]
-Sighting = Callable[[Case, Observation, Mismatch], object]
 
 _TRANSFERS = {"to", "cpu", "cuda", "type", "type_as", "copy_", "as_tensor", "asarray", "tensor"}
 
@@ -33,9 +28,13 @@ class Divergence:
     id: str
     summary: str
     rules: list[str]  # their ids
-    kinds: Sequence[Kind]
-    when: Condition
+    _: KW_ONLY
+    when: Condition = lambda *_: True  # the calls that meet it
+    symptoms: Sequence[Symptom] = ()
+    kinds: Sequence[Kind] = ()  # LEGACY: goes once every entry has symptoms
     reproducer: str  # a case, as `reference/core/parse.py` reads it
+    #: Whether everyday programs can meet it. Then the reproducer is written as they would be.
+    ordinary: bool = False
     releases: str = ""  # such as ">=2.9,<2.16"; open-ended until a fix is seen
     #: The device types whose kernels have it. Empty for a bug in code that all devices share.
     devices: Sequence[Device] = ()
@@ -47,9 +46,22 @@ class Divergence:
     corrupts: bool = False
     #: Whether it depends on what memory holds. Then it is not gone just because a run passes.
     erratic: bool = False
-    #: Recognises it under any rule, for a bug in what all operations share, such as a cast.
-    anywhere: Sighting | None = None
+    #: Whether it can show under any rule, being in what all operations share, such as a cast.
+    #: Then `when` and the symptoms cannot count on the arguments' names.
+    anywhere: bool = False
     modes: Sequence[Mode] = ("eager",)
+
+    def __post_init__(self) -> None:
+        if self.kinds:  # LEGACY
+            stops = bool({"crash", "hang", "internal-assert", "refuses-valid"} & set(self.kinds))
+            legacy = Symptom(tuple(self.kinds), lambda _: np.inf, stops=stops)
+            object.__setattr__(self, "symptoms", [*self.symptoms, legacy])
+        if not self.symptoms:
+            raise ValueError(f"{self.id} must say what goes wrong")
+
+    @property
+    def is_fatal(self) -> bool:
+        return self.corrupts or any({"crash", "hang"} & set(s.kinds) for s in self.symptoms)
 
     @property
     def compiled(self) -> bool:
@@ -78,35 +90,38 @@ class Divergence:
         """Only there can it be stale."""
         return bench.device_type in (self.devices or ["cpu"])
 
-    def matches(self, rule: str, case: Case, mismatch: Mismatch) -> bool:
-        if mismatch.op == "backward" and self.corrupts_in(case):
-            return True  # the damage can show in any tensor
-        if rule not in self.rules or mismatch.kind not in self.kinds:
-            return False
-        arguments = _arguments(case, mismatch)
-        return arguments is not None and bool(self.when(arguments, mismatch))
+    def allowance(self, seen: Sighting) -> ArrayLike:
+        """What it excuses of a mismatch, as `Mismatch.is_within` takes it."""
+        mismatch, total = seen.mismatch, np.zeros(())
+        symptoms = [each for each in self.symptoms if mismatch.kind in each.kinds]
+        listed = seen.rule in self.rules
+        if symptoms and (self.anywhere or (listed and seen.arguments is not None)):
+            with np.errstate(all="ignore"):
+                for symptom in symptoms if self.when(seen.call, mismatch) else ():
+                    total = np.maximum(total, symptom.allowance(seen))
+        return total
 
-    def shows_elsewhere(self, case: Case, seen: Observation, mismatch: Mismatch) -> bool:
-        if self.anywhere is None or mismatch.kind not in self.kinds:
-            return False
-        return bool(self.anywhere(case, seen, mismatch))
-
-    def shows_among_others(self, case: Case, mismatch: Mismatch) -> bool:
-        """An error of a compiled program, or a backward pass, has no one step to blame."""
-        whole = self.compiled and mismatch.aspect == "accepts-valid"
-        if not whole and (mismatch.op, mismatch.aspect) != ("backward", "gradient"):
-            return False
-        ops = {step.model.op for step in case.steps} - {"backward"}
-        return any(
-            self.matches(f"{op}.{mismatch.aspect}", case, replace(mismatch, op=op)) for op in ops
-        )
+    def is_met_by(self, case: Case) -> bool:
+        """Whether a call of the case meets the condition. It is asked of one that stops calls."""
+        crash = Mismatch("accepts-valid", "crash", "", step=len(case.steps) - 1)
+        ops = {rule.partition(".")[0] for rule in self.rules}
+        steps = (step for step in case.steps if step.model.op in ops)
+        calls = (Sighting(case, Observation(), crash, step) for step in steps)
+        return any(seen.arguments is not None and self.when(seen.call, crash) for seen in calls)
 
     def corrupts_in(self, case: Case) -> bool:
-        if not self.corrupts or all(s.model.op != self.op for s in case.steps):
-            return False
-        anywhere = Mismatch("", "crash", "", step=len(case.steps) - 1, op=self.op)
-        arguments = _arguments(case, anywhere)
-        return arguments is not None and bool(self.when(arguments, anywhere))
+        return self.corrupts and self.is_met_by(case)
+
+
+def cause_of(known: Sequence[Divergence], suspects: Sequence[Sighting]) -> Divergence | None:
+    """Several bugs can meet in one tensor. Between them they must explain every wrong element."""
+    mismatch, total, first = suspects[0].mismatch, np.zeros(()), None
+    for each in sorted(known, key=lambda each: each.anywhere):
+        for allowance in filter(np.any, map(each.allowance, suspects)):
+            if mismatch.is_within(allowance):
+                return each
+            total, first = np.maximum(total, allowance), first or each
+    return first if first and mismatch.is_within(total) else None
 
 
 @lru_cache(maxsize=1)
@@ -124,25 +139,3 @@ def _uses_host_kernels(case: Case) -> bool:
 def numpy_scalars(call: SimpleNamespace, kind: type[np.generic]) -> list[np.generic]:
     """Those of one type among a call's arguments. The model sees them as Python numbers."""
     return list(leaves((call.step.args, call.step.kwargs), kind))
-
-
-def _arguments(case: Case, mismatch: Mismatch) -> SimpleNamespace | None:
-    steps = case.steps[: mismatch.step + 1]
-    index = max(k for k, step in enumerate(steps) if step.model.op == mismatch.op)
-    program, call = Program(), steps[index]
-    try:
-        for step in steps[:index]:
-            program.run(step)
-    except (Refused, Unspecified):  # the case leans on strides that torch was free to choose
-        return None
-    args, kwargs = mapped((call.args, call.kwargs), program.resolve)
-    out = kwargs.pop("out", None)
-    kwargs.pop("inplace", None)
-    if mismatch.op == "backward":
-        args = (program, *args)
-    bound = inspect.signature(call.model.function).bind(*args, **kwargs)
-    bound.apply_defaults()
-    seeds = [] if steps[-1] is call else list(leaves(steps[-1].args, Input))
-    twice = steps[-1].function == BACKWARD_TWICE
-    extras = {"out": out, "spelling": call.function, "step": call, "twice": twice}
-    return SimpleNamespace(**bound.arguments | extras, seeds=seeds)

@@ -143,6 +143,13 @@ class Case:
 
     def with_leaves(self, change: Callable[[Any], Any]) -> "Case":
         """The same program with each input, and each plain value among its arguments, changed."""
+        return self._rebuilt(change, {})
+
+    def with_model(self, step: Step, model: Model) -> "Case":
+        """The same program, in which one step means something else."""
+        return self._rebuilt(lambda value: value, {step: model})
+
+    def _rebuilt(self, change: Callable[[Any], Any], models: dict[Step, Model]) -> "Case":
         changed: dict[Any, Any] = {x: change(x) for x in self.inputs}
 
         def renewed(value: Any) -> Any:
@@ -152,7 +159,7 @@ class Case:
 
         for old in self.steps:
             args, kwargs = mapped((old.args, old.kwargs), renewed)
-            changed[old] = replace(old, args=args, kwargs=kwargs)
+            changed[old] = replace(old, args=args, kwargs=kwargs, own=models.get(old, old.own))
         return Case(tuple(map(changed.__getitem__, self.inputs)), tuple(map(renewed, self.steps)))
 
 

@@ -28,6 +28,7 @@ class Terms:
     device: str = "cpu"  # the type of the device under test
     rounding: bool = True  # off for the float64 model that derivatives are taken of
     sums_in_half: bool = False  # on to model a kernel that does not accumulate in float32
+    waived: str = ""  # a rule of refusal, to model a kernel that does not check it
     refusal_allowed: bool = False
     stream: tuple[Any, ...] = ()  # the random seed, and the draws that were made since
     drawn: dict[tuple[Any, ...], Any] = field(default_factory=dict)  # results, by their `stream`
@@ -61,7 +62,7 @@ def held(values: T) -> T:
 
 
 def require(condition: object, rule: str) -> None:
-    if not condition:
+    if not condition and rule != terms().waived:
         raise Refused(rule)
 
 

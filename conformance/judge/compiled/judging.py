@@ -10,7 +10,7 @@ import numpy as np
 from torchconform.judge import ruling, state
 from torchconform.judge.compiled.plan import Plan
 from torchconform.judge.compiled.prediction import predict, writes
-from torchconform.judge.mismatch import Mismatch
+from torchconform.judge.mismatch import Kind, Mismatch
 from torchconform.judge.observation import Observation, Snapshot
 from torchconform.judge.ruling import Ruling, judge
 from torchconform.reference.core.accuracy import EITHER_ZERO
@@ -37,31 +37,20 @@ def judge_compiled(case: Case, seen: Observation, device: str) -> Ruling:
     error = None if seen.death else seen.snapshots[-1].error
     if error and _LIMITATION.search(f"{error.type}: {error.text}"):
         return Ruling("unsupported", step=eager.step)
-    end = None
     if error and program.terms.refusal_allowed:
         return Ruling("unspecified", step=eager.step)
-    try:
-        with _blaming(plan.inside[-1]):
-            if seen.death:
-                raise Mismatch("accepts-valid", seen.death.kind, str(seen.death))
-            if error:
-                raise Mismatch("accepts-valid", "refuses-valid", str(error))
-        end = _End(plan, program, seen.snapshots[-1])
-        end.check()
-    except Mismatch as mismatch:
-        mismatch.step, mismatch.sides = eager.step, end.sides(mismatch) if end else None
-        judged = {(mismatch.op, mismatch.aspect)}
-        return replace(eager, outcome="failed", judged=judged, mismatch=mismatch)
-    return eager
-
-
-@contextmanager
-def _blaming(step: Step) -> Iterator[None]:
-    try:
-        yield
-    except Mismatch as mismatch:
-        mismatch.op = step.model.op
-        raise
+    if seen.death or error:
+        kind: Kind = seen.death.kind if seen.death else "refuses-valid"
+        op = plan.inside[-1].model.op
+        found = [Mismatch("accepts-valid", kind, str(seen.death or error), op=op)]
+    else:
+        found = _End(plan, program, seen.snapshots[-1]).check()
+    for each in found:
+        each.step = eager.step
+    if not found:
+        return eager
+    judged = {(found[0].op, found[0].aspect)}
+    return replace(eager, outcome="failed", judged=judged, mismatches=found)
 
 
 class _End(state.State):
@@ -77,22 +66,33 @@ class _End(state.State):
         #: Whether it is open, for some tensor, whose memory it shares.
         self._undecided = not all(tensor.sharing_promised for tensor in self.live.values())
 
-    def check(self) -> None:
+    def check(self) -> list[Mismatch]:
         plan, names = self.plan, self.case.names
         writer = next(filter(writes, reversed(plan.inside)), None)
-        with _blaming(writer or plan.inside[-1]):
+        with self._blaming(writer or plan.inside[-1]):
             for name in list(names.values())[: len(self.case.inputs) + len(plan.before)]:
-                self._check_argument(name, writer)
+                self.passes(self._check_argument, name, writer)
         for step in plan.returned:
-            with _blaming(step):
+            with self._blaming(step):
                 name = names[step]
                 state.check_structure(name, self.program.values[step], self.snapshot.result[name])
                 for key in self.live:
                     if key.partition("[")[0] == name:
                         self._check_result(key)
-        if plan.after:
-            with _blaming(plan.inside[-1]):
+        if plan.after and not self.mismatches:
+            with self._blaming(plan.inside[-1]):
                 ruling.check_gradients(self, len(self.case.steps) - 1)
+        return self.mismatches
+
+    @contextmanager
+    def _blaming(self, step: Step) -> Iterator[None]:
+        earlier = len(self.mismatches)
+        try:
+            yield
+        except Mismatch as mismatch:
+            self.mismatches.append(mismatch)
+        for each in self.mismatches[earlier:]:
+            each.op, each.sides = step.model.op, self.sides(each)
 
     def _check_argument(self, name: str, writer: Step | None) -> None:
         tensor = self._checked[name] = self.live[name]
@@ -107,7 +107,16 @@ class _End(state.State):
 
     def _check_result(self, name: str) -> None:
         tensor, seen = self.live[name], self.seen[name]
-        state.check_type(name, tensor, seen)
+        if not self.passes(state.check_type, name, tensor, seen):
+            return
+        self.passes(self._check_place, name, tensor)
+        _allow_either_zero(tensor)
+        self.passes(self._check_elements, name, tensor)
+        self.passes(self._check_tracking, name, tensor)
+        self._checked[name] = tensor
+
+    def _check_place(self, name: str, tensor: Tensor) -> None:
+        seen = self.seen[name]
         if tensor.numel() and not self._undecided:
             for other, earlier in self._checked.items():
                 shares = earlier.storage is tensor.storage
@@ -118,13 +127,13 @@ class _End(state.State):
                     raise Mismatch("sharing", "aliasing", message, test)
         if tensor.numel() and self._has_promised_strides(tensor):
             state.check_layout(name, tensor, seen, "strides", with_offset=False)
-        _allow_either_zero(tensor)
-        self._check_elements(name, tensor)
+
+    def _check_tracking(self, name: str, tensor: Tensor) -> None:
+        seen = self.seen[name]
         if seen.requires_grad != tensor.requires_grad:
             message = f"{name}.requires_grad is {seen.requires_grad}"
             test = f"{name}.requires_grad == {tensor.requires_grad}"
             raise Mismatch("requires-grad", "wrong-requires-grad", message, test)
-        self._checked[name] = tensor
 
     def _has_promised_strides(self, tensor: Tensor) -> bool:
         """Only while no step before it was free to choose its own."""

@@ -1,0 +1,121 @@
+"""A mismatch with all that a known divergence needs to recognise it."""
+
+import inspect
+from dataclasses import dataclass
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torchconform.judge.compiled.judging import judge_compiled
+from torchconform.judge.mismatch import Mismatch
+from torchconform.judge.observation import Observation
+from torchconform.judge.ruling import judge
+from torchconform.reference.core.case import Case, Input, Step, leaves, mapped
+from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
+from torchconform.reference.core.program import Program
+from torchconform.reference.core.source import BACKWARD_TWICE
+
+
+@dataclass
+class Sighting:
+    case: Case
+    seen: Observation
+    mismatch: Mismatch
+    step: Step  # the one under suspicion; for a gradient, a forward one
+    rule: str = ""  # the one that this step would have broken
+    device: str = "cpu"
+    beside: tuple[Mismatch, ...] = ()  # what else is wrong after the same step
+
+    @cached_property
+    def arguments(self) -> dict[str, Any] | None:
+        """As the model had them before the call. None if they hang on strides that torch chose."""
+        program = Program(Terms(self.device))
+        try:
+            for earlier in self.case.steps[: self.case.steps.index(self.step)]:
+                program.run(earlier)
+        except (Refused, Unspecified):
+            return None
+        return self._by_name(program, *mapped((self.step.args, self.step.kwargs), program.resolve))
+
+    @cached_property
+    def call(self) -> SimpleNamespace:
+        """The arguments, with the `case`, the `step`, its `spelling` and what was `seen`.
+
+        For a gradient, `seeds` are the inputs of the backward pass, which may go `twice`.
+        For wrong elements, `expected` are the right ones.
+        """
+        last, found = self.case.steps[self.mismatch.step], self.mismatch.elements
+        return SimpleNamespace(
+            **(self.arguments or {}),
+            case=self.case,
+            step=self.step,
+            spelling=self.step.function,
+            seen=self.seen,
+            seeds=[] if last is self.step else list(leaves(last.args, Input)),
+            twice=last.function == BACKWARD_TWICE,
+            expected=found and found.expected,
+        )
+
+    def is_about(self, role: str) -> bool:
+        """A role is "result", "result[1]", "inputs" or a parameter, with ".grad" or without."""
+        name, names = self.mismatch.tensor, self.case.names
+        if name.endswith(".grad") != role.endswith(".grad"):
+            return False
+        name, role = name.removesuffix(".grad"), role.removesuffix(".grad")
+        if role.startswith("result"):
+            wanted = role.replace("result", names[self.step])
+            return wanted in (name, name.partition("[")[0])
+        if role == "inputs":
+            return name.startswith("x")
+        given = self._by_name(None, self.step.args, self.step.kwargs).get(role)
+        behind = Case.of(Step("", (given,)))  # a gradient goes on to the leaves
+        sources: list[Input | Step] = [*behind.inputs, *behind.steps[:-1]]
+        return name.partition("[")[0] in (names[each] for each in sources)
+
+    def judged_as(self, case: Case, **terms: Any) -> ArrayLike:
+        """An allowance for the elements that are right for this other case, or on other terms."""
+        ours = self.mismatch
+        try:
+            if self.seen.eager:
+                ruling = judge_compiled(case, self.seen, self.device)
+            else:
+                start = Case(case.inputs, case.steps[: ours.step + 1])
+                ruling = judge(start, self.seen, self.device, **terms)
+        except (ArithmeticError, AssertionError, LookupError, TypeError, ValueError):
+            return 0.0  # it is no call at all
+        is_cut_short = ruling.step < ours.step and not self.seen.eager
+        if is_cut_short or ruling.outcome not in ("passed", "failed"):
+            return 0.0
+        others = {(each.tensor, each.kind) for each in self.beside}
+        left = [
+            each
+            for each in ruling.mismatches
+            if (each.tensor, each.kind) not in others
+            and (each.tensor == ours.tensor or not (each.tensor and ours.tensor))
+        ]
+        if not left:
+            return np.inf
+        theirs = left[0].elements if len(left) == 1 else None
+        if theirs and ours.elements and theirs.wrong.shape == ours.elements.wrong.shape:
+            return np.where(theirs.wrong, 0.0, np.inf)
+        return 0.0
+
+    def _by_name(self, program: Program | None, args: Any, kwargs: Any) -> dict[str, Any]:
+        args = (program, *args) if self.step.model.op == "backward" else args
+        plain = {name: value for name, value in kwargs.items() if name not in ("out", "inplace")}
+        bound = inspect.signature(self.step.model.function).bind(*args, **plain)
+        bound.apply_defaults()
+        return bound.arguments | {"out": kwargs.get("out")}
+
+
+def suspects(case: Case, seen: Observation, mismatch: Mismatch) -> list[Step]:
+    """A backward pass through several steps, or a compiler's error, has no one step to blame."""
+    last = {step.model.op: step for step in case.steps[: mismatch.step + 1]}
+    blamed = last.pop(mismatch.op)
+    is_compilers = seen.eager is not None and mismatch.aspect == "accepts-valid"
+    if is_compilers or (mismatch.op, mismatch.aspect) == ("backward", "gradient"):
+        return [blamed, *(step for op, step in last.items() if op != "backward")]
+    return [blamed]

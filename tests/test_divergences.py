@@ -1,0 +1,130 @@
+"""Each known divergence excuses its own reproducer, and nothing else that goes wrong there.
+
+For the entries of another build, pass `--torch`, `--device` or `--mode`.
+"""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pytest
+from msgspec.structs import replace as edited
+
+from torchconform.judge.observation import observe
+from torchconform.judge.state import as_seen
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.parse import parse
+from torchconform.registry import built_in
+from torchconform.search.hardware import survey
+from torchconform.search.trial import observe_alone, ruled, suspected
+from torchconform.spec.divergence import Divergence
+from torchconform.spec.symptoms import raises, wrong_elements
+
+JOIN = "torch.cat([tensor([2**30 + 2**22 + 1]), tensor([{}], dtype=torch.bfloat16)])"
+
+
+@pytest.fixture
+def bench(conformance_bench):
+    survey(conformance_bench)
+    return conformance_bench
+
+
+def other_values(values, dtype):
+    if dtype is dtypes.bool_:
+        return ~values
+    return dtype.round(np.where(np.abs(values) < 1e4, -3 * values - 42, 42))
+
+
+def spoilt_snapshots(snapshot, contents, has_values):
+    """Each with the name of the tensor that is wrong in another way, and a word for how."""
+    if error := snapshot.error:
+        text = "INTERNAL ASSERT FAILED elsewhere" if "ASSERT" in error.text else "no luck"
+        yield "", "message", edited(snapshot, error=edited(error, text=text))
+    for name, seen in snapshot.tensors.items():
+        longer = edited(seen, shape=(1, *seen.shape), strides=(1, *seen.strides))
+        yield name, "shape", edited(snapshot, tensors=snapshot.tensors | {name: longer})
+        for which in ("all", "first", "last") if has_values and seen.block else ():
+            tensor = as_seen(seen, contents | snapshot.changed)
+            cells, dtype = tensor.storage.cells.copy(), tensor.dtype
+            places = np.unique(tensor.positions)
+            places = {"all": places, "first": places[:1], "last": places[-1:]}[which]
+            cells[places] = other_values(cells[places], dtype)
+            changed = snapshot.changed | {seen.block: cells.astype(dtype.numpy).tobytes()}
+            yield name, f"{which} elements", edited(snapshot, changed=changed)
+
+
+def still_excused(bench, case, seen):
+    """The ways to spoil a known failure that its divergence hides."""
+    trial = ruled(bench, case, seen)
+    known, first = trial.failure.divergence, trial.failure.mismatch
+    last = len(seen.snapshots) - 1 if seen.eager else first.step
+    if seen.death and last >= len(seen.snapshots) - bool(seen.eager):
+        return []
+    contents = {case.names[x]: x.data for x in case.inputs}
+    for earlier in seen.snapshots[:last]:
+        contents |= earlier.changed
+    lost = {
+        tensors[each.tensor].block if each.tensor in tensors else ""
+        for tensors in [seen.snapshots[last].tensors]
+        for each in trial.ruling.mismatches
+        for sighting, symptom in product(suspected(bench, case, seen, each), known.symptoms)
+        if symptom.garbage and each.kind in symptom.kinds and np.any(symptom.allowance(sighting))
+    }
+    hidden = []
+    for name, how, snapshot in spoilt_snapshots(seen.snapshots[last], contents, bench.has_values):
+        again = ruled(bench, case, replace(seen, snapshots=[*seen.snapshots[:last], snapshot]))
+        block = snapshot.tensors[name].block if name else None
+        is_garbage = "" in lost or (block in lost and how != "shape")
+        is_open = first.tensor and same(again.ruling.mismatches, trial.ruling.mismatches)
+        if again.failure and again.failure.divergence and not (is_garbage or is_open):
+            hidden.append(f"{how} of {name}")
+    return hidden
+
+
+def same(these, those):
+    """Then the judge does not look at what was spoilt, with or without a known bug."""
+
+    def outline(each):
+        found = each.elements or each.gradient
+        return each.tensor, each.message, found and found.actual.tobytes()
+
+    return list(map(outline, these)) == list(map(outline, those))
+
+
+def test_each_divergence_excuses_its_own_reproducer_and_hides_nothing_there(bench):
+    wrong = {}
+    for known in built_in().divergences:
+        if known.applies_to(bench) and known.compiled == bench.compiles:
+            case = parse(known.reproducer)
+            seen = observe_alone(bench, case, 5 if known.corrupts else 600)
+            if known.corrupts:
+                bench.worker.discard()
+            failure = ruled(bench, case, seen).failure
+            if failure and failure.divergence is known:
+                wrong[known.id] = still_excused(bench, case, seen)
+            elif failure or (known.was_seen_on(bench) and not known.erratic):
+                wrong[known.id] = failure.mismatch.message if failure else "it passes"
+    assert wrong
+    assert {id: why for id, why in wrong.items() if why} == {}
+
+
+def test_a_divergence_cannot_be_declared_without_saying_what_goes_wrong():
+    for declare in (
+        lambda: Divergence("id", "", ["neg.values"], symptoms=[], reproducer=""),
+        lambda: wrong_elements("result"),
+        lambda: raises(""),
+    ):
+        with pytest.raises(ValueError, match=r"say what|quote"):
+            declare()
+
+
+def test_a_cast_that_rounds_twice_is_known_in_an_operation_that_does_not_list_it(bench):
+    case = parse(JOIN.format(1.0))
+    failure = ruled(bench, case, observe(bench.worker, case, 60)).failure
+    assert failure.divergence.id == "integer-to-bfloat16-rounds-twice"
+    assert failure.rule.id not in failure.divergence.rules
+
+
+def test_one_more_wrong_element_makes_it_a_new_finding(bench):
+    seen = observe(bench.worker, parse(JOIN.format(2.0)), 60)
+    assert ruled(bench, parse(JOIN.format(1.0)), seen).failure.divergence is None
