@@ -24,9 +24,10 @@ JOIN = "torch.cat([tensor([2**30 + 2**22 + 1]), tensor([{}], dtype=torch.bfloat1
 
 
 @pytest.fixture
-def bench(conformance_bench):
-    survey(conformance_bench)
-    return conformance_bench
+def bench(conformance_benches):
+    [bench] = conformance_benches
+    survey(bench)
+    return bench
 
 
 def other_values(values, dtype):
@@ -105,7 +106,7 @@ def test_each_divergence_excuses_its_own_reproducer_and_hides_nothing_there(benc
             elif failure or (known.was_seen_on(bench) and not known.erratic):
                 wrong[known.id] = failure.mismatch.message if failure else "it passes"
     assert wrong
-    assert {id: why for id, why in wrong.items() if why} == {}
+    assert not any(wrong.values()), "\n".join(f"{id}: {why}" for id, why in wrong.items() if why)
 
 
 def test_a_divergence_cannot_be_declared_without_saying_what_goes_wrong():

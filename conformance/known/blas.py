@@ -16,7 +16,7 @@ from torchconform.spec.divergence import Divergence
 
 
 def _modelled(call: SimpleNamespace, terms: Terms, **replaced: Tensor) -> Tensor:
-    model = call.step.model.function
+    model = call.as_written.model.function
     arguments = {name: getattr(call, name) for name in inspect.signature(model).parameters}
     with under(terms), np.errstate(all="ignore"):
         result: Tensor = model(**arguments | replaced)

@@ -233,7 +233,7 @@ DIVERGENCES = [
         "new_ones ignores requires_grad=True.",
         rules=["new_ones.requires-grad"],
         kinds=["wrong-requires-grad"],
-        when=lambda call, _: call.step.kwargs.get("requires_grad"),
+        when=lambda call, _: call.as_written.kwargs.get("requires_grad"),
         reproducer="counting(2).new_ones(3, requires_grad=True)",
         modes=_BOTH,
     ),
@@ -340,7 +340,7 @@ DIVERGENCES = [
         "addcmul_ with a value computes integers in float32.",
         rules=["addcmul.in-place"],
         kinds=["stray-write"],
-        when=lambda call, _: call.input.dtype.is_integer and "value" in call.step.kwargs,
+        when=lambda call, _: call.input.dtype.is_integer and "value" in call.as_written.kwargs,
         reproducer="""
             x = tensor([5], dtype=torch.int32)
             y = tensor([113], dtype=torch.int32)
@@ -370,7 +370,7 @@ DIVERGENCES = [
         "index_add to a permuted tensor misreads an index that has gaps. It may abort.",
         rules=["index_add.values", "index_add.in-place", "index_add.accepts-valid"],
         kinds=["wrong-value", "stray-write", "crash"],
-        when=lambda call, _: isinstance(call.step.args[0], Step) and not call.index.is_contiguous(),
+        when=lambda call, _: isinstance(call.as_written.args[0], Step) and not call.index.is_contiguous(),
         reproducer="""
             index = tensor([1, 1, 0, 1, 1, 0, 1], shape=(3,), strides=(2,), offset=1)
             torch.index_add(-counting(3, 7, 2, strides=(7, 1, 21)), 0, index, counting(3, 7, 2))

@@ -36,12 +36,12 @@ def _rounded_through_float32(call: SimpleNamespace, mismatch: Mismatch) -> bool:
 
 def _int64_from_fractions(call: SimpleNamespace) -> list[Any]:
     """The arguments of an int64 `arange` that have a fraction."""
-    numbers = leaves((call.step.args, call.step.kwargs), float)
+    numbers = leaves((call.as_written.args, call.as_written.kwargs), float)
     return [number for number in numbers if number % 1] if call.dtype is dtypes.int64 else []
 
 
 def _length_overflows(call: SimpleNamespace, _: Mismatch) -> bool:
-    step = call.step.kwargs.get("step", (*call.step.args, 1, 1, 1)[2])  # as the case has it
+    step = call.as_written.kwargs.get("step", (*call.as_written.args, 1, 1, 1)[2])  # as the case has it
     return bool(abs((call.end or 0) - call.start) + abs(step) >= 2**63)
 
 
@@ -78,7 +78,7 @@ DIVERGENCES = [
             "asarray.rejects-ragged",
         ],
         kinds=["accepts-invalid"],
-        when=lambda call, _: _starts_empty(call.step.args[0]),
+        when=lambda call, _: _starts_empty(call.as_written.args[0]),
         reproducer="torch.tensor([[], [1]])",
     ),
     Divergence(

@@ -14,7 +14,7 @@ DIVERGENCES = [
         kinds=["refuses-valid"],
         when=lambda call, mismatch: (
             call.out is None
-            and call.step.args[0].place == "cpu"
+            and call.as_written.args[0].place == "cpu"
             and "same device" in mismatch.message
         ),
         reproducer="torch.logical_and(tensor(1.0, place='cpu'), counting(2))",

@@ -64,7 +64,7 @@ DIVERGENCES = [
         kinds=["refuses-valid"],
         when=lambda call, mismatch: (
             call.copy
-            and (isinstance(call.step.args[0], np.generic) or _is_0_dim_array(call.data))
+            and (isinstance(call.as_written.args[0], np.generic) or _is_0_dim_array(call.data))
             and "can't alias tensor" in mismatch.message
         ),
         reproducer="torch.asarray(np.float64(1.0), dtype=torch.float32, copy=True)",

@@ -31,7 +31,7 @@ def _skips(what: str, summary: str, reproducer: str, **ops_by_reason: str) -> Di
 
 
 def _inputs(call: SimpleNamespace) -> list[Input]:
-    return list(leaves((call.step.args, call.step.kwargs), Input))
+    return list(leaves((call.as_written.args, call.as_written.kwargs), Input))
 
 
 def _is_tracked_leaf(target: object) -> bool:
@@ -107,7 +107,7 @@ DIVERGENCES = [
         rules=["add.in-place"],
         kinds=["accepts-invalid"],
         when=lambda call, mismatch: (
-            mismatch.aspect == "in-place" and not _is_tracked_leaf(call.step.args[0])
+            mismatch.aspect == "in-place" and not _is_tracked_leaf(call.as_written.args[0])
         ),
         reproducer="counting(1).add_(tensor([1j]))",
         devices=["meta"],

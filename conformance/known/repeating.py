@@ -14,7 +14,7 @@ def _has_vast_count(call: SimpleNamespace, _: Mismatch) -> bool:
 
 
 def _sizes_and_counts(call: SimpleNamespace) -> list[tuple[int, int]]:
-    counts = list(leaves((call.step.args, call.step.kwargs), int))
+    counts = list(leaves((call.as_written.args, call.as_written.kwargs), int))
     sizes = (1,) * (len(counts) - call.input.ndim) + call.input.shape
     return list(zip(sizes[::-1], counts[::-1]))
 

@@ -29,7 +29,7 @@ DIVERGENCES = [
         "sort and argsort refuse dim by position once stable is given, against their signatures.",
         rules=["sort.accepts-valid", "argsort.accepts-valid"],
         kinds=["refuses-valid"],
-        when=lambda call, _: "stable" in call.step.kwargs and len(call.step.args) > 1,
+        when=lambda call, _: "stable" in call.as_written.kwargs and len(call.as_written.args) > 1,
         reproducer="torch.sort(counting(2), 0, stable=True)",
     ),
 ]

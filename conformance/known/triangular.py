@@ -22,7 +22,7 @@ def _out_has_uneven_batches(call: SimpleNamespace, _: Mismatch) -> bool:
 
 
 def _wraps_twice_in_another_layout(call: SimpleNamespace, _: Mismatch) -> bool:
-    matrix = Case.of(call.step).inputs[0]  # a clone of it takes its order of strides
+    matrix = Case.of(call.as_written).inputs[0]  # a clone of it takes its order of strides
     if not call.wrap or matrix.ndim != 2:
         return False
     rows, columns = matrix.shape
@@ -92,7 +92,7 @@ DIVERGENCES = [
         kinds=["wrong-value"],
         when=lambda call, _: (
             call.input.dtype is dtypes.bool_
-            and any(not z.real for z in leaves((call.step.args, call.step.kwargs), complex))
+            and any(not z.real for z in leaves((call.as_written.args, call.as_written.kwargs), complex))
         ),
         reproducer="tensor([[False]]).fill_diagonal_(1j)",
         releases="<2.5",

@@ -8,7 +8,7 @@ from torchconform.spec.divergence import Divergence
 
 
 def _stride_overflows(call: SimpleNamespace, _: Mismatch) -> bool:
-    step = call.step.kwargs.get("step", call.step.args[-1])  # `call.step` is the case's own
+    step = call.as_written.kwargs.get("step", call.as_written.args[-1])  # `call.step` is the case's own
     return bool(call.input.ndim and step * call.input.strides[call.dimension] >= 2**63)
 
 

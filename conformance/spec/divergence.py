@@ -138,4 +138,4 @@ def _uses_host_kernels(case: Case) -> bool:
 
 def numpy_scalars(call: SimpleNamespace, kind: type[np.generic]) -> list[np.generic]:
     """Those of one type among a call's arguments. The model sees them as Python numbers."""
-    return list(leaves((call.step.args, call.step.kwargs), kind))
+    return list(leaves((call.as_written.args, call.as_written.kwargs), kind))

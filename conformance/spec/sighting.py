@@ -42,7 +42,7 @@ class Sighting:
 
     @cached_property
     def call(self) -> SimpleNamespace:
-        """The arguments, with the `case`, the `step`, its `spelling` and what was `seen`.
+        """The arguments, with the `case`, the step `as_written`, its `spelling` and what was `seen`.
 
         For a gradient, `seeds` are the inputs of the backward pass, which may go `twice`.
         For wrong elements, `expected` are the right ones.
@@ -51,7 +51,7 @@ class Sighting:
         return SimpleNamespace(
             **(self.arguments or {}),
             case=self.case,
-            step=self.step,
+            as_written=self.step,
             spelling=self.step.function,
             seen=self.seen,
             seeds=[] if last is self.step else list(leaves(last.args, Input)),

@@ -142,7 +142,7 @@ def differentiates(faulty: Faulty) -> Symptom:
 
 def modelled(call: SimpleNamespace, **changed: Any) -> Any:
     """The true model's result, for the call with these arguments changed."""
-    function = call.step.model.function
+    function = call.as_written.model.function
     signature = inspect.signature(function)
     arguments = {name: getattr(call, name) for name in signature.parameters} | changed
     bound = inspect.BoundArguments(signature, arguments)
