@@ -44,7 +44,8 @@ def spoilt_snapshots(snapshot, contents, has_values):
     for name, seen in snapshot.tensors.items():
         longer = edited(seen, shape=(1, *seen.shape), strides=(1, *seen.strides))
         yield name, "shape", edited(snapshot, tensors=snapshot.tensors | {name: longer})
-        for which in ("all", "first", "last") if has_values and seen.block else ():
+        is_readable = has_values and seen.block and min(seen.shape, default=1) > 0
+        for which in ("all", "first", "last") if is_readable else ():
             tensor = as_seen(seen, contents | snapshot.changed)
             cells, dtype = tensor.storage.cells.copy(), tensor.dtype
             places = np.unique(tensor.positions)
@@ -92,21 +93,19 @@ def same(these, those):
     return list(map(outline, these)) == list(map(outline, those))
 
 
-def test_each_divergence_excuses_its_own_reproducer_and_hides_nothing_there(bench):
-    wrong = {}
-    for known in built_in().divergences:
-        if known.applies_to(bench) and known.compiled == bench.compiles:
-            case = parse(known.reproducer)
-            seen = observe_alone(bench, case, 5 if known.corrupts else 600)
-            if known.corrupts:
-                bench.worker.discard()
-            failure = ruled(bench, case, seen).failure
-            if failure and failure.divergence is known:
-                wrong[known.id] = still_excused(bench, case, seen)
-            elif failure or (known.was_seen_on(bench) and not known.erratic):
-                wrong[known.id] = failure.mismatch.message if failure else "it passes"
-    assert wrong
-    assert not any(wrong.values()), "\n".join(f"{id}: {why}" for id, why in wrong.items() if why)
+@pytest.mark.parametrize("known", built_in().divergences, ids=lambda known: known.id)
+def test_a_divergence_excuses_its_own_reproducer_and_hides_nothing_there(bench, known):
+    if not known.applies_to(bench) or known.compiled != bench.compiles:
+        pytest.skip("it is another build's")
+    case = parse(known.reproducer)
+    seen = observe_alone(bench, case, 5 if known.corrupts else 600)
+    if known.corrupts:
+        bench.worker.discard()
+    failure = ruled(bench, case, seen).failure
+    if not failure and (known.erratic or not known.was_seen_on(bench)):
+        pytest.skip("it does not always show")
+    assert failure.divergence is known, failure.mismatch.message
+    assert still_excused(bench, case, seen) == []
 
 
 def test_a_divergence_cannot_be_declared_without_saying_what_goes_wrong():
