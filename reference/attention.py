@@ -49,28 +49,21 @@ def scaled_dot_product_attention(
     scale = q.shape[-1] ** -0.5 if scale is None else scale
     products = q @ k.swapaxes(-1, -2) * scale
     bias = _bias(attn_mask, is_causal, products.shape, dtype)
-    hidden = np.isneginf(bias)
-    scores = np.where(hidden, -np.inf, products + bias)
-    best = scores.max(-1, keepdims=True)
-    absorbed = not terms().rounding and (finite_size(best) > _HUGE_SCORE).any()
-    unspecified_if(absorbed, "a derivative that the rounding of the scores swallows")
-    shifted = scores - best
-    weights = np.exp(shifted)
-    weights /= weights.sum(-1, keepdims=True)
+    scores = np.where(np.isneginf(bias), -np.inf, products + bias)
+    _exclude_swallowed_derivative(scores)
+    weights = _softmax(scores)
     result = weights @ v
     if not (terms().rounding and result.size):
         return new(result, dtype)
-
     error = _score_error(q, k, scale, scores, accumulator(dtype))
-    slack = _slack(shifted, error, finite_size(v), finite_size(result), dtype)
-    # A NaN that is attended to must show. What an infinity or a hidden NaN does is open.
-    attended = np.broadcast_to(~hidden, scores.shape)
-    spoilt = np.isnan(q).any(-1)[..., None] | np.isnan(k).any(-1)[..., None, :] | np.isnan(bias)
-    shows_nan = (attended & spoilt).any(-1, keepdims=True) | (attended @ np.isnan(v))
-    finite = np.isfinite(products).all(-1, keepdims=True) & np.isfinite(v).all(-2, keepdims=True)
-    slack = np.where(shows_nan, 0.0, unspecified_where(~finite | np.isnan(slack), slack))
     _allow_cancellation(query, key, value, attn_mask, weights, error, scale)
-    return new(result, dtype, slack)
+    slack = _slack(scores, error, finite_size(v), finite_size(result), dtype)
+    return new(result, dtype, _beside_non_finite(slack, q, k, v, products, bias))
+
+
+def _softmax(scores: Array) -> Array:
+    powers = np.exp(scores - scores.max(-1, keepdims=True))
+    return np.asarray(powers / powers.sum(-1, keepdims=True))
 
 
 def _for_each_head(shared: Array, query: Array) -> Array:
@@ -94,6 +87,11 @@ def _bias(mask: Tensor | None, is_causal: bool, shape: Shape, dtype: DType) -> A
     return mask.values
 
 
+def _exclude_swallowed_derivative(scores: Array) -> None:
+    absorbed = not terms().rounding and (finite_size(scores.max(-1)) > _HUGE_SCORE).any()
+    unspecified_if(absorbed, "a derivative that the rounding of the scores swallows")
+
+
 def _score_error(q: Array, k: Array, scale: float, scores: Array, inner: DType) -> Array:
     """How far each score may be off, counting its exponential's error. NaN if it may overflow."""
     q, k = (finite_size(each) * max(abs(scale), 1) + inner.tiny for each in (q, k))
@@ -104,9 +102,10 @@ def _score_error(q: Array, k: Array, scale: float, scores: Array, inner: DType) 
     return np.where(overflows, np.nan, error + 2 * inner.eps * finite_size(scores))
 
 
-def _slack(shifted: Array, error: Array, values: Array, result: Array, dtype: DType) -> Array:
+def _slack(scores: Array, error: Array, values: Array, result: Array, dtype: DType) -> Array:
     """The result's error, given the sizes of the values and of the result."""
-    inner, count = accumulator(dtype), shifted.shape[-1]
+    inner, count = accumulator(dtype), scores.shape[-1]
+    shifted = scores - scores.max(-1, keepdims=True)
     exact, most, least = (np.exp(shifted + sign * error) for sign in (0, 1, -1))
     excess = most - exact
     moved = excess @ values + excess.sum(-1, keepdims=True) * result
@@ -116,6 +115,18 @@ def _slack(shifted: Array, error: Array, values: Array, result: Array, dtype: DT
     lost = (4 * inner.tiny + dtype.tiny * dtype.eps) * column + count * inner.tiny
     slack = (moved + rounded) / least.sum(-1, keepdims=True) + lost
     return unspecified_where(column > inner.max / 2, slack)
+
+
+def _beside_non_finite(
+    slack: Array, q: Array, k: Array, v: Array, products: Array, bias: Array
+) -> Array:
+    """A NaN that is attended to must show. What an infinity or a hidden NaN does is open."""
+    attended = np.broadcast_to(~np.isneginf(bias), products.shape)
+    in_query, in_key = (np.isnan(each).any(-1, keepdims=True) for each in (q, k))
+    spoilt = in_query | np.swapaxes(in_key, -1, -2) | np.isnan(bias)
+    shows_nan = (attended & spoilt).any(-1, keepdims=True) | (attended @ np.isnan(v))
+    finite = np.isfinite(products).all(-1, keepdims=True) & np.isfinite(v).all(-2, keepdims=True)
+    return np.where(shows_nan, 0.0, unspecified_where(~finite | np.isnan(slack), slack))
 
 
 def _allow_cancellation(

@@ -48,10 +48,7 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
     require(input.ndim and other.ndim, "rejects-rank")
     a, b = _factors(input, other)
     total = a @ b
-    if not rounds(input.dtype):
-        return new(total, input.dtype)
-    magnitude = finite_size(a) @ finite_size(b)
-    return new(total, input.dtype, product_slack(total, magnitude, a.shape[-1], input.dtype, a, b))
+    return new(total, input.dtype, _matmul_slack(total, a, b, input.dtype))
 
 
 @models("torch.addmv Tensor.addmv Tensor.addmv_")
@@ -79,27 +76,7 @@ def _added(input: Tensor, left: Tensor, right: Tensor, beta: Number, alpha: Numb
     beta, alpha = _scale(beta, dtype), _scale(alpha, dtype)
     addend = input.values if beta else np.zeros_like(input.values)
     total = beta * addend + alpha * product
-    if not dtype.is_inexact:
-        return new(total, dtype)
-    # Alpha may scale a factor or the sum, and whichever comes first may underflow or overflow.
-    working = accumulator(dtype)
-    size_a, size_b = (finite_size(factor) + working.tiny for factor in (a, b))
-    unscaled = size_a @ size_b
-    magnitude = abs(beta) * finite_size(addend) + abs(alpha) * (unscaled + working.tiny)
-    if 0 < abs(alpha) < 1:  # what a scaled factor loses to underflow is multiplied by the other
-        others = size_a @ np.ones(b.shape) + np.ones(a.shape) @ size_b
-        magnitude = magnitude + working.tiny * others
-    # The addend counts as one more product, of itself with 1.
-    factors = np.append(a, addend), np.append(b, 1), [alpha, beta]
-    slack = product_slack(total, magnitude, a.shape[-1] + 1, dtype, *map(np.asarray, factors))
-    if working is not dtype:  # beta may be rounded to half precision
-        slack = slack + abs(new(beta, dtype).values - beta) * finite_size(addend)
-    largest = abs(alpha) * max(size_a.max(initial=0), size_b.max(initial=0))
-    overflows = (unscaled > _sums_in(dtype).max) | (largest > working.max and abs(alpha) > 1)
-    # BLAS need not read the factors for an alpha of 0, and a scaled one may vanish beside an inf.
-    vanishes = any(((x != 0) & (abs(alpha * x) < working.tiny)).any() for x in (a, b))
-    skipped = (alpha == 0 or vanishes) & ~np.isfinite(product)
-    return new(total, dtype, unspecified_where(overflows | skipped, slack))
+    return new(total, dtype, _added_slack(total, product, addend, a, b, beta, alpha, dtype))
 
 
 def _factors(left: Tensor, right: Tensor) -> tuple[Array, Array]:
@@ -123,8 +100,43 @@ def _scale(number: Number, dtype: DType) -> Number:
     return scale
 
 
-def _sums_in(dtype: DType) -> DType:
-    return dtype if terms().sums_in_half else accumulator(dtype)
+def _matmul_slack(total: Array, a: Array, b: Array, dtype: DType) -> Array | None:
+    if not rounds(dtype):
+        return None
+    return product_slack(total, finite_size(a) @ finite_size(b), a.shape[-1], dtype, a, b)
+
+
+def _added_slack(
+    total: Array,
+    product: Array,
+    addend: Array,
+    a: Array,
+    b: Array,
+    beta: Number,
+    alpha: Number,
+    dtype: DType,
+) -> Array | None:
+    if not dtype.is_inexact:
+        return None
+    # Alpha may scale a factor or the sum, and whichever comes first may underflow or overflow.
+    working = accumulator(dtype)
+    size_a, size_b = (finite_size(factor) + working.tiny for factor in (a, b))
+    unscaled = size_a @ size_b
+    magnitude = abs(beta) * finite_size(addend) + abs(alpha) * (unscaled + working.tiny)
+    if 0 < abs(alpha) < 1:  # what a scaled factor loses to underflow is multiplied by the other
+        others = size_a @ np.ones(b.shape) + np.ones(a.shape) @ size_b
+        magnitude = magnitude + working.tiny * others
+    # The addend counts as one more product, of itself with 1.
+    factors = np.append(a, addend), np.append(b, 1), [alpha, beta]
+    slack = product_slack(total, magnitude, a.shape[-1] + 1, dtype, *map(np.asarray, factors))
+    if working is not dtype:  # beta may be rounded to half precision
+        slack = slack + abs(new(beta, dtype).values - beta) * finite_size(addend)
+    largest = abs(alpha) * max(size_a.max(initial=0), size_b.max(initial=0))
+    overflows = (unscaled > _sums_in(dtype).max) | (largest > working.max and abs(alpha) > 1)
+    # BLAS need not read the factors for an alpha of 0, and a scaled one may vanish beside an inf.
+    vanishes = any(((x != 0) & (abs(alpha * x) < working.tiny)).any() for x in (a, b))
+    skipped = (alpha == 0 or vanishes) & ~np.isfinite(product)
+    return unspecified_where(overflows | skipped, slack)
 
 
 def product_slack(
@@ -136,3 +148,7 @@ def product_slack(
     # Each part sums twice as many terms. Which parts an infinity turns to NaN is open.
     slack = sum_error(magnitude, 2 * count + 2, working, *factors)
     return unspecified_where(~np.isfinite(total), slack)
+
+
+def _sums_in(dtype: DType) -> DType:
+    return dtype if terms().sums_in_half else accumulator(dtype)

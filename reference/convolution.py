@@ -1,6 +1,7 @@
 """Convolution."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -12,6 +13,7 @@ from torchconform.reference.core.accuracy import (
     allow_in_gradient,
     finite_size,
     forward_error,
+    rounds,
     unspecified_where,
 )
 from torchconform.reference.core.dtypes import Array, DType
@@ -22,7 +24,6 @@ from torchconform.reference.core.tensor import Tensor, new
 from torchconform.reference.linear import affine_slack, bias_values
 
 Pair = int | Sequence[int]  # for height and width
-
 Margins = list[tuple[int, int]]  # the zeros before and after the rows, and the columns
 
 _GAUSS_GROWTH = 4  # three real convolutions make a complex one, and their terms cancel
@@ -55,36 +56,33 @@ def conv2d(
     for size, margin, span in zip(input.shape[-2:], margins, spans):
         require(size + sum(margin) >= span, "rejects-too-small")
     require_one_dtype(input, weight)
-    dtype, x, w = input.dtype, input.values, weight.values
+    dtype = input.dtype
     may_refuse_if(not (dtype.is_inexact and depth))
+    correlate = partial(
+        _correlated, margins=margins, spans=spans, stride=stride, dilation=dilation, groups=groups
+    )
+    product = correlate(input.values, weight.values)
+    addend = bias_values(bias, dtype).reshape(-1, 1, 1)
+    return new(product + addend, dtype, _slack(input, weight, addend, product, correlate))
 
-    def correlated(images: Array, kernels: Array) -> Array:
-        taps = sliding_window_view(zero_padded(images, margins), spans, (-2, -1))
-        taps = taps[..., :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]
-        *batch, _, height, width = taps.shape[:-2]
-        columns = np.moveaxis(taps, (-2, -1), (-4, -3))
-        columns = columns.reshape(*batch, groups, depth * prod(kernel), height * width)
-        sums = kernels.reshape(groups, filters // groups, depth * prod(kernel)) @ columns
-        return np.asarray(sums.reshape(*batch, filters, height, width))
 
-    product, addend = correlated(x, w), bias_values(bias, dtype).reshape(-1, 1, 1)
-    if not (dtype.is_inexact and terms().rounding and product.size and depth):
-        return new(product + addend, dtype, None if depth or not dtype.is_inexact else EITHER_ZERO)
-    magnitude, count = correlated(finite_size(x), finite_size(w)), w[0].size
-    if dtype.is_complex:
-        magnitude = _GAUSS_GROWTH * (magnitude + finite_size(addend))
-        for tensor, other, uses in ((input, w, w[:, 0].size), (weight, x, product.size // filters)):
-            allow_in_gradient(tensor, _GAUSS_GROWTH * uses * finite_size(other).max(), dtype)
-    slack = affine_slack(product, magnitude, count, dtype, x, w, addend)
-    if terms().device == "cuda":
-        slack = slack + _transform_error(x, w, dtype)
-    if dtype.is_complex:  # an operand's two parts are added before they are multiplied
-        slack = unspecified_where(max(finite_size(t).max() for t in (x, w)) > dtype.max / 2, slack)
-    if not np.isfinite(w).all():  # the padding may be skipped, or be multiplied like any zero
-        wild = (~np.isfinite(w)).astype(float)
-        met = correlated(np.ones(x.shape), wild)
-        slack = unspecified_where(met < wild.sum((1, 2, 3)).reshape(-1, 1, 1), slack)
-    return new(product + addend, dtype, slack)
+def _correlated(
+    images: Array,
+    kernels: Array,
+    margins: Margins,
+    spans: Sequence[int],
+    stride: Sequence[int],
+    dilation: Sequence[int],
+    groups: int,
+) -> Array:
+    """The sum of each kernel's products with each window of its group's channels."""
+    taps = sliding_window_view(zero_padded(images, margins), tuple(spans), (-2, -1))
+    taps = taps[..., :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]
+    *batch, _, height, width = taps.shape[:-2]
+    filters, count = len(kernels), prod(kernels.shape[1:])
+    columns = np.moveaxis(taps, (-2, -1), (-4, -3)).reshape(*batch, groups, count, height * width)
+    sums = kernels.reshape(groups, filters // groups, count) @ columns
+    return np.asarray(sums.reshape(*batch, filters, height, width))
 
 
 def _margins(padding: Pair | str, spans: Sequence[int], stride: Sequence[int]) -> Margins:
@@ -104,6 +102,31 @@ def zero_padded(images: Array, margins: Margins) -> Array:
     padded = np.zeros((*batch, top + height + bottom, left + width + right), images.dtype)
     padded[..., top : top + height, left : left + width] = images
     return padded
+
+
+def _slack(
+    input: Tensor, weight: Tensor, bias: Array, product: Array, correlate: Callable[..., Array]
+) -> Array | float | None:
+    dtype, x, w = input.dtype, input.values, weight.values
+    if not w.size:
+        return EITHER_ZERO if dtype.is_inexact else None
+    if not (rounds(dtype) and product.size):
+        return None
+    magnitude = correlate(finite_size(x), finite_size(w))
+    if dtype.is_complex:
+        magnitude = _GAUSS_GROWTH * (magnitude + finite_size(bias))
+        for tensor, other, uses in ((input, w, w[:, 0].size), (weight, x, product.size // len(w))):
+            allow_in_gradient(tensor, _GAUSS_GROWTH * uses * finite_size(other).max(), dtype)
+    slack = affine_slack(product, magnitude, w[0].size, dtype, x, w, bias)
+    if terms().device == "cuda":
+        slack = slack + _transform_error(x, w, dtype)
+    if dtype.is_complex:  # an operand's two parts are added before they are multiplied
+        slack = unspecified_where(max(finite_size(t).max() for t in (x, w)) > dtype.max / 2, slack)
+    if not np.isfinite(w).all():  # the padding may be skipped, or be multiplied like any zero
+        wild = (~np.isfinite(w)).astype(float)
+        met = correlate(np.ones(x.shape), wild)
+        slack = unspecified_where(met < wild.sum((1, 2, 3)).reshape(-1, 1, 1), slack)
+    return slack
 
 
 def _transform_error(x: Array, w: Array, dtype: DType) -> Array:

@@ -11,7 +11,7 @@ from torchconform.reference.core.semantics import models
 from torchconform.reference.core.shapes import wrap_dim
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.reference.core.ties import own_lanes, selecting, tied_zeros
-from torchconform.reference.reduction import multiplied, total_dtype
+from torchconform.reference.reduction import prod_slack, total_dtype
 from torchconform.reference.reduction_minmax import Ranked, ordered
 
 
@@ -25,11 +25,7 @@ def running(ufunc: np.ufunc, values: Array, dim: int) -> Array:
 def cumsum(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
     dtype = total_dtype(input, dtype)
     addends, cast_slack = _cast(input, dim, dtype)
-    # A parallel scan keeps its partial sums in the result.
-    working = accumulator(dtype) if terms().device == "cpu" else dtype
-    magnitude = running(np.add, finite_size(addends), dim)
-    slack = sum_error(magnitude, _positions(addends, dim) + 1, working, addends)
-    return new(running(np.add, addends, dim), dtype, slack + cast_slack)
+    return new(running(np.add, addends, dim), dtype, _sum_slack(addends, dim, dtype) + cast_slack)
 
 
 @models("Tensor.cumsum_", op="cumsum")
@@ -41,7 +37,8 @@ def cumsum_(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
 def cumprod(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
     dtype = total_dtype(input, dtype)
     factors, cast_slack = _cast(input, dim, dtype)
-    products, slack = multiplied(factors, dtype, lambda ufunc, each: running(ufunc, each, dim))
+    products = running(np.multiply, factors, dim)
+    slack = prod_slack(products, factors, dtype, lambda ufunc, each: running(ufunc, each, dim))
     return new(products, dtype, slack + cast_slack)
 
 
@@ -83,3 +80,10 @@ def _cast(input: Tensor, dim: int, dtype: DType) -> tuple[Array, Array | float]:
 
 def _positions(values: Array, dim: int) -> Array:
     return np.asarray(running(np.add, np.ones(values.shape, np.int64), dim) - 1)
+
+
+def _sum_slack(addends: Array, dim: int, dtype: DType) -> Array:
+    # A parallel scan keeps its partial sums in the result.
+    working = accumulator(dtype) if terms().device == "cpu" else dtype
+    magnitude = running(np.add, finite_size(addends), dim)
+    return sum_error(magnitude, _positions(addends, dim) + 1, working, addends)

@@ -8,7 +8,7 @@ from torchconform.reference.core.accuracy import (
     finite_size,
     unspecified_where,
 )
-from torchconform.reference.core.dtypes import Array, DType
+from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.outcomes import (
     held,
     may_refuse_if,
@@ -60,7 +60,9 @@ def embedding(
         unspecified_if(not weight.numel(), "norms of no elements")
         unspecified_if(not weight.dtype.is_floating_point, "norms of a table that is not real")
         unspecified_if(weight.overlaps_itself(), "a write to elements that share memory")
-        renormed, errors = _renormed(table, weight.dtype, uses > 0, max_norm, norm_type)
+        used, norms = uses[:, None] > 0, np.linalg.norm(table, norm_type, axis=1, keepdims=True)
+        renormed = np.where(used & (norms > max_norm), table * (max_norm / norms), table)
+        errors = _renorm_slack(weight, renormed, used, norms, max_norm, norm_type)
         # Autograd does not see the write.
         table = renormed if terms().rounding else table + held(renormed - table)
         weight.write(table, errors)
@@ -75,18 +77,16 @@ def embedding(
     return new(table[indices], weight.dtype, slack)
 
 
-def _renormed(
-    table: Array, dtype: DType, used: Array, max_norm: float, p: float
-) -> tuple[Array, Array]:
-    """The table with its used rows scaled down to a p-norm of `max_norm`, and its slack."""
-    working, used = accumulator(dtype), used[:, None]
-    norms = np.linalg.norm(table, p, axis=1, keepdims=True)
+def _renorm_slack(
+    weight: Tensor, renormed: Array, used: Array, norms: Array, max_norm: float, p: float
+) -> Array:
+    """For a table whose used rows are scaled down from these p-norms to `max_norm`."""
+    table, dtype, working = weight.values, weight.dtype, accumulator(weight.dtype)
     roundings = table.shape[1] + _NORM_ROUNDINGS + finite_size(np.log(norms))
     relative = working.eps * roundings + 2 * dtype.eps + _NORM_GUARD / max_norm
-    values = np.where(used & (norms > max_norm), table * (max_norm / norms), table)
     # Both the scale and its product with an element may be subnormal.
-    slack = np.abs(values) * relative + (np.abs(table) + 1) * dtype.tiny * dtype.eps
+    slack = np.abs(renormed) * relative + (np.abs(table) + 1) * dtype.tiny * dtype.eps
     slack = np.where(used & (norms * (1 + relative) > max_norm), slack, 0.0)
     powers = norms ** (p if np.isfinite(p) else 1)
     ordinary = (powers < working.max / 2) & (norms < dtype.max / 2)
-    return values, unspecified_where(used & ~ordinary, slack)
+    return unspecified_where(used & ~ordinary, slack)

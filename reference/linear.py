@@ -4,14 +4,19 @@ import numpy as np
 
 from torchconform.reference.blas import product_slack, require_one_dtype
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.accuracy import accumulator, finite_size, ulps, unspecified_where
+from torchconform.reference.core.accuracy import (
+    accumulator,
+    finite_size,
+    rounds,
+    ulps,
+    unspecified_where,
+)
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.elementwise import require_one_device
 from torchconform.reference.core.outcomes import (
     Refused,
     may_refuse_if,
     require,
-    terms,
     unspecified_if,
 )
 from torchconform.reference.core.semantics import models
@@ -33,11 +38,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     dtype, addend = input.dtype, bias_values(bias, input.dtype)
     x, w = np.ascontiguousarray(input.values), np.ascontiguousarray(weight.values).T
     product = x @ w
-    if not (dtype.is_inexact and terms().rounding):
-        return new(product + addend, dtype)
-    magnitude = finite_size(x) @ finite_size(w)
-    slack = affine_slack(product, magnitude, len(w), dtype, x, w, addend)
-    return new(product + addend, dtype, slack)
+    return new(product + addend, dtype, _slack(product, x, w, addend, dtype))
 
 
 def bias_values(bias: Tensor | None, dtype: DType) -> Array:
@@ -45,6 +46,12 @@ def bias_values(bias: Tensor | None, dtype: DType) -> Array:
         return np.zeros((), dtype.wide)
     unspecified_if(bias.dtype is not dtype, "a bias of another dtype")
     return bias.values
+
+
+def _slack(product: Array, x: Array, w: Array, bias: Array, dtype: DType) -> Array | None:
+    if not rounds(dtype):
+        return None
+    return affine_slack(product, finite_size(x) @ finite_size(w), len(w), dtype, x, w, bias)
 
 
 def affine_slack(

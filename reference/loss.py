@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from torchconform.reference.activation import log_probabilities, require_float
+from torchconform.reference.activation import log_probabilities, log_softmax_slack, require_float
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import (
     EITHER_ZERO,
@@ -73,11 +73,12 @@ def cross_entropy(
         counts = _summed(weights, shares)
         counted = np.asarray(shares.any(-1, keepdims=True)) if label_smoothing else shares
     factors = weights * ((1 - label_smoothing) * shares + label_smoothing / classes)
+    logs = log_probabilities(logits, -1)
+    losses = _summed(-factors * logs, counted)
     terms = classes if soft or label_smoothing else 1
-    losses, slack = _entropies(logits, factors, counted, terms, dtype, weights)
-    if label_smoothing and reduction != "none":  # it may scale down only the samples' sum
-        unscaled = finite_size(losses).sum() * classes / label_smoothing
-        slack = unspecified_where(unscaled > dtype.max, slack)
+    slack = _entropy_slack(logits, logs, factors, counted, terms, dtype, weights)
+    if label_smoothing and reduction != "none":
+        slack = _before_smoothing(slack, losses, classes, label_smoothing, dtype)
     return _reduced(losses, slack, counts, reduction, dtype, dtype)
 
 
@@ -96,22 +97,14 @@ def mse_loss(
     unspecified_if(not dtype.is_floating_point, "operands that are not real floats")
     may_refuse_if(input.dtype is not target.dtype)
     errors = np.asarray(cast(input.values, dtype) - cast(target.values, dtype))
-    losses, factors = errors * errors, [errors, errors]
-    overflows = np.isfinite(errors) & (losses * (1 + 2 * dtype.eps) > dtype.max)
+    losses = errors * errors
     if weight is not None:
         require(weight.shape == input.shape, "rejects-weight-shape")
         unspecified_if(weight.dtype is not dtype, "weights of another dtype")
         unspecified_if(reduction == "mean", "what a weighted mean is divided by")
-        losses, factors = losses * weight.values, [*factors, weight.values]
-    slack = unspecified_where(overflows, sum_error(finite_size(losses), 1, dtype, *factors))
-    if losses.size and any(t.requires_grad for t in (input, target, weight) if t):
-        # The derivatives that one sum, or one broadcast element, adds up may cancel.
-        farthest = finite_size(errors).max()
-        steepest = 4 * farthest * (finite_size(weight.values).max() if weight else 1)
-        steepest /= losses.size if reduction == "mean" else 1
-        for tensor in (input, target):
-            allow_in_gradient(tensor, steepest * losses.size / tensor.numel(), dtype)
-        allow_in_gradient(weight, 2 * farthest**2, dtype)
+        losses = losses * weight.values
+    _allow_cancellation(input, target, weight, errors, reduction, dtype)
+    slack = _squared_error_slack(losses, errors, weight, dtype)
     return _reduced(losses, slack, np.ones(shape), reduction, dtype, accumulator(dtype))
 
 
@@ -128,40 +121,16 @@ def _reduced(
     """Each loss is within its `slack`. A mean is over `counts`. Sums are taken in `working`."""
     if reduction == "none":
         return new(losses, dtype, slack)
-    total, size, inherited = losses.sum(), finite_size(losses).sum(), np.nansum(slack)
-    if (slack <= EITHER_ZERO).all():
-        error = sum_error(size, losses.size, working, losses)
-    else:
-        error = inherited + forward_error(size + inherited, losses.size, working)
-    if working is not dtype:  # each thread's part may be stored in the result's dtype
-        error = error + dtype.eps / 2 * size
-    error = unspecified_where(np.isinf(size), error)
+    total, error = losses.sum(), _total_slack(losses, slack, dtype, working)
     if reduction == "sum":
         return new(total, dtype, error)
-    count = counts.sum()
     if not (counts.any() or losses.any() or np.isinf(error)):
         return new(np.nan, dtype)
-    mean, doubt = total / count, sum_error(np.abs(counts).sum(), counts.size, working, counts)
-    error = (error + finite_size(mean) * doubt) / np.maximum(abs(count) - doubt, 0)
-    error = unspecified_where(np.isinf(doubt), error + ulps(mean, dtype, 1))
-    # Half-precision sums may be coarse, but float32 is at hand for those that would overflow.
-    fits = (np.abs(losses) + slack <= dtype.max).all() and size < count * dtype.max / 2
-    if working is dtypes.float16 and np.isinf(error) and fits:
-        sizeable = abs(total) == size and abs(mean) > dtype.eps  # nothing cancels or underflows
-        return new(mean, dtype, error, promise=_no_overflow(mean, sizeable))
+    mean = total / counts.sum()
+    error = _mean_slack(mean, error, counts, dtype, working)
+    if working is dtypes.float16 and np.isinf(error):
+        return new(mean, dtype, error, promise=_no_overflow(losses, slack, counts.sum(), dtype))
     return new(mean, dtype, error)
-
-
-def _no_overflow(mean: float, sizeable: bool) -> Promise:
-    """A sum of losses that overflows makes a mean infinite, and a count that does makes it 0."""
-
-    def promise(actual: Array) -> Breach | None:
-        if np.isfinite(actual) and (actual != 0 or not sizeable):
-            return None
-        message = f"{{}} is {actual}, as if a sum overflowed, and should be about {mean:.4g}"
-        return Breach(message, f"0 {'<' if sizeable else '<='} abs({{}}.item()) < math.inf")
-
-    return promise
 
 
 def _by_class(input: Tensor) -> Array:
@@ -200,11 +169,17 @@ def _summed(values: Array, counted: Array) -> Array:
     return np.asarray(np.where(counted, values, 0).sum(-1))
 
 
-def _entropies(
-    logits: Array, factors: Array, counted: Array, terms: int, dtype: DType, weights: Array
-) -> tuple[Array, Array]:
-    """Each sample's weighted sum of -log softmax over the counted classes, and its slack."""
-    logs, error = log_probabilities(logits, -1, dtype)
+def _entropy_slack(
+    logits: Array,
+    logs: Array,
+    factors: Array,
+    counted: Array,
+    terms: int,
+    dtype: DType,
+    weights: Array,
+) -> Array:
+    """For each sample's weighted sum of `logs`, its log softmax, over the counted classes."""
+    error = log_softmax_slack(logs, logits, -1, dtype)
     size = _summed(np.abs(factors) * finite_size(logs), counted)
     slack = forward_error(size, terms + _ROUNDINGS, dtype)
     slack = slack + _summed(np.abs(factors) * finite_size(error), counted)
@@ -212,5 +187,75 @@ def _entropies(
     unscaled = -logs * terms * np.maximum(finite_size(weights), 1)
     overflows = np.isfinite(logits) & (unscaled > dtype.max)
     undefined = np.isinf(error) | (np.isinf(logs) & ((factors <= 0) | (terms > 1)))
-    slack = unspecified_where(_summed(overflows | undefined, counted), slack)
-    return _summed(-factors * logs, counted), slack
+    return unspecified_where(_summed(overflows | undefined, counted), slack)
+
+
+def _before_smoothing(
+    slack: Array, losses: Array, classes: int, smoothing: float, dtype: DType
+) -> Array:
+    """The smoothing may scale down only the samples' sum, which can overflow until then."""
+    return unspecified_where(finite_size(losses).sum() * classes / smoothing > dtype.max, slack)
+
+
+def _squared_error_slack(
+    losses: Array, errors: Array, weight: Tensor | None, dtype: DType
+) -> Array:
+    overflows = np.isfinite(errors) & (errors * errors * (1 + 2 * dtype.eps) > dtype.max)
+    factors = [errors, errors, weight.values] if weight else [errors, errors]
+    return unspecified_where(overflows, sum_error(finite_size(losses), 1, dtype, *factors))
+
+
+def _allow_cancellation(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None,
+    errors: Array,
+    reduction: str,
+    dtype: DType,
+) -> None:
+    """The derivatives of squared errors that one sum, or one broadcast element, adds may cancel."""
+    if not (errors.size and any(t.requires_grad for t in (input, target, weight) if t)):
+        return
+    farthest = finite_size(errors).max()
+    steepest = 4 * farthest * (finite_size(weight.values).max() if weight else 1)
+    steepest /= errors.size if reduction == "mean" else 1
+    for tensor in (input, target):
+        allow_in_gradient(tensor, steepest * errors.size / tensor.numel(), dtype)
+    allow_in_gradient(weight, 2 * farthest**2, dtype)
+
+
+def _total_slack(losses: Array, slack: Array, dtype: DType, working: DType) -> Array:
+    size, inherited = finite_size(losses).sum(), np.nansum(slack)
+    if (slack <= EITHER_ZERO).all():
+        error = sum_error(size, losses.size, working, losses)
+    else:
+        error = inherited + forward_error(size + inherited, losses.size, working)
+    if working is not dtype:  # each thread's part may be stored in the result's dtype
+        error = error + dtype.eps / 2 * size
+    return unspecified_where(np.isinf(size), error)
+
+
+def _mean_slack(mean: float, of_total: Array, counts: Array, dtype: DType, working: DType) -> Array:
+    doubt = sum_error(np.abs(counts).sum(), counts.size, working, counts)
+    error = (of_total + finite_size(mean) * doubt) / np.maximum(abs(counts.sum()) - doubt, 0)
+    return unspecified_where(np.isinf(doubt), error + ulps(mean, dtype, 1))
+
+
+def _no_overflow(losses: Array, slack: Array, count: float, dtype: DType) -> Promise | None:
+    """Half-precision sums may be coarse, but float32 is at hand for those that would overflow.
+
+    A sum of losses that overflows makes a mean infinite, and a count that does makes it 0.
+    """
+    total, size = losses.sum(), finite_size(losses).sum()
+    if not ((np.abs(losses) + slack <= dtype.max).all() and size < count * dtype.max / 2):
+        return None
+    mean = total / count
+    sizeable = abs(total) == size and abs(mean) > dtype.eps  # nothing cancels or underflows
+
+    def promise(actual: Array) -> Breach | None:
+        if np.isfinite(actual) and (actual != 0 or not sizeable):
+            return None
+        message = f"{{}} is {actual}, as if a sum overflowed, and should be about {mean:.4g}"
+        return Breach(message, f"0 {'<' if sizeable else '<='} abs({{}}.item()) < math.inf")
+
+    return promise

@@ -100,31 +100,15 @@ def _parameter_dtype(input: Tensor, *parameters: Tensor | None) -> DType:
 
 
 def _moments(input: Tensor, dims: Shape, stored: DType) -> Moments:
-    """The errors are those of two passes or of Welford's updates, in any order.
-
-    The mean of the squares less the square of the mean falls outside them when the mean is large.
-    """
-    values, inner = input.values, accumulator(input.dtype)
-    mean = values.mean(dims, keepdims=True)
-    variance = np.square(values - mean).mean(dims, keepdims=True)
-    if not terms().rounding:
-        return Moments(mean, variance)
-    count = prod(input.shape[dim] for dim in dims)
-    drift = (count + _ROUNDINGS) * inner.eps * np.sqrt(variance + mean**2)
-    mean_error = drift + stored.eps * (np.abs(mean) + stored.tiny) + np.sqrt(inner.tiny)
-    variance_error = 2 * drift * np.sqrt(variance) + 2 * mean_error**2
-    overflows = 2 * finite_size(values).max(dims, keepdims=True) > np.sqrt(inner.max / count)
-    errors = (unspecified_where(overflows, error) for error in (mean_error, variance_error))
-    return Moments(mean, variance, *errors)
+    mean = input.values.mean(dims, keepdims=True)
+    variance = np.square(input.values - mean).mean(dims, keepdims=True)
+    return Moments(mean, variance, *_moment_errors(input, dims, mean, variance, stored))
 
 
 def _update(running: Tensor, batch: Array, error: Array, momentum: float) -> None:
     unspecified_if(running.overlaps_itself(), "a write to elements that share memory")
-    old, dtype = running.values, running.dtype
-    size = np.abs(old) + momentum * finite_size(batch) + dtype.tiny
-    slack = momentum * error + _ROUNDINGS * dtype.eps * size
-    slack = unspecified_where(np.isinf(error) | (np.abs(batch) + error > dtype.max), slack)
-    running.write((1 - momentum) * old + momentum * batch, slack)
+    updated = (1 - momentum) * running.values + momentum * batch
+    running.write(updated, _update_slack(running, batch, error, momentum))
     running.side_effect = "running-statistics"
 
 
@@ -138,15 +122,47 @@ def _normalised(
     stored: DType,
 ) -> Tensor:
     """`shape` lines the weight and bias up with the input. The moments may be kept in `stored`."""
-    values, dtype, inner = input.values, input.dtype, accumulator(input.dtype)
     scale = weight.values.reshape(shape) if weight else np.ones(shape)
     shift = bias.values.reshape(shape) if bias else np.zeros(shape)
+    inverse = 1 / np.sqrt(moments.variance + eps)
+    result = (input.values - moments.mean) * inverse * scale + shift
+    if not terms().rounding:
+        return new(result, input.dtype)
+    _allow_cancellation(input, weight, bias, scale, moments.mean, inverse)
+    return new(result, input.dtype, _slack(input, moments, scale, shift, eps, stored))
+
+
+def _moment_errors(
+    input: Tensor, dims: Shape, mean: Array, variance: Array, stored: DType
+) -> tuple[Array, Array] | tuple[float, float]:
+    """Those of two passes or of Welford's updates, in any order.
+
+    The mean of the squares less the square of the mean falls outside them when the mean is large.
+    """
+    if not terms().rounding:
+        return 0.0, 0.0
+    values, inner = input.values, accumulator(input.dtype)
+    count = prod(input.shape[dim] for dim in dims)
+    drift = (count + _ROUNDINGS) * inner.eps * np.sqrt(variance + mean**2)
+    mean_error = drift + stored.eps * (np.abs(mean) + stored.tiny) + np.sqrt(inner.tiny)
+    variance_error = 2 * drift * np.sqrt(variance) + 2 * mean_error**2
+    overflows = 2 * finite_size(values).max(dims, keepdims=True) > np.sqrt(inner.max / count)
+    return unspecified_where(overflows, mean_error), unspecified_where(overflows, variance_error)
+
+
+def _update_slack(running: Tensor, batch: Array, error: Array, momentum: float) -> Array:
+    dtype = running.dtype
+    size = np.abs(running.values) + momentum * finite_size(batch) + dtype.tiny
+    slack = momentum * error + _ROUNDINGS * dtype.eps * size
+    return unspecified_where(np.isinf(error) | (np.abs(batch) + error > dtype.max), slack)
+
+
+def _slack(
+    input: Tensor, moments: Moments, scale: Array, shift: Array, eps: float, stored: DType
+) -> Array:
+    values, inner = input.values, accumulator(input.dtype)
     centred, spread = values - moments.mean, moments.variance + eps
     inverse = 1 / np.sqrt(spread)
-    result = centred * inverse * scale + shift
-    if not terms().rounding:
-        return new(result, dtype)
-
     doubt = moments.variance_error + stored.eps * (spread + stored.tiny)
     most = (1 + stored.eps) / np.sqrt(np.maximum(spread - doubt, 0)) + stored.eps * stored.tiny
     # The input and the mean may each be scaled before one is taken from the other.
@@ -160,9 +176,7 @@ def _normalised(
     gain = 2 * np.maximum(most, 1) * np.maximum(np.abs(scale), 1)
     overflows = (gain * size > inner.max) | (gain * finite_size(centred) > stored.max)
     unbounded = np.isinf(moments.variance_error) | (most > stored.max) | overflows
-    if any(t.requires_grad for t in (input, weight, bias) if t):
-        _allow_cancellation(input, weight, bias, scale, inverse, size * inverse)
-    return new(result, dtype, unspecified_where(unbounded, slack))
+    return unspecified_where(unbounded, slack)
 
 
 def _allow_cancellation(
@@ -170,10 +184,13 @@ def _allow_cancellation(
     weight: Tensor | None,
     bias: Tensor | None,
     scale: Array,
+    mean: Array,
     inverse: Array,
-    reach: Array,
 ) -> None:
-    """The derivatives subtract terms that grow with `reach`: the values over their deviation."""
+    """The derivatives subtract terms that grow with the values over their deviation."""
+    if not any(t.requires_grad for t in (input, weight, bias) if t):
+        return
+    reach = (finite_size(input.values) + finite_size(mean)) * inverse
     dtype, inner = input.dtype, accumulator(input.dtype)
     shared = [dim for dim in range(-inverse.ndim, 0) if inverse.shape[dim] == 1]
     growth = 1 + reach.max(tuple(shared), keepdims=True)

@@ -56,14 +56,7 @@ def _scaled_sum(combine: np.ufunc, input: Operand, other: Operand, alpha: Number
     def scaled(a: Array, b: Array, factor: Array) -> Iterator[Estimate]:
         term = factor * b
         total = combine(a, term)
-        if not dtype.is_inexact:
-            yield Estimate(total)
-        elif dtype.is_complex:
-            yield Estimate(total, normwise(term, dtype, 3, a, b, total) + ulps(total, dtype, 1))
-        else:  # the product is rounded, or fused with the sum
-            overflows = np.isfinite(b) & np.isfinite(factor) & (np.abs(term) > dtype.max)
-            slack = ulps(term, dtype, 0.5) + ulps(total, accumulator(dtype), 1)
-            yield Estimate(total, unspecified_where(overflows, slack))
+        yield Estimate(total, _scaled_sum_slack(total, term, a, b, factor, dtype))
 
     if alpha == 1:
         return computed(plain, dtype, input, other)
@@ -106,9 +99,7 @@ def true_divide(input: Operand, other: Operand) -> Tensor:
         return map(Estimate, _quotients(a, b, dtype, by_reciprocal))
 
     def complex_(a: Array, b: Array) -> Iterator[Estimate]:
-        squared = np.abs(b) ** 2  # the textbook formula divides by this
-        slack = normwise(a / b, dtype, 6, a, a * b, squared, 1 / squared)
-        yield Estimate(a / b, slack + dtype.tiny * dtype.eps / np.minimum(squared, 1))
+        yield Estimate(a / b, _complex_quotient_slack(a, b, dtype))
 
     return computed(complex_ if dtype.is_complex else real, dtype, input, other)
 
@@ -154,13 +145,10 @@ def floor_divide(input: Operand, other: Operand) -> Tensor:
         return new(np.floor_divide(*_integer_operands(input, other)), dtype)
 
     def formula(a: Array, b: Array) -> Iterator[Estimate]:
-        floor, working = np.floor_divide(a, b), accumulator(dtype)
-        # Python's method rounds twice, which shows only where integers are about an ulp apart.
-        slack = np.where(np.abs(floor) * working.eps < 0.25, 0.0, ulps(floor, working, 2) + 1)
-        # For an infinite dividend Python gives NaN, and the formula in the docs an infinity.
-        yield Estimate(floor, unspecified_where(np.isinf(a), slack))
+        floor = np.floor_divide(a, b)
+        yield Estimate(floor, _floor_slack(floor, a, dtype))
         if _is_host_scalar(other):
-            yield Estimate(np.where(np.isinf(cast(1 / b, working)), a * np.inf, floor))
+            yield Estimate(np.where(np.isinf(cast(1 / b, accumulator(dtype))), a * np.inf, floor))
 
     return computed(formula, dtype, input, other)
 
@@ -201,11 +189,8 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
     def complex_(a: Array, b: Array) -> Iterator[Estimate]:
         if np.any(b != np.round(b.real)) or isinstance(exponent, Tensor):
             exclude_branch_cut(a)
-        conditioning = 1 + np.abs(b) * (1 + np.abs(np.log(a)))
         power = np.power(a, b)
-        slack = normwise(power, dtype, 6 * conditioning, a, b, 1 / a, 1 / power)
-        slack = unspecified_where(~(conditioning * dtype.eps < 0.01), slack)
-        yield Estimate(power, np.where((a == 0) & (b == 0), EITHER_ZERO, slack))
+        yield Estimate(power, _complex_power_slack(power, a, b, dtype))
 
     return computed(complex_ if dtype.is_complex else real, dtype, input, exponent)
 
@@ -237,3 +222,36 @@ def _power_shortcuts(base: Array, exponent: Array, dtype: DType) -> Iterator[Est
         yield Estimate(np.sqrt(base) ** (2 * exponent))
     elif np.all(exponent == -2):
         yield Estimate(1 / cast(base * base, dtype))
+
+
+def _scaled_sum_slack(
+    total: Array, term: Array, a: Array, b: Array, factor: Array, dtype: DType
+) -> Array | None:
+    if not dtype.is_inexact:
+        return None
+    if dtype.is_complex:
+        return normwise(term, dtype, 3, a, b, total) + ulps(total, dtype, 1)
+    overflows = np.isfinite(b) & np.isfinite(factor) & (np.abs(term) > dtype.max)
+    # The product is rounded, or fused with the sum.
+    return unspecified_where(overflows, ulps(term, dtype, 0.5) + ulps(total, accumulator(dtype), 1))
+
+
+def _complex_quotient_slack(a: Array, b: Array, dtype: DType) -> Array:
+    squared = np.abs(b) ** 2  # the textbook formula divides by this
+    slack = normwise(a / b, dtype, 6, a, a * b, squared, 1 / squared)
+    return np.asarray(slack + dtype.tiny * dtype.eps / np.minimum(squared, 1))
+
+
+def _floor_slack(floor: Array, dividend: Array, dtype: DType) -> Array:
+    working = accumulator(dtype)
+    # Python's method rounds twice, which shows only where integers are about an ulp apart.
+    slack = np.where(np.abs(floor) * working.eps < 0.25, 0.0, ulps(floor, working, 2) + 1)
+    # For an infinite dividend Python gives NaN, and the formula in the docs an infinity.
+    return unspecified_where(np.isinf(dividend), slack)
+
+
+def _complex_power_slack(power: Array, a: Array, b: Array, dtype: DType) -> Array:
+    conditioning = 1 + np.abs(b) * (1 + np.abs(np.log(a)))
+    slack = normwise(power, dtype, 6 * conditioning, a, b, 1 / a, 1 / power)
+    slack = unspecified_where(~(conditioning * dtype.eps < 0.01), slack)
+    return np.where((a == 0) & (b == 0), EITHER_ZERO, slack)

@@ -30,14 +30,7 @@ def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
     unspecified_if(not dtype.is_inexact, "an interpolation between integers")
 
     def formula(a: Array, b: Array, w: Array) -> Iterator[Estimate]:
-        values, span = a + w * (b - a), finite_size(a) + finite_size(b)
-        # A real weight near 0 keeps to the start; complex kernels may start from either end.
-        magnitude = (span if dtype.is_complex else finite_size(a)) + finite_size(w) * span
-        slack = _error(magnitude, dtype, a, b, w)
-        # From which end it is computed decides between an infinity and NaN.
-        infinite = np.isinf(a) | np.isinf(b) | np.isinf(w)
-        overflows = span * (1 + finite_size(w)) > dtype.max / 2
-        yield Estimate(values, unspecified_where(infinite | overflows, slack))
+        yield Estimate(a + w * (b - a), _lerp_slack(a, b, w, dtype))
 
     return computed(formula, dtype, input, end, weight)
 
@@ -64,12 +57,7 @@ def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 
 
     def formula(a: Array, b: Array, c: Array, factor: Array) -> Iterator[Estimate]:
         term = factor * b / c
-        slack = _scaled_error(a, term, dtype, _size(factor), _size(b), 1 / _size(c))
-        if dtype.is_complex:  # the textbook formula divides by the divisor's squared modulus
-            squared, scale = np.abs(c) ** 2, np.maximum(np.abs(factor), 1)
-            slack = slack + normwise(term, dtype, 3, scale * b * c, squared, 1 / squared)
-            slack = slack + scale * dtype.tiny * dtype.eps / np.minimum(squared, 1)
-        yield Estimate(a + term, slack)
+        yield Estimate(a + term, _addcdiv_slack(a, term, factor, b, c, dtype))
 
     return computed(formula, dtype, input, tensor1, tensor2, value)
 
@@ -84,6 +72,25 @@ def _check_factor(number: Number, dtype: DType) -> None:
     may_refuse_if(not dtype.holds(number))
     fractional = not dtype.is_inexact and not isinstance(number, int)
     unspecified_if(fractional, "a factor of integers that is no integer")
+
+
+def _lerp_slack(a: Array, b: Array, w: Array, dtype: DType) -> Array:
+    span = finite_size(a) + finite_size(b)
+    # A real weight near 0 keeps to the start; complex kernels may start from either end.
+    magnitude = (span if dtype.is_complex else finite_size(a)) + finite_size(w) * span
+    # From which end it is computed decides between an infinity and NaN.
+    infinite = np.isinf(a) | np.isinf(b) | np.isinf(w)
+    overflows = span * (1 + finite_size(w)) > dtype.max / 2
+    return unspecified_where(infinite | overflows, _error(magnitude, dtype, a, b, w))
+
+
+def _addcdiv_slack(a: Array, term: Array, factor: Array, b: Array, c: Array, dtype: DType) -> Array:
+    slack = _scaled_error(a, term, dtype, _size(factor), _size(b), 1 / _size(c))
+    if dtype.is_complex:  # the textbook formula divides by the divisor's squared modulus
+        squared, scale = np.abs(c) ** 2, np.maximum(np.abs(factor), 1)
+        slack = slack + normwise(term, dtype, 3, scale * b * c, squared, 1 / squared)
+        slack = slack + scale * dtype.tiny * dtype.eps / np.minimum(squared, 1)
+    return slack
 
 
 def _size(factor: Array) -> Array:

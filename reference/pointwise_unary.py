@@ -4,6 +4,7 @@ import numpy as np
 
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import EITHER_ZERO, accumulator, ulps, unspecified_where
+from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.elementwise import cast, normwise
 from torchconform.reference.core.outcomes import may_refuse_if, require, terms, unspecified_if
 from torchconform.reference.core.promotion import floating
@@ -77,11 +78,7 @@ def sqrt(input: Tensor) -> Tensor:
     dtype = floating(input.dtype)
     square = cast(input.values, dtype)
     root = np.sqrt(square)
-    if terms().device == "cuda" or accumulator(dtype) is not dtype:
-        return new(root, dtype)
-    # Vector libraries such as MKL give either neighbour of an inexact root, and the docs allow it.
-    exact = (dtypes.float32.round(root) == root) & (root * root == square)
-    return new(root, dtype, np.where(exact, 0.0, ulps(root, dtype, 0.51)))
+    return new(root, dtype, _root_slack(root, square, dtype))
 
 
 @models("torch.exp Tensor.exp Tensor.exp_ torch.exp_", elementwise=True)
@@ -116,18 +113,11 @@ def tanh(input: Tensor) -> Tensor:
 )
 def sigmoid(input: Tensor) -> Tensor:
     dtype = floating(input.dtype)
-    argument, working = cast(input.values, dtype), accumulator(dtype)
+    argument = cast(input.values, dtype)
     negative = argument.real < 0
     decay = np.exp(np.where(negative, argument, -argument))
     values = np.where(negative, decay, 1) / (1 + decay)
-    size = np.abs(values)
-    # The documented formula gives 0 once its denominator overflows, or a complex one's square.
-    vanishing = np.where(size ** (1 + dtype.is_complex) < working.tiny, size, 0.0)
-    if not dtype.is_complex:
-        return new(values, dtype, np.where(argument == 0, 0, ulps(values, working, 6) + vanishing))
-    conditioning = 1 + np.abs(1 - values)  # the denominator cancels near a pole
-    slack = normwise(values, dtype, 8 * conditioning, argument) + vanishing
-    return new(values, dtype, unspecified_where(conditioning * dtype.eps > 0.01, slack))
+    return new(values, dtype, _sigmoid_slack(values, argument, dtype))
 
 
 def _within_ulps(function: np.ufunc, input: Tensor, in_norm: int = 4) -> Tensor:
@@ -138,3 +128,22 @@ def _within_ulps(function: np.ufunc, input: Tensor, in_norm: int = 4) -> Tensor:
     if dtype.is_complex:
         return new(values, dtype, normwise(values, dtype, in_norm, argument))
     return new(values, dtype, np.where(argument == 0, 0.0, ulps(values, accumulator(dtype), 2)))
+
+
+def _root_slack(root: Array, square: Array, dtype: DType) -> Array | None:
+    if terms().device == "cuda" or accumulator(dtype) is not dtype:
+        return None
+    # Vector libraries such as MKL give either neighbour of an inexact root, and the docs allow it.
+    exact = (dtypes.float32.round(root) == root) & (root * root == square)
+    return np.where(exact, 0.0, ulps(root, dtype, 0.51))
+
+
+def _sigmoid_slack(values: Array, argument: Array, dtype: DType) -> Array:
+    size, working = np.abs(values), accumulator(dtype)
+    # The documented formula gives 0 once its denominator overflows, or a complex one's square.
+    vanishing = np.where(size ** (1 + dtype.is_complex) < working.tiny, size, 0.0)
+    if not dtype.is_complex:
+        return np.where(argument == 0, 0, ulps(values, working, 6) + vanishing)
+    conditioning = 1 + np.abs(1 - values)  # the denominator cancels near a pole
+    slack = normwise(values, dtype, 8 * conditioning, argument) + vanishing
+    return unspecified_where(conditioning * dtype.eps > 0.01, slack)

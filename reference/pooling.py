@@ -105,23 +105,16 @@ def avg_pool2d(
         for size, kernel, step, margin in per_dim
     )
     divisor, dtype = divisor_override or np.outer(heights, widths), input.dtype
+    total = _window_sums(input.values, rows, columns)
+    may_refuse_if(not dtype.is_inexact)
+    average = total / divisor if dtype.is_inexact else total // divisor
+    return new(average, dtype, _average_slack(input, total, divisor, rows, columns))
 
-    def pooled(values: Array) -> Array:
-        # Place -1, the padding, finds the zeros that are appended here.
-        values = zero_padded(values, [(0, 1), (0, 1)])
-        return np.asarray(values[..., rows, :].sum(-2)[..., columns].sum(-1))
 
-    total = pooled(input.values)
-    if dtype.is_inexact and not terms().rounding:
-        return new(total / divisor, dtype)
-    magnitude = pooled(finite_size(input.values))
-    if not dtype.is_inexact:  # the docs don't say how an integer average is rounded
-        may_refuse_if(True)
-        undecided = (total % divisor != 0) | (magnitude >= dtype.max)
-        return new(total // divisor, dtype, unspecified_where(undecided))
-    working, count = accumulator(dtype), rows.shape[1] * columns.shape[1]
-    slack = sum_error(magnitude, count, working, input.values) / np.abs(divisor)
-    return new(total / divisor, dtype, slack + ulps(total / divisor, working, 1))
+def _window_sums(values: Array, rows: Array, columns: Array) -> Array:
+    # Place -1, the padding, finds the zeros that are appended here.
+    values = zero_padded(values, [(0, 1), (0, 1)])
+    return np.asarray(values[..., rows, :].sum(-2)[..., columns].sum(-1))
 
 
 def _extents(
@@ -133,3 +126,17 @@ def _extents(
         return places, (places >= 0).sum(1)
     # What a partial window has beyond the padding is no part of it.
     return places, np.minimum(kernel, size + 2 * padding - stride * np.arange(len(places)))
+
+
+def _average_slack(
+    input: Tensor, total: Array, divisor: Array | int, rows: Array, columns: Array
+) -> Array | None:
+    dtype = input.dtype
+    if dtype.is_inexact and not terms().rounding:
+        return None
+    magnitude = _window_sums(finite_size(input.values), rows, columns)
+    if not dtype.is_inexact:  # the docs don't say how an integer average is rounded
+        return unspecified_where((total % divisor != 0) | (magnitude >= dtype.max))
+    working, count = accumulator(dtype), rows.shape[1] * columns.shape[1]
+    slack = sum_error(magnitude, count, working, input.values) / np.abs(divisor)
+    return np.asarray(slack + ulps(total / divisor, working, 1))

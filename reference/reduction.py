@@ -58,8 +58,10 @@ def sum(
     keepdims: bool = False,
 ) -> Tensor:
     dtype = total_dtype(input, dtype)
-    total, slack, _ = _summed(input, axis if dim is None else dim, keepdim or keepdims, dtype)
-    return new(total, dtype, slack)
+    addends, cast_slack = _cast_lanes(
+        input, axis if dim is None else dim, keepdim or keepdims, dtype
+    )
+    return new(addends.sum(-1), dtype, _sum_slack(addends, dtype) + cast_slack)
 
 
 @models("torch.mean Tensor.mean")
@@ -74,21 +76,12 @@ def mean(
 ) -> Tensor:
     dtype = dtype or input.dtype
     require(dtype.is_inexact, "rejects-integer")
-    total, slack, count = _summed(input, axis if dim is None else dim, keepdim or keepdims, dtype)
-    quotient = total / count
-    slack = slack / max(count, 1) + ulps(quotient, accumulator(dtype), 2)
-    if dtype.is_complex and count:  # a complex division spreads one part's infinity as NaN
-        slack = unspecified_where(~np.isfinite(total), slack)
-    return new(quotient, dtype, slack)
-
-
-def _summed(input: Tensor, dim: Dims, keepdim: bool, dtype: DType) -> tuple[Array, Array, int]:
-    """The sums of the elements once cast to `dtype`, their slack, and how many terms each has."""
-    addends, cast_slack = _cast_lanes(input, dim, keepdim, dtype)
-    count = addends.shape[-1]
-    total = addends.sum(-1)
-    magnitude = finite_size(addends).sum(-1) if rounds(dtype) else total
-    return total, sum_error(magnitude, count, accumulator(dtype), addends) + cast_slack, count
+    addends, cast_slack = _cast_lanes(
+        input, axis if dim is None else dim, keepdim or keepdims, dtype
+    )
+    total, count = addends.sum(-1), addends.shape[-1]
+    slack = _mean_slack(total, _sum_slack(addends, dtype) + cast_slack, count, dtype)
+    return new(total / count, dtype, slack)
 
 
 def _cast_lanes(
@@ -108,40 +101,9 @@ def prod(
 ) -> Tensor:
     dtype = total_dtype(input, dtype)
     factors, cast_slack = _cast_lanes(input, dim, keepdim, dtype)
-    product, slack = multiplied(factors, dtype, lambda ufunc, lanes: ufunc.reduce(lanes, -1))
+    product = np.multiply.reduce(factors, -1)
+    slack = prod_slack(product, factors, dtype, lambda ufunc, lanes: ufunc.reduce(lanes, -1))
     return new(product, dtype, slack + cast_slack)
-
-
-def multiplied(
-    factors: Array, dtype: DType, fold: Callable[[np.ufunc, Array], Array]
-) -> tuple[Array, Array]:
-    """Products and their slack, in any order and with each step rounded to `dtype`.
-
-    `fold` combines the factors that make one product. A power of two multiplies exactly, so one
-    factor lost among thousands of those shows.
-    """
-    product = fold(np.multiply, factors)
-    if not (dtype.is_inexact and terms().rounding):
-        return product, np.zeros(np.shape(product))
-    sizes = np.abs(factors)
-    zero, infinite, nan = (
-        fold(np.logical_or, found) for found in (sizes == 0, np.isinf(sizes), np.isnan(sizes))
-    )
-    rounds = (np.frexp(sizes)[0] != 0.5) | ((factors.real != 0) & (factors.imag != 0))
-    roundings = np.maximum(fold(np.add, rounds) - 1, 0) * (3 if dtype.is_complex else 1)
-    drift = np.exp(roundings * dtype.eps)
-    # Whatever the order, every partial product lies between these two.
-    least = fold(np.multiply, np.fmin(sizes, 1))
-    most = fold(np.multiply, np.maximum(finite_size(sizes), 1))
-    underflows, overflows = least < dtype.tiny * drift, most * drift > dtype.max / 2
-    slack = np.expm1(roundings * dtype.eps) * finite_size(product)
-    lost = most * drift * 2 * dtype.tiny * dtype.eps * fold(np.add, np.ones(factors.shape))
-    if dtype.is_complex:
-        return product, unspecified_where(overflows | infinite | nan, slack + lost + EITHER_ZERO)
-    slack = np.where(zero, 0.0, slack + np.where(underflows, lost, 0.0))
-    beyond = np.abs(product) / drift > dtype.max
-    by_order = np.where(underflows, overflows | infinite, overflows & (least < 1) & ~beyond)
-    return product, np.where(nan | (zero & infinite), 0.0, unspecified_where(by_order, slack))
 
 
 @models("torch.logsumexp Tensor.logsumexp torch.special.logsumexp")
@@ -152,16 +114,8 @@ def logsumexp(input: Tensor, dim: int | Sequence[int], keepdim: bool = False) ->
     peak = lanes.real.max(-1, initial=-np.inf)
     shift = np.where(np.isfinite(peak), peak, 0.0)
     powers = np.exp(lanes - shift[..., None])
-    total, count = powers.sum(-1), lanes.shape[-1]
-    result = np.log(total) + shift
-    # The sum's relative error is the logarithm's absolute one.
-    slack = dtype.eps * (4 + 2 * np.log1p(count) + count * dtype.tiny)
-    slack = slack + count * accumulator(dtype).eps + ulps(result, accumulator(dtype), 1)
-    if dtype.is_complex and count:  # terms can cancel, and the sum can lie on the branch cut
-        slack = slack * np.abs(powers).sum(-1) / np.abs(total)
-        clear = (slack < 0.25) & (np.abs(result.imag) + 2 * slack < np.pi)
-        slack = unspecified_where(~(clear & np.isfinite(lanes).all(-1)), 2 * slack)
-    return new(result, dtype, slack)
+    result = np.log(powers.sum(-1)) + shift
+    return new(result, dtype, _logsumexp_slack(result, lanes, powers, dtype))
 
 
 @models("torch.any Tensor.any", differentiable=False)
@@ -179,3 +133,58 @@ def _truth(test: Callable[..., Array], input: Tensor, dim: Dims, keepdim: bool) 
     may_refuse_if(keepdim if dim is None else not isinstance(dim, int))  # torch 2.1 takes one dim
     dtype = dtypes.uint8 if input.dtype is dtypes.uint8 else dtypes.bool_
     return new(test(lanes_of(input.values != 0, dim, keepdim), -1), dtype)
+
+
+def _sum_slack(addends: Array, dtype: DType) -> Array:
+    if not rounds(dtype):
+        return np.zeros(addends.shape[:-1])
+    return sum_error(finite_size(addends).sum(-1), addends.shape[-1], accumulator(dtype), addends)
+
+
+def _mean_slack(total: Array, of_total: Array, count: int, dtype: DType) -> Array:
+    slack = of_total / max(count, 1) + ulps(total / count, accumulator(dtype), 2)
+    # A complex division spreads one part's infinity as NaN.
+    return unspecified_where(~np.isfinite(total), slack) if dtype.is_complex and count else slack
+
+
+def prod_slack(
+    product: Array, factors: Array, dtype: DType, fold: Callable[[np.ufunc, Array], Array]
+) -> Array:
+    """For products in any order, with each step rounded to `dtype`.
+
+    `fold` combines the factors that make one product. A power of two multiplies exactly, so one
+    factor lost among thousands of those shows.
+    """
+    if not (dtype.is_inexact and terms().rounding):
+        return np.zeros(np.shape(product))
+    sizes = np.abs(factors)
+    zero, infinite, nan = (
+        fold(np.logical_or, found) for found in (sizes == 0, np.isinf(sizes), np.isnan(sizes))
+    )
+    rounds = (np.frexp(sizes)[0] != 0.5) | ((factors.real != 0) & (factors.imag != 0))
+    roundings = np.maximum(fold(np.add, rounds) - 1, 0) * (3 if dtype.is_complex else 1)
+    drift = np.exp(roundings * dtype.eps)
+    # Whatever the order, every partial product lies between these two.
+    least = fold(np.multiply, np.fmin(sizes, 1))
+    most = fold(np.multiply, np.maximum(finite_size(sizes), 1))
+    underflows, overflows = least < dtype.tiny * drift, most * drift > dtype.max / 2
+    slack = np.expm1(roundings * dtype.eps) * finite_size(product)
+    lost = most * drift * 2 * dtype.tiny * dtype.eps * fold(np.add, np.ones(factors.shape))
+    if dtype.is_complex:
+        return unspecified_where(overflows | infinite | nan, slack + lost + EITHER_ZERO)
+    slack = np.where(zero, 0.0, slack + np.where(underflows, lost, 0.0))
+    beyond = np.abs(product) / drift > dtype.max
+    by_order = np.where(underflows, overflows | infinite, overflows & (least < 1) & ~beyond)
+    return np.where(nan | (zero & infinite), 0.0, unspecified_where(by_order, slack))
+
+
+def _logsumexp_slack(result: Array, lanes: Array, powers: Array, dtype: DType) -> Array:
+    count = lanes.shape[-1]
+    # The sum's relative error is the logarithm's absolute one.
+    slack = dtype.eps * (4 + 2 * np.log1p(count) + count * dtype.tiny)
+    slack = slack + count * accumulator(dtype).eps + ulps(result, accumulator(dtype), 1)
+    if dtype.is_complex and count:  # terms can cancel, and the sum can lie on the branch cut
+        slack = slack * np.abs(powers).sum(-1) / np.abs(powers.sum(-1))
+        clear = (slack < 0.25) & (np.abs(result.imag) + 2 * slack < np.pi)
+        slack = unspecified_where(~(clear & np.isfinite(lanes).all(-1)), 2 * slack)
+    return np.asarray(slack)

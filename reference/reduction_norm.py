@@ -52,13 +52,14 @@ def vector_norm(
     if np.isinf(ord) or count == 1:
         size = sizes.max(-1, initial=0) if ord > 0 else sizes.min(-1)
         return new(size, dtype.real, ulps(size, working, 2) if dtype.is_complex else None)
-    size, slack = _root_of_powers(sizes, ord, working)
-    return new(size, dtype.real, slack)
+    powers = sizes**ord
+    root = powers.sum(-1) ** (1 / ord)
+    return new(root, dtype.real, _slack(root, sizes, powers, ord, working))
 
 
-def _root_of_powers(sizes: Array, p: float, dtype: DType) -> tuple[Array, Array]:
-    """The p-norms and their slack. The sum of powers may overflow or underflow in `dtype`."""
-    powers, count = sizes**p, sizes.shape[-1]
+def _slack(root: Array, sizes: Array, powers: Array, p: float, dtype: DType) -> Array:
+    """For the p-norms. The sum of powers may overflow or underflow in `dtype`."""
+    count = sizes.shape[-1]
     ordinary = np.isfinite(sizes) & (sizes != 0)
     total, magnitude = powers.sum(-1), np.where(ordinary, powers, 0).sum(-1)
     if p in (1, 2) and not dtype.is_complex:
@@ -70,10 +71,9 @@ def _root_of_powers(sizes: Array, p: float, dtype: DType) -> tuple[Array, Array]
         coarse = ordinary & (sizes < dtype.tiny)
         error = error + np.where(coarse, abs((sizes + ulps(0, dtype, 1)) ** p - powers), 0).sum(-1)
     low, high = (np.maximum(total + sign * error, 0) ** (1 / p) for sign in (-1, 1))
-    root = total ** (1 / p)
     slack = np.where(np.isfinite(root), np.maximum(abs(low - root), abs(high - root)), 0)
     if p == 2:
         slack = slack + ulps(root, dtype, 1)
     elif p != 1:  # the exponent 1 / p is rounded too
         slack = slack + ulps(root, dtype, 2) * (1 + finite_size(np.log(root)))
-    return root, unspecified_where(np.isinf(error), slack)
+    return unspecified_where(np.isinf(error), slack)

@@ -31,13 +31,14 @@ def _var_or_std(finish: np.ufunc) -> Callable[..., Tensor]:
         dims: Dims = dim
         if isinstance(dim, bool):  # the form `var(input, unbiased)`
             dims, unbiased = None, dim
-        lanes, working = lanes_of(input.values, dims, keepdim), accumulator(input.dtype)
+        lanes = lanes_of(input.values, dims, keepdim)
         freedom = max(0, lanes.shape[-1] - (unbiased if correction is None else correction))
-        variance, error = _variance(lanes, freedom, working)
-        result = finish(variance)
-        low, high = (finish(np.maximum(variance + sign * error, 0)) for sign in (-1, 1))
-        slack = finite_size(np.maximum(high - result, result - low)) + ulps(result, working, 1)
-        return new(result, input.dtype.real, unspecified_where(np.isinf(error), slack))
+        unspecified_if(freedom and not lanes.shape[-1], "no elements have no mean to deviate from")
+        squares = _squared_deviations(lanes)
+        variance = np.where(np.isfinite(lanes).all(-1), squares / freedom, np.nan)
+        working = accumulator(input.dtype)
+        error = _variance_error(variance, squares, lanes, freedom, working)
+        return new(finish(variance), input.dtype.real, _slack(finish, variance, error, working))
 
     return spread
 
@@ -46,22 +47,32 @@ var = models("torch.var Tensor.var", op="var")(_var_or_std(np.positive))
 std = models("torch.std Tensor.std", op="std")(_var_or_std(np.sqrt))
 
 
-def _variance(lanes: Array, freedom: float, dtype: DType) -> tuple[Array, Array | float]:
-    """The variances, and the error of a stable algorithm that works in `dtype`."""
+def _squared_deviations(lanes: Array) -> Array:
+    deviations = lanes - lanes.sum(-1, keepdims=True) / lanes.shape[-1]
+    return np.asarray((np.abs(deviations) ** 2).sum(-1))
+
+
+def _slack(finish: np.ufunc, variance: Array, error: Array | float, dtype: DType) -> Array:
+    """For a function of a variance that has this error."""
+    result = finish(variance)
+    low, high = (finish(np.maximum(variance + sign * error, 0)) for sign in (-1, 1))
+    slack = finite_size(np.maximum(high - result, result - low)) + ulps(result, dtype, 1)
+    return unspecified_where(np.isinf(error), slack)
+
+
+def _variance_error(
+    variance: Array, squares: Array, lanes: Array, freedom: float, dtype: DType
+) -> Array | float:
+    """That of a stable algorithm that works in `dtype`."""
     count = lanes.shape[-1]
-    unspecified_if(freedom and not count, "no elements have no mean to deviate from")
-    deviations = lanes - lanes.sum(-1, keepdims=True) / count
-    squares = (np.abs(deviations) ** 2).sum(-1)
-    finite = np.isfinite(lanes).all(-1)
-    variance = np.where(finite, squares / freedom, np.nan)
     if count < 2 or not terms().rounding:
-        return variance, 0.0
+        return 0.0
     error = _squares_error(squares, (np.abs(lanes) ** 2).sum(-1), count, dtype)
     if freedom:
         error = error / freedom + ulps(variance, dtype, 2)
     else:  # it is inf or NaN, as the squares of a real or an imaginary part come to 0 or not
         error = unspecified_where(dtype.is_complex | ~(squares > error))
-    return variance, np.where(finite, error, 0.0)
+    return np.where(np.isfinite(lanes).all(-1), error, 0.0)
 
 
 def _squares_error(squares: Array, raw_squares: Array, count: int, dtype: DType) -> Array:
