@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -23,6 +24,14 @@ def test_the_model_gives_the_stated_answer_and_no_other(example):
 def test_every_misconception_is_tied_to_a_rule():
     rules = {rule.id for check in catalogue.checks(built_in()).values() for rule in check.rules}
     assert {each.rule for each in MISCONCEPTIONS} - rules == set()
+
+
+def test_a_counterexample_is_its_own_reproducer(run_script):
+    [source] = [each.script for each in MISCONCEPTIONS if each.rule == "cat.accepts-valid"]
+    assert run_script(source, fresh=True).ending == "passes"
+    faults = str(Path(__file__).with_name("faults"))
+    ran = run_script(source, "broken", PYTHONPATH=faults, BROKEN="strict")
+    assert (ran.ending, ran.line) == ("RuntimeError", source.splitlines()[-1])
 
 
 def test_explain_shows_every_check():

@@ -2,10 +2,15 @@
 
 import ast
 import builtins
+import io
 
 import pytest
+import torch
 
 from torchconform.checks.examples.misconceptions import MISCONCEPTIONS
+from torchconform.gate.program.reproducers import with_real_values
+from torchconform.gate.section import change
+from torchconform.reports.results import Selection
 from torchconform.scripts.definitions import defined_in, of_worker, undefined
 from torchconform.scripts.setup import Setup
 from torchconform.scripts.writer import script
@@ -86,3 +91,12 @@ def test_a_helpers_annotations_are_left_unevaluated_for_older_pythons():
 
 def test_no_counterexample_leaves_a_name_undefined():
     assert {name for each in MISCONCEPTIONS for name in undefined(each.script)} < {*dir(builtins)}
+
+
+@pytest.mark.parametrize(("old", "ending"), [(-1.0, "passes"), (-2.0, "AssertionError")])
+def test_a_programs_real_values_are_compared_with_the_old_result(run_script, old, ending):
+    saved = io.BytesIO()
+    torch.save(("torch.neg", (torch.ones(2),), {}, 0, None, torch.full((2,), old)), saved)
+    found = change("torch.neg", "behaviour", "values", message="other values")
+    source = with_real_values(found, saved.getvalue(), 0.5, Selection())
+    assert run_script(source).ending == ending

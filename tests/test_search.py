@@ -9,7 +9,8 @@ from torchconform.builds.remote import Worker
 from torchconform.checks import catalogue
 from torchconform.registry import built_in
 from torchconform.reports.results import Selection
-from torchconform.search import crash_budget, eager, reproducer
+from torchconform.scripts.writer import hang_guard
+from torchconform.search import crash_budget, eager
 from torchconform.spec.bench import Bench
 from torchconform.spec.profiles import PROFILES
 
@@ -100,11 +101,10 @@ def test_a_crash_does_not_hide_the_next_bug(findings, reproduce):
 def test_a_hang_is_a_finding(findings, run_script, monkeypatch):
     monkeypatch.setattr(Bench, "patience", 2.0)
     monkeypatch.setattr(crash_budget, "MOST_LOSSES", 3)
-    monkeypatch.setattr(reproducer, "_HANG_SECONDS", 2)
     found = findings("hang")
     assert {finding.kind for finding in found} == {"hang"}
     assert run_script(found[0].script).ending == "passes"
-    ran = run_script(found[0].script, "broken")
+    ran = run_script(found[0].script.replace(hang_guard(20), hang_guard(1)), "broken")
     assert ran.ending == "hangs"
     assert "torch.cat(" in ran.line
 
