@@ -56,7 +56,7 @@ def require_float(input: Tensor, dtype: DType) -> None:
 
 def log_probabilities(logits: Array, dim: int) -> Array:
     shifted, total = _shifted(logits, dim)
-    return np.asarray(shifted - np.log(total))
+    return shifted - np.log(total)
 
 
 def _shifted(logits: Array, dim: int) -> tuple[Array, Array]:
@@ -112,7 +112,7 @@ def _total_error(shifted: Array, total: Array, dim: int, dtype: DType) -> Array:
     # The model's sum is as good as exact, so half of the usual bound will do.
     adding = sum_error(total, (shifted.shape[dim] - 1) / 2, dtype, powers)
     shifting = dtype.eps / 2 * (powers * finite_size(shifted)).sum(dim, keepdims=True)
-    return np.asarray((adding + shifting) / total)
+    return (adding + shifting) / total
 
 
 def _beside_infinity(logits: Array, dim: int) -> Array:

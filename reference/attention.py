@@ -63,7 +63,7 @@ def scaled_dot_product_attention(
 
 def _softmax(scores: Array) -> Array:
     powers = np.exp(scores - scores.max(-1, keepdims=True))
-    return np.asarray(powers / powers.sum(-1, keepdims=True))
+    return powers / powers.sum(-1, keepdims=True)
 
 
 def _for_each_head(shared: Array, query: Array) -> Array:

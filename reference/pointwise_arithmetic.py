@@ -239,7 +239,7 @@ def _scaled_sum_slack(
 def _complex_quotient_slack(a: Array, b: Array, dtype: DType) -> Array:
     squared = np.abs(b) ** 2  # the textbook formula divides by this
     slack = normwise(a / b, dtype, 6, a, a * b, squared, 1 / squared)
-    return np.asarray(slack + dtype.tiny * dtype.eps / np.minimum(squared, 1))
+    return slack + dtype.tiny * dtype.eps / np.minimum(squared, 1)
 
 
 def _floor_slack(floor: Array, dividend: Array, dtype: DType) -> Array:

@@ -139,4 +139,4 @@ def _average_slack(
         return unspecified_where((total % divisor != 0) | (magnitude >= dtype.max))
     working, count = accumulator(dtype), rows.shape[1] * columns.shape[1]
     slack = sum_error(magnitude, count, working, input.values) / np.abs(divisor)
-    return np.asarray(slack + ulps(total / divisor, working, 1))
+    return slack + ulps(total / divisor, working, 1)

@@ -187,4 +187,4 @@ def _logsumexp_slack(result: Array, lanes: Array, powers: Array, dtype: DType) -
         slack = slack * np.abs(powers).sum(-1) / np.abs(powers.sum(-1))
         clear = (slack < 0.25) & (np.abs(result.imag) + 2 * slack < np.pi)
         slack = unspecified_where(~(clear & np.isfinite(lanes).all(-1)), 2 * slack)
-    return np.asarray(slack)
+    return slack

@@ -49,7 +49,7 @@ std = models("torch.std Tensor.std", op="std")(_var_or_std(np.sqrt))
 
 def _squared_deviations(lanes: Array) -> Array:
     deviations = lanes - lanes.sum(-1, keepdims=True) / lanes.shape[-1]
-    return np.asarray((np.abs(deviations) ** 2).sum(-1))
+    return (np.abs(deviations) ** 2).sum(-1)
 
 
 def _slack(finish: np.ufunc, variance: Array, error: Array | float, dtype: DType) -> Array:

@@ -17,7 +17,7 @@ from torchconform.strategies.core.draw import LARGE
 _HALF = (dtypes.float16, dtypes.bfloat16)
 
 
-def sortable(call: SimpleNamespace, values: Array) -> Array:
+def lanes_for(call: SimpleNamespace, values: Array) -> Array:
     return lanes_of(values, getattr(call, "axis", None) if call.dim is None else call.dim, False)
 
 
@@ -28,7 +28,7 @@ def _wrong_only_where(call: SimpleNamespace, suspect: Array, mismatch: Mismatch)
     if mismatch.op in ("cumsum", "cumprod"):
         reached = running(np.logical_or, np.asarray(suspect), call.dim)
     else:
-        reached = np.asarray(sortable(call, suspect).any(-1))
+        reached = np.asarray(lanes_for(call, suspect).any(-1))
     return bool(reached.ravel()[mismatch.elements.wrong.ravel()].all())
 
 
@@ -73,7 +73,7 @@ def _half_partial_sums(call: SimpleNamespace, mismatch: Mismatch) -> bool:
     dtype, elements = call.dtype or call.input.dtype, mismatch.elements
     if dtype not in _HALF or elements is None or not _in_several_runs(call):
         return False
-    addends = sortable(call, dtype.round(call.input.values))
+    addends = lanes_for(call, dtype.round(call.input.values))
     magnitude = finite_size(addends).sum(-1)
     with np.errstate(all="ignore"):
         bound = sum_error(magnitude, addends.shape[-1], dtype, addends)
@@ -88,7 +88,7 @@ def _half_sum_of_powers(call: SimpleNamespace, mismatch: Mismatch) -> bool:
     dtype, elements = call.input.dtype, mismatch.elements
     if dtype not in _HALF or elements is None or not _in_several_runs(call):
         return False
-    count = sortable(call, call.input.values).shape[-1]
+    count = lanes_for(call, call.input.values).shape[-1]
     actual, expected = elements.actual[elements.wrong], elements.expected[elements.wrong]
     bound = min(count * dtype.eps, np.log(count)) + dtype.eps * finite_size(expected)
     return bool((np.abs(actual - expected) <= bound).all())
@@ -97,7 +97,7 @@ def _half_sum_of_powers(call: SimpleNamespace, mismatch: Mismatch) -> bool:
 def _powers_overflow(call: SimpleNamespace, mismatch: Mismatch) -> bool:
     elements = mismatch.elements
     return (
-        sortable(call, call.input.values).shape[-1] > call.input.dtype.max
+        lanes_for(call, call.input.values).shape[-1] > call.input.dtype.max
         and elements is not None
         and bool(np.isposinf(elements.actual[elements.wrong]).all())
     )

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from torchconform.judge.mismatch import Mismatch
-from torchconform.known.reduction import sortable
+from torchconform.known.reduction import lanes_for
 from torchconform.reference.core import dtypes
 from torchconform.spec.divergence import Divergence
 
@@ -15,7 +15,7 @@ def _half_scale_overflows(call: SimpleNamespace, _: Mismatch) -> bool:
     p, dtype = _order(call), call.input.dtype
     if dtype is not dtypes.float16 or not 2 < p < np.inf:
         return False
-    powers = (np.abs(sortable(call, call.input.values)) ** p).sum(-1) ** (1 - 1 / p)
+    powers = (np.abs(lanes_for(call, call.input.values)) ** p).sum(-1) ** (1 - 1 / p)
     largest = max((np.abs(seed.values).max(initial=0) for seed in call.seeds), default=1)
     return bool(((powers > 0) & (powers * dtype.max < largest)).any())
 
@@ -36,7 +36,7 @@ DIVERGENCES = [
         rules=["norm.values"],
         kinds=["wrong-value"],
         when=lambda call, _: (
-            sortable(call, call.input.values).shape[-1] == 1 and _takes_powers(call)
+            lanes_for(call, call.input.values).shape[-1] == 1 and _takes_powers(call)
         ),
         reproducer="torch.linalg.vector_norm(tensor([[-1000.0]]), 20, dim=1)",
         releases="<2.5",
