@@ -67,7 +67,8 @@ def test_everything_comes_before_what_needs_it():
 
 def test_a_reproducer_for_cuda_switches_off_what_the_worker_does(run_script):
     body = "print(torch.backends.cudnn.allow_tf32, F.relu)"
-    source = script(["a finding"], body, Setup("cuda:1"))
+    assert "torch.cuda.set_device('cuda:1')" in script([], body, Setup("cuda:1"))
+    source = script(["a finding"], body, Setup("cuda"))
     assert all(f"\ntorch.backends.{path} = False\n" in source for path in SHORTCUTS)
     ran = run_script(source)
     assert (ran.ending, ran.stdout[:5]) == ("passes", "False")

@@ -26,8 +26,11 @@ class Setup:
 
     @property
     def switches(self) -> list[str]:
-        applies = self._device_type == "cuda" and self.fixes_precision
-        return [f"torch.backends.{path} = False" for path in SHORTCUTS if applies]
+        if self._device_type != "cuda":
+            return []
+        chosen = [f"torch.cuda.set_device({self.device!r})"] * (self.device != "cuda")
+        off = [f"torch.backends.{path} = False" for path in SHORTCUTS if self.fixes_precision]
+        return chosen + off
 
     def awaited(self, code: str) -> str:
         """The code, and the line after which an accelerator has raised its errors."""

@@ -20,7 +20,6 @@ from torchconform.search.batching import Batcher
 from torchconform.search.cases import cases_for, generator_of
 from torchconform.search.crash_budget import spared_note
 from torchconform.search.findings import finding
-from torchconform.search.generation import Stop
 from torchconform.search.hardware import survey
 from torchconform.search.trial import Failure, Trial, repeats, ruled
 from torchconform.spec.bench import Bench
@@ -34,6 +33,10 @@ from torchconform.strategies.core.shrinking import shrink
 CAUSES_PER_SYMPTOM = 3
 SHRINK_SECONDS = 6.0  # for one cause
 SHRINKS = 6  # for one operation
+
+
+class _CutShort(Exception):
+    """The budget for crashes is spent."""
 
 
 @dataclass
@@ -66,7 +69,7 @@ class Search:
         if not self.bench.is_on(self.operation.devices):
             return report
         try:
-            with contextlib.suppress(Stop), _collecting_seldom():
+            with contextlib.suppress(_CutShort), _collecting_seldom():
                 self._try_cases()
             report.findings = [
                 finding(cause, count, repeats(self.bench, cause), self.bench)
@@ -137,7 +140,7 @@ class Search:
                 self.report.incomplete.append(
                     f"{self.operation.name}: cut short by hangs or lost devices"
                 )
-                raise Stop
+                raise _CutShort
         return trial
 
     def _attempt(self, case: Case) -> Trial | None:

@@ -67,7 +67,3 @@ def _patched() -> Iterator[None]:
                 f"needs ({error}); install an older Hypothesis or a newer torchconform"
             ) from None
         yield
-
-
-class Stop(BaseException):
-    """Ends a batch from inside. Hypothesis lets what is no Exception through."""
