@@ -1,3 +1,5 @@
+import contextlib
+import functools
 import itertools
 import json
 import os
@@ -7,11 +9,64 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import pytest
+from click.testing import CliRunner
 
+from torchconform.builds import remote
+from torchconform.builds.launcher import Launcher
+from torchconform.cli.main import main
 from torchconform.reference.core.parse import parse
 from torchconform.reference.core.program import Program
+
+
+class WarmLauncher:
+    """Outlives its worker, and serves the next test's. `warm/` is its other end."""
+
+    def __init__(self, mode, seconds, surroundings):
+        self.mode, self.is_idle, self._surroundings = mode, True, surroundings
+        own = {"PYTHONPATH": str(Path(__file__).with_name("warm")), "SURROUNDINGS": surroundings}
+        with mock.patch.dict(os.environ, own):
+            self.real = Launcher(sys.executable, mode, seconds)
+
+    def taken(self):
+        Path(self._surroundings).write_text(json.dumps([os.getcwd(), dict(os.environ)]))
+        self.is_idle = False
+        release = functools.cache(lambda: setattr(self, "is_idle", True))  # only once
+        return SimpleNamespace(fork=self.real.fork, end_child=self.real.end_child, close=release)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def share_launchers(tmp_path_factory):
+    """Importing torch takes seconds. Tests of the launcher itself put the real one back."""
+    folder, warm = tmp_path_factory.mktemp("launchers"), []
+
+    def launcher(python, mode, seconds):
+        if python != sys.executable:
+            return Launcher(python, mode, seconds)
+        if not any(each.is_idle and each.mode == mode for each in warm):
+            warm.append(WarmLauncher(mode, seconds, str(folder / str(len(warm)))))
+        return next(each for each in warm if each.is_idle and each.mode == mode).taken()
+
+    with mock.patch.object(remote, "Launcher", launcher):
+        yield
+    for each in warm:
+        each.real.close()
+
+
+@pytest.fixture(scope="session")
+def run_here():
+    """Runs a command in this process, which saves the seconds that its imports take."""
+
+    def run(folder, *words, **variables):
+        words = list(map(str, words))
+        with contextlib.chdir(folder):
+            done = CliRunner().invoke(main, words, env=variables, catch_exceptions=False)
+        return subprocess.CompletedProcess(words, done.exit_code, done.stdout, done.stderr)
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -12,9 +12,6 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
-
-from torchconform.cli.main import main
 
 ROOT = Path(__file__).parent.parent
 TOOL = [sys.executable, "-P", "-m", "torchconform"]  # -P: the path of an installed command
@@ -33,11 +30,13 @@ def run(folder, *arguments, command=RUN, **environment):
     )
 
 
-def run_here(folder, *arguments, **environment):
-    """Saves the seconds that the tool's imports take."""
-    with contextlib.chdir(folder):
+@pytest.fixture
+def run_here(run_here):
+    def run(folder, *arguments, **environment):
         words = ["run", "--out", "out é", "-n0", *arguments]
-        return CliRunner().invoke(main, words, env=HIDDEN_GPU | environment, catch_exceptions=False)
+        return run_here(folder, *words, **HIDDEN_GPU | environment)
+
+    return run
 
 
 def results(folder):
@@ -59,8 +58,8 @@ def project_with_traps(folder):
     return folder
 
 
-def test_the_same_seed_gives_the_same_cases_however_and_wherever_the_suite_is_run(tmp_path):
-    assert run_here(tmp_path, *QUICK).exit_code == 0
+def test_the_same_seed_gives_the_same_cases_however_and_wherever_it_is_run(tmp_path, run_here):
+    assert run_here(tmp_path, *QUICK).returncode == 0
     written = {path.name for path in (tmp_path / "out é").iterdir()}
     assert written >= {"results.json", "report.html", "junit.xml", "summary.md"}
     first = digests(tmp_path)
@@ -80,15 +79,15 @@ def test_the_same_seed_gives_the_same_cases_however_and_wherever_the_suite_is_ru
     assert digests(tmp_path)["cat"] != first["cat"]
 
 
-def test_a_fault_gives_exit_1_and_a_reproducer(tmp_path):
+def test_a_fault_gives_exit_1_and_a_reproducer(tmp_path, run_here):
     broken = {"PYTHONPATH": str(ROOT / "tests" / "faults"), "BROKEN": "lenient"}
-    assert run_here(tmp_path, *QUICK, "--preload", "broken", **broken).exit_code == 1
+    assert run_here(tmp_path, *QUICK, "--preload", "broken", **broken).returncode == 1
     [finding] = [each for each in results(tmp_path)["findings"] if not each["known"]]
     assert "torch.cat([]" in (tmp_path / "out é" / finding["repro"]).read_text()
 
 
-def test_a_rule_that_no_case_exercised_makes_the_run_incomplete(tmp_path):
-    assert run_here(tmp_path, "--op", "cat", "--no-pinned", "--scale", "0.001").exit_code == 2
+def test_a_rule_that_no_case_exercised_makes_the_run_incomplete(tmp_path, run_here):
+    assert run_here(tmp_path, "--op", "cat", "--no-pinned", "--scale", "0.001").returncode == 2
     assert results(tmp_path)["verdict"] == "INCOMPLETE"
 
 
@@ -105,17 +104,17 @@ def test_a_rule_that_no_case_exercised_makes_the_run_incomplete(tmp_path):
         (["--op", "cuda"], "no rule"),
     ],
 )
-def test_bad_input_gives_exit_2_and_one_message(tmp_path, arguments, message):
+def test_bad_input_gives_exit_2_and_one_message(tmp_path, run_here, arguments, message):
     venv.create(tmp_path / "bare é", symlinks=True)
     done = run_here(tmp_path, *arguments)
-    assert done.exit_code == 2
-    [line] = done.output.splitlines()
+    assert done.returncode == 2
+    [line] = (done.stdout + done.stderr).splitlines()
     assert message in line
 
 
-def test_a_missing_gpu_is_said_plainly_and_never_passes(tmp_path):
+def test_a_missing_gpu_is_said_plainly_and_never_passes(tmp_path, run_here):
     done = run_here(tmp_path, *QUICK, "--device", "cuda", "--if-available")
-    assert done.exit_code == 0
+    assert done.returncode == 0
     assert "CUDA was not run" in done.stdout
     assert "CUDA was not run" in (tmp_path / "out é" / "report.html").read_text()
     assert results(tmp_path)["verdict"] == "INCOMPLETE"

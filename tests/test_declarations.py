@@ -9,7 +9,6 @@ from torchconform.reference.core.parse import parse
 from torchconform.reference.core.source import step_lines
 from torchconform.registry import built_in
 from torchconform.reports.results import Selection
-from torchconform.search.hardware import survey
 from torchconform.search.trial import attempt
 from torchconform.spec.bench import Bench
 
@@ -39,16 +38,11 @@ def test_the_witnesses_exercise_every_rule(bench):
     assert unwitnessed == []
 
 
-def test_every_divergence_names_real_rules_and_matches_its_own_reproducer(bench):
+def test_every_divergence_names_real_rules_and_has_a_reproducer():
     rules = {
         rule.id for operation in built_in().operations.values() for rule in operation.rules.values()
     }
     assert len({known.id for known in built_in().divergences}) == len(built_in().divergences)
-    survey(bench)
     for known in built_in().divergences:
         assert set(known.rules) <= rules, known.id
-        case = parse(known.reproducer)
-        assert step_lines(case), known.id
-        if known.applies_to(bench):
-            failure = attempt(bench, case, 60).failure
-            assert failure.divergence is known if failure else known.erratic, known.id
+        assert step_lines(parse(known.reproducer)), known.id

@@ -49,23 +49,29 @@ def substance(out):
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def command_here(run_here):
+    return lambda folder, *words: run_here(folder, *words, **FAULTY)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, command_here):
     folder = tmp_path_factory.mktemp("machines")
-    assert command(folder, *RUN, "-n0", "--out=single").returncode == 1
+    assert command_here(folder, *RUN, "-n0", "--out=single").returncode == 1
     return folder
 
 
-def test_merged_shards_are_a_single_run_and_a_missing_one_is_named(folder):
+def test_merged_shards_are_a_single_run_and_a_missing_one_is_named(folder, command_here):
     for index in (1, 2, 3):
-        command(folder, *RUN, "-n0", f"--shard={index}/3", f"--out={index}")
-    assert command(folder, "report", "3", "1/results.json", "2", "--out=merged").returncode == 1
+        command_here(folder, *RUN, "-n0", f"--shard={index}/3", f"--out={index}")
+    merged = command(folder, "report", "3", "1/results.json", "2", "--out=merged")
+    assert merged.returncode == 1
     assert substance(folder / "merged") == substance(folder / "single")
 
     passing = [k for k in "123" if substance_verdict(folder / k) == "PASS"]
-    partial = command(folder, "report", *passing, "--out=partial")
+    partial = command_here(folder, "report", *passing, "--out=partial")
     assert partial.returncode == 2
     assert "of 3 is missing" in partial.stdout
-    twice = command(folder, "report", "1", "1", "--out=twice")
+    twice = command_here(folder, "report", "1", "1", "--out=twice")
     assert (twice.returncode, "given twice" in twice.stderr) == (2, True)
 
     given = [(folder / k, read(folder / k)) for k in "123"]
@@ -147,9 +153,9 @@ def test_a_gate_whose_machines_have_different_builds_is_incomplete(tmp_path):
     assert "different builds: 2.99.0+gw0, 2.99.0+gw1" in gated.stdout
 
 
-def test_a_program_is_not_sent_to_a_worker(tmp_path):
+def test_a_program_is_not_sent_to_a_worker(tmp_path, command_here):
     (tmp_path / "train.py").touch()
-    gated = command(tmp_path, "gate", "--old=a", "--new=b", "--tx=popen", "--", "train.py")
+    gated = command_here(tmp_path, "gate", "--old=a", "--new=b", "--tx=popen", "--", "train.py")
     assert (gated.returncode, "does not go with --tx" in gated.stderr) == (2, True)
 
 
@@ -164,7 +170,7 @@ def test_a_worker_that_cannot_be_reached_is_no_pass(tmp_path, words):
 
 
 @pytest.mark.parametrize("shard", ["0/2", "3/2", "1", "a/b", "1/9"])
-def test_a_bad_shard_is_refused(tmp_path, shard):
-    ran = command(tmp_path, *RUN, f"--shard={shard}")
+def test_a_bad_shard_is_refused(tmp_path, command_here, shard):
+    ran = command_here(tmp_path, *RUN, f"--shard={shard}")
     assert ran.returncode == 2
     assert shard in ran.stderr

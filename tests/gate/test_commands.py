@@ -1,7 +1,6 @@
 """The gate as its users run it. The "new" build is the same torch, broken by a wrapper script."""
 
 import json
-import subprocess
 import sys
 from pathlib import Path
 
@@ -13,14 +12,13 @@ from torchconform.gate import accepted
 from torchconform.gate.section import change
 from torchconform.gate.verdict import demand
 
-TOOL = [sys.executable, "-c", "from torchconform.cli.main import main; main()"]
 SMALL = ["--op", "cat", "--profile", "quick", "--preload", "maybe_broken"]
 FAULTS = Path(__file__).parent.parent / "faults"
 SAMPLES = Path(__file__).parent.parent / "samples"
 
 
 @pytest.fixture
-def tool(tmp_path):
+def tool(tmp_path, run_here):
     (tmp_path / "maybe_broken.py").write_text(
         "import os\nif os.environ.get('BROKEN'):\n    import broken"
     )
@@ -31,8 +29,8 @@ def tool(tmp_path):
         )
         python.chmod(0o755)
 
-    def run(*arguments):
-        return subprocess.run([*TOOL, *arguments], cwd=tmp_path, capture_output=True, text=True)
+    def run(name, *words):
+        return run_here(tmp_path, name, *["-n0"] * (name in ("gate", "baseline")), *words)
 
     return run
 

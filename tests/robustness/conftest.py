@@ -14,9 +14,16 @@ from click.testing import CliRunner
 from hypothesis import strategies as st
 
 from torchconform.base import interrupts
+from torchconform.builds import remote
+from torchconform.builds.launcher import Launcher
 from torchconform.builds.remote import Worker
 from torchconform.cli.main import main
 from torchconform.suite import job, scheduler
+
+
+@pytest.fixture(autouse=True)
+def real_launchers(monkeypatch):
+    monkeypatch.setattr(remote, "Launcher", Launcher)
 
 
 @pytest.fixture(scope="session")
@@ -39,6 +46,7 @@ def shared_worker(plan, environment):
     with pytest.MonkeyPatch.context() as patch:
         for name, value in environment.items():
             patch.setenv(name, value)
+        patch.setattr(remote, "Launcher", Launcher)
         worker = Worker(sys.executable, preload=["sabotage"])
     with worker:
         yield worker
