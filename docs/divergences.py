@@ -23,6 +23,15 @@ _INTRODUCTION = """\
 These are {count} ways in which a release of torch departs from the model. A run counts their cases,
 and does not fail on them. This page is written by `python docs/divergences.py`.
 
+Everyday programs can meet {ordinary} of them, which come [first](#on-ordinary-inputs):
+a valid call on plain tensors is enough. The other {edge} lie [at the edge](#at-the-edge),
+and need something such as an extreme value, an empty size, an odd layout or an invalid call.
+The [gate](gate.md#known-bugs-that-your-program-meets) lists those that your own calls meet.
+
+An entry says what goes wrong, and excuses no other wrong result. Of {garbage} entries, marked
+"Garbage in", it can only name the tensor, whose wrong elements follow no rule. Another fault in
+those elements, on those inputs, would go unseen.
+
 The entries are model-labelled, and all were seen on x86-64 CPUs. Their reproducers ran on 2.1.2,
 2.3.1, 2.5.1, 2.7.1, 2.9.1, 2.10.0, 2.13.0 and 2.16.0. A range includes the untested releases at
 each of its ends, where a run may report the entry as stale. Where there is no link, no upstream
@@ -46,13 +55,28 @@ def page() -> str:
         operation.name: name for name, each in built_in().families.items() for operation in each
     }
     ordered = sorted(built_in().divergences, key=lambda known: (family_of[known.op], known.id))
-    blocks = [_INTRODUCTION.format(count=len(ordered)).rstrip()]
-    for family, entries in groupby(ordered, lambda known: family_of[known.op]):
-        blocks += [f"## {family}", *(block for known in entries for block in _entry(known))]
+    ordinary = [known for known in ordered if known.ordinary]
+    edge = [known for known in ordered if not known.ordinary]
+    introduction = _INTRODUCTION.format(
+        count=len(ordered),
+        ordinary=len(ordinary),
+        edge=len(edge),
+        garbage=sum(bool(_garbage(known)) for known in ordered),
+    )
+    blocks = [introduction.rstrip(), "## On ordinary inputs"]
+    blocks += (block for known in ordinary for block in _entry(known, "###"))
+    blocks.append("## At the edge")
+    for family, entries in groupby(edge, lambda known: family_of[known.op]):
+        blocks += [f"### {family}", *(block for each in entries for block in _entry(each, "####"))]
     return "\n\n".join(blocks) + "\n"
 
 
-def _entry(known: Divergence) -> Iterator[str]:
+def _garbage(known: Divergence) -> str:
+    tensors = dict.fromkeys(name for symptom in known.symptoms for name in symptom.garbage)
+    return ", ".join(f"`{name}`" for name in tensors)
+
+
+def _entry(known: Divergence, level: str) -> Iterator[str]:
     case, device = parse(known.reproducer), (known.devices or ["cpu"])[0]
     ops = dict.fromkeys(rule.partition(".")[0] for rule in known.rules)
     facts = [
@@ -60,6 +84,7 @@ def _entry(known: Divergence) -> Iterator[str]:
         *([f"Device: {', '.join(known.devices)}"] if {*known.devices} - {"cpu"} else []),
         *([f"Seen only with {known.cpus}"] if known.cpus else []),
         *(["Depends on what memory holds"] if known.erratic else []),
+        *([f"Garbage in {_garbage(known)}"] if _garbage(known) else []),
         *([f"Compiled with: {', '.join(known.modes)}"] if known.compiled else []),
         f"In: {', '.join(f'`{op}`' for op in ops)}",
         *([f"[Upstream]({known.upstream})"] if known.upstream else []),
@@ -68,7 +93,7 @@ def _entry(known: Divergence) -> Iterator[str]:
         *case_lines(case, len(case.steps) - 1, device, known.modes[0]),
         *_expectation(case),
     ]
-    yield f"### {known.id}"
+    yield f"{level} {known.id}"
     yield known.summary.replace("*", r"\*") + "\n" + ". ".join(facts) + "."
     yield "\n".join(["```python", *lines, "```"])
 

@@ -31,6 +31,7 @@ class Row:
     kind: str = ""
     detail: str = ""
     call: str = ""
+    ordinary: bool = False  # of a known finding
 
     @property
     def differs(self) -> bool:
@@ -57,12 +58,15 @@ class Comparison:
     def findings(self) -> list[Row]:
         """One row for each rule and kind, so that a bug can be new here and known there."""
         met = [finding for column in self.columns for finding in column.results.findings]
-        examples = {(f.rule, f.kind): f for f in sorted(met, key=lambda f: not f.known)}
+        examples = {
+            (f.rule, f.kind): f for f in sorted(met, key=lambda f: (not f.known, f.ordinary))
+        }
         rows = []
         for (rule, kind), example in sorted(examples.items()):
             cells = [column.finding(rule, kind) for column in self.columns]
             if example.known:
-                rows.append(Row(rule, _course(cells), cells, kind, example.note or example.message))
+                note = example.note or example.message
+                rows.append(Row(rule, _course(cells), cells, kind, note, ordinary=example.ordinary))
             else:
                 rows.append(Row(rule, "new", cells, kind, example.message, example.call))
         return sorted(rows, key=_importance)
@@ -178,5 +182,5 @@ def _has(row: Row, tone: str) -> bool:
     return any(cell.tone == tone for cell in row.cells)
 
 
-def _importance(row: Row) -> tuple[int, bool]:
-    return list(TRENDS).index(row.trend), not row.differs
+def _importance(row: Row) -> tuple[int, bool, bool]:
+    return list(TRENDS).index(row.trend), not row.differs, not row.ordinary

@@ -31,12 +31,13 @@ def render(results: Results) -> str:
     overview = summarise(results)
     cards_of = _cards_by_rule(overview)
     cards = [card for group in cards_of.values() for card in group]
+    known = [card for card in cards if card.finding.known]
     template = _environment().get_template("report.html")
     page = template.render(
         results=results,
         summary=overview,
         new=[card for card in cards if not card.finding.known],
-        known=[card for card in cards if card.finding.known],
+        known=sorted(known, key=lambda card: not card.finding.ordinary),
         cards_of=cards_of,
         rules_of=_rules_by_op(results.rules),
         coverage_of={op.op: op for op in results.coverage},
@@ -104,11 +105,13 @@ def _environment() -> Environment:
         one_line=text.one_line,
         out_of=matrix.out_of,
         outcome=matrix.outcome,
+        remarks=upgrade.remarks,
         tallied=Counter,
         tone=upgrade.tone,
     )
     environment.tests["web_link"] = text.is_web_link
     environment.globals.update(
+        BUGS=upgrade.BUGS,
         DID_NOT_REPEAT=summary.DID_NOT_REPEAT,
         KINDS=upgrade.KINDS,
         MAX_SCRIPT=markdown.MAX_SCRIPT,

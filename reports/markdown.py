@@ -4,9 +4,9 @@ import re
 
 from torchconform.base.text import counted, first_few, one_line, printable
 from torchconform.reports.program import summarise
-from torchconform.reports.results import Change, Finding, Results
+from torchconform.reports.results import Change, Finding, KnownBug, Results
 from torchconform.reports.summary import DID_NOT_REPEAT, Summary
-from torchconform.reports.upgrade import YOURS, Upgrade, at, by_message, context
+from torchconform.reports.upgrade import BUGS, YOURS, Upgrade, at, by_message, context, remarks
 
 # With these the summary stays under the 65,536 characters of a GitHub comment.
 MAX_ITEMS = 10
@@ -34,9 +34,22 @@ def _run(summary: Summary) -> list[str]:
         if rest := summary.new[MAX_ITEMS:]:
             blocks.append(f"... and {counted(len(rest), 'more finding')} in `report.html`.")
     if summary.known:
-        known = [f"{_code(f.rule)}: {_code(f.divergence or f.kind)}" for f in summary.known]
-        blocks += ["### Known divergences", _bullets(known)]
+        blocks += ["### Known divergences", *_known(summary)]
     return blocks
+
+
+def _known(summary: Summary) -> list[str]:
+    ordinary = [f"{_code(id)}: {_text(each.note)}" for id, each in summary.ordinary.items()]
+    rest = _bullets(
+        [
+            f"{_code(f.rule)}: {_code(f.divergence or f.kind)}"
+            for f in summary.known
+            if not f.ordinary
+        ]
+    )
+    if not ordinary:
+        return [rest]
+    return ["On ordinary inputs:", _bullets(ordinary), "The others:" if rest else "", rest]
 
 
 def _gate(upgrade: Upgrade) -> list[str]:
@@ -50,6 +63,8 @@ def _gate(upgrade: Upgrade) -> list[str]:
             blocks.append(f"... and {len(rest):,} more in `report.html`, at {_text(sites)}.")
     for heading, changes in upgrade.listed.items():
         blocks += [f"### {heading}", _bullets([_gist(*each) for each in by_message(changes)])]
+    if bugs := upgrade.gate.known_bugs:
+        blocks += [f"### {BUGS}", _bullets([_bug(each) for each in bugs])]
     if answers := [f"**{topic}:** {_text(text)}" for topic, text in upgrade.answers.items()]:
         blocks += ["### Overall", _bullets(answers)]
     if upgrade.accepted:
@@ -83,6 +98,13 @@ def _your_change(change: Change) -> list[str]:
         f"**{sites}** ({change.kind}) {_gist(change.op, change.message)}{where}{repro}",
         _fenced("\n".join(diff), "diff") if diff else "",
     ]
+
+
+def _bug(bug: KnownBug) -> str:
+    sites = _code(first_few(bug.sites, 3) or "the program", MAX_PHRASE)
+    notes = "".join(f" ({remark})" for remark in remarks(bug))
+    upstream = f" {_code(bug.upstream, MAX_PHRASE)}" if bug.upstream else ""
+    return f"**{sites}** {_code(bug.id, 80)}{notes}: {_text(bug.summary)}{upstream}"
 
 
 def _gist(ops: str, message: str) -> str:

@@ -122,6 +122,7 @@ class Finding(Struct, kw_only=True):
     divergence: str | None = None  # the id of the known divergence
     note: str = ""  # what is known about it
     upstream: str | None = None
+    ordinary: bool = False  # whether everyday programs can meet that divergence
     excerpt: Excerpt | None = None
     picture: Picture | None = None  # where layout or sharing may be the fault
 
@@ -259,6 +260,18 @@ class ProgramRun(Struct, kw_only=True):
     packages: list[Package] = []  # other than torch, that differ
 
 
+class KnownBug(Struct, kw_only=True):
+    """A known divergence of the new build that the program's calls meet."""
+
+    id: str
+    summary: str = ""
+    upstream: str | None = None
+    sites: list[str] = []
+    ordinary: bool = False  # whether everyday programs can meet it
+    new: bool = False  # the old build was found to lack it, so it is a change too
+    certain: bool = True  # False if the call was tried only smaller, or was unsafe to try
+
+
 class Gate(Struct, kw_only=True):
     """The rest of a gate's results. `Results.build` is the new build."""
 
@@ -270,6 +283,7 @@ class Gate(Struct, kw_only=True):
     workload: WorkloadUse | None = None
     program: ProgramRun | None = None
     stale_acceptances: list[str] = []
+    known_bugs: list[KnownBug] = []
 
 
 class Results(Struct, kw_only=True):

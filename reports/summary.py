@@ -56,7 +56,8 @@ class Summary:
     def __init__(self, results: Results) -> None:
         self.results = results
         self.new = [finding for finding in results.findings if not finding.known]
-        self.known = [finding for finding in results.findings if finding.known]
+        known = [finding for finding in results.findings if finding.known]
+        self.known = sorted(known, key=lambda finding: not finding.ordinary)
         self.statuses = Counter(rule.status for rule in results.rules)
         self.cases = total(tally for op in results.coverage for tally in op.dtypes.values())
         self.findings_of: defaultdict[str, list[Finding]] = defaultdict(list)
@@ -72,6 +73,15 @@ class Summary:
     def divergences(self) -> int:
         """How many known divergences were met. One can show under several rules."""
         return len({finding.divergence or finding.rule for finding in self.known})
+
+    @property
+    def ordinary(self) -> dict[str, Finding]:
+        """The known divergences that everyday programs can meet, each with its first finding."""
+        found: dict[str, Finding] = {}
+        for finding in self.known:
+            if finding.ordinary:
+                found.setdefault(finding.divergence or finding.rule, finding)
+        return found
 
     @property
     def headline(self) -> str:

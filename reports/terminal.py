@@ -11,13 +11,24 @@ from torchconform.base.text import counted, first_few, one_line, printable
 from torchconform.reports.comparison import Comparison, Row
 from torchconform.reports.folder import REPORT
 from torchconform.reports.program import summarise
-from torchconform.reports.results import Change, Finding, Results
+from torchconform.reports.results import Change, Finding, KnownBug, Results
 from torchconform.reports.summary import DID_NOT_REPEAT, Summary
-from torchconform.reports.upgrade import YOURS, Fact, Upgrade, at, by_message, context, gist
+from torchconform.reports.upgrade import (
+    BUGS,
+    YOURS,
+    Fact,
+    Upgrade,
+    at,
+    by_message,
+    context,
+    gist,
+    remarks,
+)
 
 MAX_FINDINGS = 3
 MAX_CALL_LINES = 3
 MAX_CAVEATS = 3
+MAX_KNOWN = 3
 MAX_ROWS = 5
 MAX_YOURS = 6
 MAX_CHANGES = 3
@@ -58,7 +69,10 @@ def _run(summary: Summary, folder: Path | None, width: int) -> Iterator[Text]:
     for line in (summary.build, summary.scope, *summary.counts):
         yield Text(one_line(line, 2 * width))
     if summary.known:
-        yield Text(f"Known divergences: {summary.divergences:,}")
+        line = f"Known divergences: {summary.divergences:,}"
+        if ordinary := summary.ordinary:
+            line += f", {len(ordinary):,} on ordinary inputs ({first_few(ordinary, MAX_KNOWN)})"
+        yield Text(one_line(line, 2 * width))
     yield from _caveats(summary, 2 * width)
     yield from _report(folder)
 
@@ -79,7 +93,12 @@ def _gate(upgrade: Upgrade, folder: Path | None, width: int) -> Iterator[Text]:
         yield Text.assemble((heading, "bold"), share)
         for ops, message in causes[:MAX_CHANGES]:
             yield Text("  " + one_line(f"{ops}: {message}", width - 2))
-    if upgrade.yours or upgrade.listed:
+    if bugs := upgrade.gate.known_bugs:
+        share = f" ({MAX_KNOWN} of {len(bugs):,})" if bugs[MAX_KNOWN:] else ""
+        yield Text.assemble((BUGS, "bold"), share)
+        for bug in bugs[:MAX_KNOWN]:
+            yield from _bug(bug, width)
+    if upgrade.yours or upgrade.listed or bugs:
         yield Text()
 
     yield _verdict(upgrade)
@@ -158,6 +177,15 @@ def _your_change(change: Change, width: int) -> Iterator[Text]:
     together = "   ".join(shown)
     for line in [together] if 0 < len(together) <= width - 4 else shown:
         yield Text(f"    {line}")
+
+
+def _bug(bug: KnownBug, width: int) -> Iterator[Text]:
+    sites = one_line(first_few(bug.sites, 3) or "the program", 2 * width)
+    notes = "".join(f" ({remark})" for remark in remarks(bug))
+    yield Text.assemble("  ", (sites, "bold cyan"), " ", one_line(bug.id, width), notes)
+    yield Text(f"    {one_line(bug.summary, 3 * width)}")
+    if bug.upstream:
+        yield Text(f"    {one_line(bug.upstream, 2 * width)}", style="dim")
 
 
 def _verdict(summary: Summary, instead: str | None = None) -> Text:

@@ -6,7 +6,15 @@ from dataclasses import dataclass
 from typing import get_args
 
 from torchconform.base.text import counted, first_few
-from torchconform.reports.results import Build, Change, ChangeKind, Gate, Results, Rounding
+from torchconform.reports.results import (
+    Build,
+    Change,
+    ChangeKind,
+    Gate,
+    KnownBug,
+    Results,
+    Rounding,
+)
 from torchconform.reports.summary import Summary
 
 KINDS: tuple[ChangeKind, ...] = get_args(ChangeKind)
@@ -30,6 +38,7 @@ _LISTED: dict[ChangeKind, str] = {
 _USUAL_FACTS = {"torch", "Python", "NumPy", "BLAS", "CPU", "Threads", "GPU"}
 _NUMBER = re.compile(r"((?<![\w.])-?(?:\d+(?:\.\d*)?(?:e[-+]?\d+)?|nan|inf|True|False))")
 YOURS = "In your code"
+BUGS = "Known bugs that your calls meet"
 UNUSUAL = "Only on unusual inputs"
 
 
@@ -243,6 +252,10 @@ def context(change: Change) -> str:
         f"called in {change.library}" if change.library else "",
     ]
     return ", ".join(filter(None, parts))
+
+
+def remarks(bug: KnownBug) -> list[str]:
+    return ["new in this upgrade"] * bug.new + ["not confirmed"] * (not bug.certain)
 
 
 def by_message(changes: list[Change]) -> list[tuple[str, str]]:

@@ -16,6 +16,7 @@ from torchconform.reference.core.parse import parse
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.tensor import Tensor
 from torchconform.spec.check import Check
+from torchconform.spec.divergence import Divergence
 from torchconform.spec.operation import Operation
 from torchconform.spec.registry import Registry
 
@@ -42,6 +43,7 @@ def entry(registry: Registry, name: str) -> str:
 def _entry(registry: Registry, check: Check) -> str:
     ids = {rule.id for rule in check.rules}
     operation = registry.operations.get(check.name)
+    known = [each for each in registry.divergences if ids.intersection(each.rules)]
     sections = {
         "Spellings": operation.spellings if operation else [],
         "Rules": [_item(rule.id + _scope(rule.releases), rule.statement) for rule in check.rules],
@@ -53,11 +55,8 @@ def _entry(registry: Registry, check: Check) -> str:
             for each in MISCONCEPTIONS
             if each.rule in ids
         ],
-        "Known divergences": [
-            _item(each.id + _scope(each.releases), f"{each.summary} {each.upstream or ''}")
-            for each in registry.divergences
-            if ids.intersection(each.rules)
-        ],
+        "Known divergences on ordinary inputs": [_known(each) for each in known if each.ordinary],
+        "Known divergences at the edge": [_known(each) for each in known if not each.ordinary],
         "Documentation": list(dict.fromkeys(rule.docs for rule in check.rules)),
     }
     parts = (
@@ -66,6 +65,12 @@ def _entry(registry: Registry, check: Check) -> str:
         if items
     )
     return "\n\n".join([f"{check.name} ({check.family})", *parts])
+
+
+def _known(known: Divergence) -> str:
+    item = _item(known.id + _scope(known.releases), f"{known.summary} {known.upstream or ''}")
+    reproducer = indent(dedent(known.reproducer).strip(), "    ")
+    return f"{item}\n{reproducer}" if known.ordinary else item
 
 
 def _scope(releases: str) -> str:

@@ -15,6 +15,7 @@ import msgspec
 from torchconform.reports.results import (
     Change,
     ChangeKind,
+    KnownBug,
     ProgramRun,
     Rounding,
     RuleResult,
@@ -33,6 +34,7 @@ class Comparison(msgspec.Struct, kw_only=True):
     rounding: list[Rounding] = []
     workload: WorkloadUse | None = None
     program: ProgramRun | None = None
+    known_bugs: list[KnownBug] = []
     incomplete: list[str] = []
     not_tested: list[str] = []
 
@@ -53,6 +55,11 @@ def change(op: str, kind: ChangeKind, cause: object, **details: Any) -> Change:
     digest = hashlib.sha256(repr(cause).encode()).hexdigest()[:8]
     name = f"{re.sub(r'[^A-Za-z0-9_]+', '-', op).strip('-')[:60]}-{kind}-{digest}"
     return Change(id=name, op=op, kind=kind, repro=f"repro/{name}.py", **details)
+
+
+def op_of(name: str) -> str:
+    last = name.rpartition(".")[2]
+    return last.strip("_") if last.startswith("__") else last
 
 
 def files_of(sites: Iterable[str]) -> list[str]:

@@ -102,6 +102,7 @@ def conclude(selection: Selection, evidence: Evidence) -> Results:
         rounding=[rounding for each in comparisons for rounding in each.rounding],
         workload=used and msgspec.structs.replace(used, file=evidence.workload_file),
         program=program,
+        known_bugs=[bug for each in comparisons for bug in each.known_bugs],
     )
     if not (
         incomplete or selection.ops or selection.shard or program

@@ -27,7 +27,8 @@ class CompiledSearch(Search):
         generated = (each.case for each in cases_for(self.operation, self.bench.selection))
         cases = [*(self.operation.witnesses if pinned else ()), *known, *generated]
         for seen, case in zip(self.batcher.observe_each(cases), cases):
-            outcome = trial.ruling.outcome if (trial := self._note(case, seen, None)) else None
+            trial = self._note(case, seen, None, known.get(case))
+            outcome = trial.ruling.outcome if trial else None
             if case in known and outcome == "passed":
                 self.report.stale.append(known[case].id)
             self.report.unsupported |= outcome == "unsupported" and case in self.operation.witnesses

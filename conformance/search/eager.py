@@ -7,7 +7,7 @@ import time
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, tee
 
 from torchconform.builds.dispatch import HEEDS_ONEDNN_LIMIT, USUAL, thorough_dispatches
@@ -24,6 +24,7 @@ from torchconform.search.hardware import survey
 from torchconform.search.trial import Failure, Trial, repeats, ruled
 from torchconform.spec.bench import Bench
 from torchconform.spec.check import Report
+from torchconform.spec.divergence import Divergence
 from torchconform.spec.operation import Operation
 from torchconform.spec.profiles import PROFILES
 from torchconform.strategies.core.choices import Decisions
@@ -97,7 +98,7 @@ class Search:
                 self.report.unsupported = True
         for known in self.bench.registry.divergences:
             if known.op == self.operation.name and known.applies_to(self.bench):
-                trial = self._try(parse(known.reproducer))
+                trial = self._try(parse(known.reproducer), known)
                 gone = trial and trial.ruling.outcome in ("passed", "unspecified")
                 if gone and not known.erratic and known.was_seen_on(self.bench):
                     self.report.stale.append(known.id)
@@ -119,11 +120,15 @@ class Search:
                 if scope:
                     self.features[f"enumerated:rank-and-size-to-{scope}"] += 1
 
-    def _try(self, case: Case) -> Trial | None:
-        return self._note(case, self.batcher.observe(case), None)
+    def _try(self, case: Case, reproduces: Divergence | None = None) -> Trial | None:
+        return self._note(case, self.batcher.observe(case), None, reproduces)
 
     def _note(
-        self, case: Case, seen: Observation | None, decisions: Decisions | None
+        self,
+        case: Case,
+        seen: Observation | None,
+        decisions: Decisions | None,
+        reproduces: Divergence | None = None,
     ) -> Trial | None:
         self.digest.update(fingerprint(case))
         if seen is None:
@@ -132,6 +137,8 @@ class Search:
         trial = ruled(self.bench, case, seen)
         self._count(case, trial)
         if (failure := trial.failure) is not None:
+            if reproduces and reproduces.ordinary and failure.divergence is reproduces:
+                failure = replace(failure, is_everyday=True)
             group = self.groups[failure.symptom].setdefault(failure.features, Group(failure))
             if failure.size <= group.smallest.size:
                 group.smallest, group.decisions = failure, decisions

@@ -31,6 +31,7 @@ class Failure:
     divergence: Divergence | None
     dispatch: Dispatch = USUAL
     compiled: bool = False
+    is_everyday: bool = False  # the reproducer of an ordinary divergence
 
     @cached_property
     def symptom(self) -> tuple[str, str, str]:
@@ -47,7 +48,9 @@ class Failure:
 
     @cached_property
     def size(self) -> tuple[int, ...]:
-        """Smaller is easier to read."""
+        """Smaller is easier to read, and nothing is easier than an everyday reproducer."""
+        if self.is_everyday:
+            return (-1,)
         cells = sum(tensor.size for tensor in self.case.inputs)
         return self.mismatch.step, len(self.features), cells, len("".join(step_lines(self.case)))
 

@@ -58,14 +58,14 @@ class Bench:
         return Setup(self.selection.device, self.selection.preload, waits)
 
     @cached_property
-    def _release(self) -> Version:
+    def release(self) -> Version:
         try:
             return Version(Version(self.worker.build.torch).base_version)
         except InvalidVersion:  # a private build is taken for the newest
             return Version("9999")
 
     def is_among(self, releases: str) -> bool:
-        return _is_among(self._release, releases)
+        return _is_among(self.release, releases)
 
     def holds(self, rule: Rule) -> bool:
         if self.compiles and ".rejects-" in rule.id:  # only valid programs are compiled

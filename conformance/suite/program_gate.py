@@ -11,11 +11,13 @@ from torchconform.base.text import printable
 from torchconform.builds.remote import Worker
 from torchconform.gate.program import cleanup, environments, reproducers
 from torchconform.gate.program.gating import Gating
+from torchconform.gate.program.known import KnownBugs, add_to
 from torchconform.gate.program.program import NOTICE, Program
 from torchconform.gate.program.reach import Reach
 from torchconform.gate.program.runs import Runner
 from torchconform.gate.program.sources import ProgramSource
 from torchconform.gate.replay.section import ReplayedWorkload
+from torchconform.gate.section import Comparison, Section
 from torchconform.gate.sections import sections
 from torchconform.gate.verdict import Evidence
 from torchconform.registry import load
@@ -65,18 +67,22 @@ def _add_what_could_reach(
     registry = load(selection.declare)
     called = reach.calls_by_operation(registry)
     modelled = [name for name in sections(selection, None) if name in called]
-    names = [ReplayedWorkload.name, source.name, *modelled]
+    bugs = KnownBugs(gating.workload)
+    names = [ReplayedWorkload.name, source.name, bugs.name, *modelled]
     if gating.summary.new is None or interrupts.INTERRUPTED in found.incomplete:
         names = []
     else:
         click.echo("Looking for what could reach it", err=True)
     pythons = [gating.old.python, gating.new.python]
-    job = Comparing(selection, pythons, names, replayed, extra={source.name: source})
+    own: list[Section] = [ReplayedWorkload(replayed, lists_bugs=False), source, bugs]
+    job = Comparing(selection, pythons, names, None, extra={each.name: each for each in own})
     collector = schedule(job, processes_for(len(names) // _SECTIONS_EACH, workers))
     # An interrupt that comes before the builds are known must not cost the program's findings.
     old, new = builds_of(collector if collector.builds else schedule(replace(job, names=[]), 1))
     done = {name: collector.outcomes[name] for name in names if name in collector.outcomes}
+    met = done.pop(bugs.name, Comparison())
     found.changes += list(reach.changes(registry, done, found.changes))
+    add_to(found, met)
     found.cases = sum(each.cases for each in done.values())
     found.incomplete += trouble_of(collector)
     found.incomplete += (why for each in done.values() for why in each.incomplete)

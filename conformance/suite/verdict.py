@@ -91,7 +91,7 @@ def _findings(reports: Mapping[str, Report]) -> list[Finding]:
         symptoms = {(each.rule, each.kind, each.divergence) for each in kept}
         if (finding.rule, finding.kind, finding.divergence) not in symptoms:
             kept.append(finding)
-    return sorted(kept, key=lambda finding: (finding.known, finding.rule))
+    return sorted(kept, key=lambda finding: (finding.known, not finding.ordinary, finding.rule))
 
 
 def _rule_result(rule: Rule, op: str, report: Report | None, findings: list[Finding]) -> RuleResult:

@@ -42,6 +42,7 @@ def gate(work, tmp_path):
             builds = environments.both(str(tmp_path / "old"), str(tmp_path / "new"))
             runs = gating.Gating(runner, *builds, QUIET)
             runs.run()
+        run.calls = runs.workload.calls
         return runs.found
 
     return run
@@ -49,6 +50,16 @@ def gate(work, tmp_path):
 
 def test_a_program_without_a_torch_call_is_incomplete(gate):
     assert gate("print(1)").incomplete == ["the program made no torch call that could be compared"]
+
+
+def test_a_line_s_calls_are_noted_with_each_layout_and_with_their_backward_pass(gate):
+    gate(
+        "import torch; x = torch.ones(2, 2, requires_grad=True)\n"
+        "*_, last = (each.exp() for each in (x, x.t(), x.t()))\n"
+        "last.sum().backward()"
+    )
+    noted = [(x.args[0].strides, x.backward) for x in gate.calls if x.name.endswith(".exp")]
+    assert noted == [([2, 1], False), ([1, 2], True)]
 
 
 def test_a_program_that_fails_on_old_is_incomplete(gate):

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 from torchconform.base.errors import UserError
 from torchconform.reports import folder, html, markdown
 from torchconform.reports.program import summarise
-from torchconform.reports.results import Gate, WorkloadUse
+from torchconform.reports.results import Gate, KnownBug, WorkloadUse
 from torchconform.reports.upgrade import KINDS, against
 
 NONE_SHOWED = "no recorded call that was replayed showed a change"
@@ -156,3 +156,16 @@ def test_the_command_repeats_the_gate(gate):
     assert summarise(gate).command == (
         "torchconform gate --old old.json --new /opt/venv/bin/python --workload FILE --seed 7"
     )
+
+
+def test_a_known_bug_is_shown_with_its_line_and_its_link(unchanged, view):
+    link = "https://github.com/pytorch/pytorch/issues/1"
+    bug = KnownBug(id="sum-stalls", summary="It stalls.", upstream=link, sites=["train.py:77"])
+    assert "Known bugs" not in view(unchanged)
+    unchanged.gate.known_bugs = [bug]
+    shown = view(unchanged)
+    assert all(text in shown for text in ("Known bugs", bug.id, bug.summary, *bug.sites))
+    assert link in shown or f'href="{link}"' in html.render(unchanged)
+    assert "not confirmed" not in shown
+    bug.new, bug.certain = True, False
+    assert all(text in view(unchanged) for text in ("new in this upgrade", "not confirmed"))

@@ -13,7 +13,7 @@ from rich.console import Console
 
 from torchconform.reports import folder, junit, markdown, terminal
 from torchconform.reports.comparison import Comparison
-from torchconform.reports.results import Change
+from torchconform.reports.results import Change, KnownBug
 from torchconform.reports.summary import Summary
 
 SHOWN_AS = {
@@ -63,6 +63,12 @@ def prefixed(results, text):
         return value
 
     return visit(results)
+
+
+@pytest.fixture
+def gate(gate):
+    gate.gate.known_bugs = [KnownBug(id="a", summary="b", upstream="c", sites=["d.py:1"])]
+    return gate
 
 
 def test_html(results, page, text, shown):

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from rich.console import Console
 
 from torchconform.reports import html, junit, markdown, matrix, terminal, training
+from torchconform.reports.comparison import Comparison
 from torchconform.reports.results import Results, Selection, Tally
 from torchconform.reports.summary import Summary
 
@@ -176,3 +177,12 @@ def test_the_command_repeats_the_selection(results):
 @pytest.mark.parametrize(("highest", "top"), [(2.46, 3), (0.25, 0.3), (40, 40), (0, 1)])
 def test_a_curves_axis_ends_at_a_plain_number(highest, top):
     assert training.curve([(1, highest), (2, 0)]).top == pytest.approx(top)
+
+
+def test_known_divergences_on_ordinary_inputs_come_first(results, view):
+    [edge] = [finding for finding in results.findings if finding.known]
+    usual = replace(edge, rule="zeros.values", divergence="met-every-day", ordinary=True)
+    results.findings.append(usual)
+    shown = view(results) + edge.divergence  # the terminal only counts that one
+    assert shown.rindex(usual.divergence) < shown.index(edge.divergence)
+    assert Comparison([results]).findings[1].name == usual.rule

@@ -1,7 +1,6 @@
 """What could reach the program, though its runs did not meet it."""
 
 import contextlib
-import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -14,18 +13,14 @@ from torchconform.base.errors import UserError
 from torchconform.base.text import counted
 from torchconform.checks import catalogue
 from torchconform.gate.program.sources import ProgramSource
+from torchconform.gate.replay.known import elements_of
 from torchconform.gate.replay.section import ReplayedWorkload
-from torchconform.gate.section import Comparison
+from torchconform.gate.section import Comparison, op_of
 from torchconform.gate.workload import RecordedCall, Tensor, Workload, walk
 from torchconform.reports.results import Change
 from torchconform.spec.registry import Registry
 
 MOST_REPLAYED = 200
-
-
-def op_of(name: str) -> str:
-    last = name.rpartition(".")[2]
-    return last.strip("_") if last.startswith("__") else last
 
 
 @dataclass
@@ -35,7 +30,7 @@ class Reach:
     def replayed(self, sites: Collection[str]) -> tuple[Workload, list[str]]:
         """The calls at these lines and the smallest of each other kind; and what is left out."""
         kinds: dict[object, RecordedCall] = {}
-        for call in sorted(self.workload.calls, key=_elements):
+        for call in sorted(self.workload.calls, key=elements_of):
             kinds.setdefault((call.name, *_dtypes(call), *call.kwargs, call.autocast), call)
         at_sites = [call for call in self.workload.calls if any(s in sites for s in call.sites)]
         calls = list({id(call): call for call in [*at_sites[:40], *kinds.values()]}.values())
@@ -123,7 +118,3 @@ def _tensors(call: RecordedCall) -> Iterator[Tensor]:
 
 def _dtypes(call: RecordedCall) -> list[str]:
     return sorted({tensor.dtype for tensor in _tensors(call)} | ({call.autocast or ""} - {""}))
-
-
-def _elements(call: RecordedCall) -> int:
-    return sum(math.prod(tensor.shape) for tensor in _tensors(call))

@@ -3,12 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import msgspec
+from packaging.specifiers import SpecifierSet
 
 from torchconform.base.text import counted, first_few, one_line
 from torchconform.gate.probing import pack, unpack
-from torchconform.gate.replay import calls, names, sizes
+from torchconform.gate.replay import calls, known, names, sizes
 from torchconform.gate.section import Comparison, change, merged
 from torchconform.gate.workload import RecordedCall, Tensor, Workload, walk
 from torchconform.reports.results import Change, Rounding, Unreplayed, WorkloadUse
@@ -22,18 +24,20 @@ _ADVICE = "some calls went unseen; let the gate run the program, with `-- SCRIPT
 class _Measurement(msgspec.Struct):
     names: dict[str, names.Found]
     calls: list[calls.Measured]
+    release: str = ""
 
 
 @dataclass(frozen=True)
 class ReplayedWorkload:
     workload: Workload
     name: str = "workload"
+    lists_bugs: bool = True  # a program's gate replays only some calls, and lists those of all
 
     def measure(self, old: Bench) -> bytes:
         found = names.look_up(old, self.workload)
         measured = [calls.measure(old, call) for call in self.workload.calls]
         old.worker.discard()  # the next section must not meet what these calls left behind
-        return pack(_Measurement(found, measured))
+        return pack(_Measurement(found, measured, str(old.release)))
 
     def compare(self, measured: bytes, new: Bench, old: Bench | None) -> Comparison:
         before = unpack(measured, _Measurement)
@@ -72,14 +76,25 @@ class ReplayedWorkload:
             for (op, reason), sites in skipped.items()
         ]
         own += [each for each in internal if not _is_told(each, own)]
+        listed = self.workload.calls if self.lists_bugs else []
+        met = known.known_bugs(new, listed, partial(self._old_lacks, before))
+        own = known.with_regressions(own, met.changes)
         return Comparison(
             changes=merged([*own, *self._unseen(use, coarse)]),
+            known_bugs=met.known_bugs,
             cases=sum(len(each.variants) for each in before.calls),
             rounding=[_rounding(op, each) for op, each in rounded.items()],
             workload=use,
             incomplete=[one_line(text) for text in dict.fromkeys(incidents)],
-            not_tested=self._not_tested(new),
+            not_tested=self._not_tested(new) + met.not_tested,
         )
+
+    def _old_lacks(self, before: _Measurement, meeting: known.Meeting) -> bool:
+        """That old conformed is not enough: a laxer judge may have made the baseline."""
+        variants = before.calls[self.workload.calls.index(meeting.script.call)].variants
+        could_be_right = bool(variants) and variants[0].conforms is not False
+        releases = SpecifierSet(meeting.known.releases)
+        return could_be_right and bool(before.release) and before.release not in releases
 
     def _unseen(self, use: WorkloadUse, coarse: list[RecordedCall]) -> Iterator[Change]:
         """A verdict cannot rest on calls that were not tried as the program makes them."""

@@ -84,6 +84,7 @@ class PendingCall:
 
     drew = False
     state: Callable[[], State] | None = None
+    note_result: Callable[[Any], None] | None = None  # so that its backward pass is recorded
     number: int | None = None  # on the leader's count; None if the leader did not make it
 
     def __init__(

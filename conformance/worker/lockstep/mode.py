@@ -148,6 +148,8 @@ class Mode(TorchFunctionMode):  # type: ignore[misc]
         if call.inputs and not call.inputs[0].is_cpu and torch.cuda.is_initialized():
             torch.cuda.synchronize()  # a copy to the host may still be under way
         taken = self._safely(lane, side.after, call, result)
+        if call.note_result:
+            call.note_result(result)
         return result if taken is None else taken
 
     def _begin(

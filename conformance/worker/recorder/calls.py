@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
 import inspect
 import os
 import sys
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
@@ -73,14 +74,15 @@ class Recorder:
                 self._move_to_raised(slot, call, frame, error)
             raise
         counts[slot + ENDED] += 1
-        if not counts[slot + BACKWARD] and is_grad_enabled():
-            _flag_on_backward(result, counts, slot + BACKWARD)
+        _flag_on_backward(counts, slot + BACKWARD, result)
         return result
 
-    def note(self, call: SeenCall, frame: FrameType) -> None:
-        """For a call that the caller makes itself."""
-        if (slot := self._slot(call, frame)) is not None:
-            self.journal.counts[slot + ENDED] += 1
+    def note(self, call: SeenCall, frame: FrameType) -> Callable[[Any], None] | None:
+        """For a call that the caller makes itself. It gives a function for the call's results."""
+        if (slot := self._slot(call, frame)) is None:
+            return None
+        self.journal.counts[slot + ENDED] += 1
+        return functools.partial(_flag_on_backward, self.journal.counts, slot + BACKWARD)
 
     def _move_to_raised(
         self, slot: int, call: SeenCall, frame: FrameType, error: Exception
@@ -202,7 +204,9 @@ class Recorder:
             self.journal.write(lookup=lookup, function=inspect.isroutine(value))
 
 
-def _flag_on_backward(result: Any, counts: memoryview, index: int) -> None:
+def _flag_on_backward(counts: memoryview, index: int, result: Any) -> None:
+    if counts[index] or not is_grad_enabled():
+        return
     with DisableTorchFunction():
         for item in result[: values.MAX_ITEMS] if isinstance(result, (tuple, list)) else (result,):
             if isinstance(item, Tensor) and item.requires_grad:
