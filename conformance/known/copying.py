@@ -7,7 +7,7 @@ import numpy as np
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.tensor import Tensor
-from torchconform.spec.divergence import Divergence, numpy_scalars
+from torchconform.spec.divergence import Divergence
 
 
 def _loses_negative_bit(call: SimpleNamespace, mismatch: Mismatch) -> bool:
@@ -32,19 +32,6 @@ DIVERGENCES = [
         devices=["cpu"],
     ),
     Divergence(
-        "fill-half-scalar-overflow",
-        "fill_ puts inf in a one-element half-precision tensor, where it refuses a longer one.",
-        rules=["fill_.rejects-overflow"],
-        kinds=["accepts-invalid"],
-        when=lambda call, _: (
-            call.input.dtype in (dtypes.float16, dtypes.bfloat16) and call.input.numel() == 1
-        ),
-        reproducer="counting(1, dtype=torch.float16).fill_(1e6)",
-        releases=">=2.8",
-        devices=["cpu"],
-        upstream="https://github.com/pytorch/pytorch/issues/187429",
-    ),
-    Divergence(
         "fill-makes-integers-require-grad",
         "An integer or bool tensor requires grad once it is filled with a tensor that does.",
         rules=["fill_.requires-grad", "masked_fill.requires-grad", "index_fill.requires-grad"],
@@ -58,23 +45,6 @@ DIVERGENCES = [
         ),
         reproducer="tensor([1]).fill_(tensor(2.0, requires_grad=True))",
         anywhere=True,
-    ),
-    Divergence(
-        "fill-numpy-complex64-drops-imag",
-        "fill_ and the other fills take a NumPy complex64 scalar for its real part.",
-        rules=[
-            "fill_.values",
-            "fill_.rejects-overflow",
-            "fill_diagonal_.values",
-            "fill_diagonal_.rejects-overflow",
-            "masked_fill.values",
-            "masked_fill.rejects-overflow",
-            "index_fill.values",
-            "index_fill.rejects-overflow",
-        ],
-        kinds=["wrong-value", "accepts-invalid"],
-        when=lambda call, _: any(value.imag for value in numpy_scalars(call, np.complex64)),
-        reproducer="tensor([0j]).fill_(np.complex64(2j))",
     ),
     Divergence(
         "fill-grad-real-into-complex",

@@ -1,6 +1,5 @@
 """Known divergences in tensors from sizes, numbers and nested lists."""
 
-import re
 from types import SimpleNamespace
 from typing import Any
 
@@ -10,28 +9,11 @@ from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import leaves
 from torchconform.reference.core.tensor import Tensor
-from torchconform.reference.creation import tensor
-from torchconform.spec.divergence import Divergence, numpy_scalars
-
-_NOT_AN_INTEGER = re.compile("interpreted as an integer|converted to an index")
-_HALF = (dtypes.float16, dtypes.bfloat16)
-
-
-def _lists_numpy_bools(call: SimpleNamespace) -> bool:
-    """As scalars, or in the arrays of a list."""
-    arrays = [each for each in leaves(call.data, Tensor) if each is not call.data]
-    return bool(numpy_scalars(call, np.bool_)) or any(each.dtype is dtypes.bool_ for each in arrays)
+from torchconform.spec.divergence import Divergence
 
 
 def _starts_empty(data: Any) -> bool:
     return isinstance(data, list | tuple) and (not data or _starts_empty(data[0]))
-
-
-def _rounded_through_float32(call: SimpleNamespace, mismatch: Mismatch) -> bool:
-    if call.dtype not in _HALF or isinstance(call.data, Tensor) or mismatch.elements is None:
-        return False
-    explained = call.dtype.round(tensor(call.data, dtype=dtypes.float32).values)
-    return np.array_equal(explained, mismatch.elements.actual, equal_nan=True)
 
 
 def _int64_from_fractions(call: SimpleNamespace) -> list[Any]:
@@ -41,7 +23,9 @@ def _int64_from_fractions(call: SimpleNamespace) -> list[Any]:
 
 
 def _length_overflows(call: SimpleNamespace, _: Mismatch) -> bool:
-    step = call.as_written.kwargs.get("step", (*call.as_written.args, 1, 1, 1)[2])  # as the case has it
+    step = call.as_written.kwargs.get(
+        "step", (*call.as_written.args, 1, 1, 1)[2]
+    )  # as the case has it
     return bool(abs((call.end or 0) - call.start) + abs(step) >= 2**63)
 
 
@@ -82,53 +66,6 @@ DIVERGENCES = [
         reproducer="torch.tensor([[], [1]])",
     ),
     Divergence(
-        "tensor-from-numpy-bool-scalars",
-        "NumPy bool scalars are refused as data under NumPy 2.3 or later.",
-        rules=["tensor.accepts-valid", "as_tensor.accepts-valid", "asarray.accepts-valid"],
-        kinds=["refuses-valid"],
-        when=lambda call, mismatch: (
-            _lists_numpy_bools(call) and _NOT_AN_INTEGER.search(mismatch.message)
-        ),
-        reproducer="torch.tensor([np.bool_(False), np.bool_(True)])",
-        releases=">=2.2,<2.9",
-        upstream="https://github.com/pytorch/pytorch/issues/157973",
-    ),
-    Divergence(
-        "tensor-numpy-bool-among-integers",
-        "A NumPy bool scalar is refused as an item of an integer tensor under NumPy 2.3 or later.",
-        rules=["tensor.accepts-valid", "as_tensor.accepts-valid", "asarray.accepts-valid"],
-        kinds=["refuses-valid"],
-        when=lambda call, mismatch: (
-            numpy_scalars(call, np.bool_)
-            and call.dtype is not dtypes.bool_
-            and not all(isinstance(item, bool) for item in leaves(call.data, object))
-            and _NOT_AN_INTEGER.search(mismatch.message)
-        ),
-        reproducer="torch.tensor([2, np.bool_(True)])",
-        releases=">=2.2",
-    ),
-    Divergence(
-        "tensor-bool-from-float-items",
-        "With dtype bool, a float is refused if it is a NumPy scalar or in a listed array.",
-        rules=["tensor.accepts-valid", "as_tensor.accepts-valid", "asarray.accepts-valid"],
-        kinds=["refuses-valid"],
-        when=lambda call, mismatch: (
-            call.dtype is dtypes.bool_
-            and (numpy_scalars(call, np.floating) or any(leaves(call.data, Tensor)))
-            and _NOT_AN_INTEGER.search(mismatch.message)
-        ),
-        reproducer="torch.tensor([np.float32(1.0)], dtype=torch.bool)",
-    ),
-    Divergence(
-        "tensor-list-to-half-rounds-twice",
-        "A list's numbers are rounded to float32 on the way to half precision: a false tie.",
-        rules=["tensor.values", "as_tensor.values", "asarray.values"],
-        kinds=["wrong-value"],
-        when=_rounded_through_float32,
-        reproducer="torch.tensor([2**30 + 2**22 + 1, 1 + 2**-8 + 2**-30], dtype=torch.bfloat16)",
-        releases="<2.16",
-    ),
-    Divergence(
         "linspace-half-step-underflows",
         "The step is rounded to float16, so a subnormal one puts the elements far off.",
         rules=["linspace.values"],
@@ -140,34 +77,6 @@ DIVERGENCES = [
         reproducer="torch.linspace(0, 0.001, 32769, dtype=torch.float16)",
         releases="<2.16",
         devices=["cpu"],
-    ),
-    Divergence(
-        "full-half-scalar-overflow",
-        "full puts inf in a one-element half-precision tensor, where it refuses a longer one.",
-        rules=["full.rejects-overflow"],
-        kinds=["accepts-invalid"],
-        when=lambda call, _: call.dtype in _HALF and np.prod(call.size) == 1,
-        reproducer="torch.full((1,), 1e6, dtype=torch.float16)",
-        releases=">=2.8",
-        devices=["cpu"],
-        upstream="https://github.com/pytorch/pytorch/issues/187429",
-    ),
-    Divergence(
-        "full-numpy-scalar-read-as-float",
-        "full takes a NumPy bool or complex64 scalar for a float, and drops the imaginary part.",
-        rules=[
-            "full.values",
-            "full.dtype",
-            "full.out",
-            "full.rejects-overflow",
-            "full.rejects-integer-grad",
-        ],
-        kinds=["wrong-value", "wrong-dtype", "accepts-invalid"],
-        when=lambda call, _: (
-            any(value.imag or not call.dtype for value in numpy_scalars(call, np.complex64))
-            or (numpy_scalars(call, np.bool_) and not call.dtype)
-        ),
-        reproducer="torch.full((1,), np.complex64(2j), dtype=torch.complex64)",
     ),
     Divergence(
         "arange-int64-fractional-length",
@@ -188,16 +97,6 @@ DIVERGENCES = [
         reproducer="torch.arange(0, 2, 0.25, dtype=torch.int64)",
         releases=">=2.8,<2.13",
         upstream="https://github.com/pytorch/pytorch/issues/182663",
-    ),
-    Divergence(
-        "full-complex-to-bool-drops-imag",
-        "full with dtype=torch.bool takes a purely imaginary number for False.",
-        rules=["full.values"],
-        kinds=["wrong-value"],
-        when=lambda call, _: call.dtype is dtypes.bool_ and call.fill_value.real == 0,
-        reproducer="torch.full((), 1j, dtype=torch.bool, device=device)",
-        releases="<2.5",
-        upstream="https://github.com/pytorch/pytorch/pull/121803",
     ),
     Divergence(
         "arange-int64-length-overflows",

@@ -113,15 +113,6 @@ DIVERGENCES = [
         reproducer="counting(4)[:: 2**63 - 1]",
     ),
     Divergence(
-        "setitem-half-scalar-overflow",
-        "A number beyond the range of float16 or bfloat16 is written as an infinity.",
-        rules=["setitem.rejects-overflow"],
-        kinds=["accepts-invalid"],
-        when=lambda call, _: call.input.dtype in (dtypes.float16, dtypes.bfloat16),
-        reproducer="counting(2, dtype=torch.float16)[0] = 1e6",
-        releases=">=2.8",
-    ),
-    Divergence(
         "setitem-complex-to-bool-drops-imag",
         "A purely imaginary number that is assigned to a bool tensor is taken for False.",
         rules=["setitem.values", "masked_fill.values", "index_fill.values"],

@@ -10,7 +10,7 @@ from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.slots import tally
 from torchconform.reference.core.tensor import Tensor
 from torchconform.reference.indexing_gather_scatter import scatter_reduce, slots_of
-from torchconform.spec.divergence import Divergence, numpy_scalars
+from torchconform.spec.divergence import Divergence
 
 # The backward pass of each of gather and scatter_add is the other, and scatter's is a gather.
 _GRADIENTS = [
@@ -143,14 +143,6 @@ DIVERGENCES = [
         """,
         releases=">=2.8,<2.16",
         devices=["cpu"],
-    ),
-    Divergence(
-        "scatter-numpy-complex64-value",
-        "scatter drops the imaginary part of a value that is a NumPy complex64 scalar.",
-        rules=["scatter.values"],
-        kinds=["wrong-value"],
-        when=lambda call, _: any(value.imag for value in numpy_scalars(call, np.complex64)),
-        reproducer="torch.scatter(tensor([0j]), 0, tensor([0]), np.complex64(2j))",
     ),
     Divergence(
         "scatter-reduce-mean-count-overflow",

@@ -38,16 +38,6 @@ DIVERGENCES = [
         """,
     ),
     Divergence(
-        "where-half-scalar-overflow",
-        "where turns a number too large for half precision into inf, where it once refused it.",
-        rules=["where.rejects-overflow"],
-        kinds=["accepts-invalid"],
-        when=lambda call, _: _dtype(call) in (dtypes.float16, dtypes.bfloat16),
-        reproducer="torch.where(tensor([True]), -1e6, counting(1, dtype=torch.float16))",
-        releases=">=2.8",
-        upstream="https://github.com/pytorch/pytorch/issues/187429",
-    ),
-    Divergence(
         "where-out-refuses-numbers",
         "With out=, where refuses a branch that is a number, which its signature allows.",
         rules=["where.accepts-valid"],

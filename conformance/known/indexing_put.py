@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from torchconform.judge.mismatch import Mismatch
-from torchconform.spec.divergence import Divergence, numpy_scalars
+from torchconform.spec.divergence import Divergence
 
 
 def _spreads_nan(call: SimpleNamespace, mismatch: Mismatch) -> bool:
@@ -34,14 +34,6 @@ DIVERGENCES = [
         kinds=["wrong-value"],
         when=_spreads_nan,
         reproducer="tensor([1j]).index_add(0, tensor([0]), tensor([inf], dtype=torch.complex64))",
-    ),
-    Divergence(
-        "index-add-numpy-complex64-alpha",
-        "index_add takes an alpha that is a NumPy complex64 scalar for its real part.",
-        rules=["index_add.values"],
-        kinds=["wrong-value"],
-        when=lambda call, _: any(alpha.imag for alpha in numpy_scalars(call, np.complex64)),
-        reproducer="tensor([0j]).index_add(0, tensor([0]), tensor([1j]), alpha=np.complex64(2j))",
     ),
     Divergence(
         "index-fill-grad-negative-index",

@@ -1,17 +1,11 @@
 """Known divergences in tensors to and from Python, NumPy and DLPack."""
 
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 
 from torchconform.judge.mismatch import Mismatch
-from torchconform.reference.core.tensor import Tensor
 from torchconform.spec.divergence import Divergence
-
-
-def _is_0_dim_array(data: Any) -> bool:
-    return isinstance(data, Tensor) and data.place == "numpy" and data.ndim == 0
 
 
 def _negation_is_lost(call: SimpleNamespace, mismatch: Mismatch) -> bool:
@@ -48,25 +42,5 @@ DIVERGENCES = [
             call.requires_grad and not call.copy and "not be the very object" in mismatch.message
         ),
         reproducer="torch.asarray(counting(2), requires_grad=True)",
-    ),
-    Divergence(
-        "asarray-copies-0-dim-array",
-        "A 0-dim ndarray is taken for a NumPy scalar: it is copied, even with copy=False.",
-        rules=["asarray.shares-or-copies"],
-        kinds=["aliasing"],
-        when=lambda call, _: _is_0_dim_array(call.data) and not call.copy,
-        reproducer="torch.asarray(array(1.0))",
-    ),
-    Divergence(
-        "asarray-numpy-scalar-copy-refuses-conversion",
-        "With copy=True, a NumPy scalar or 0-dim ndarray is refused another dtype or device.",
-        rules=["asarray.accepts-valid"],
-        kinds=["refuses-valid"],
-        when=lambda call, mismatch: (
-            call.copy
-            and (isinstance(call.as_written.args[0], np.generic) or _is_0_dim_array(call.data))
-            and "can't alias tensor" in mismatch.message
-        ),
-        reproducer="torch.asarray(np.float64(1.0), dtype=torch.float32, copy=True)",
     ),
 ]

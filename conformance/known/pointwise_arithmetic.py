@@ -10,18 +10,8 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import accumulator
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.elementwise import promoted
-from torchconform.reference.core.promotion import result_type
 from torchconform.reference.core.tensor import Tensor
-from torchconform.spec.divergence import Condition, Divergence, numpy_scalars
-from torchconform.spec.symptoms import as_if
-
-_OPS = ("add", "sub", "mul", "div", "floor_divide", "pow", "remainder", "fmod")
-_ROUNDING_OPS = ("div", "floor_divide", "remainder", "fmod")
-_BITWISE_OPS = tuple(f"bitwise_{op}" for op in ("and", "or", "xor", "left_shift", "right_shift"))
-
-
-def _rules(*aspects: str, ops: tuple[str, ...] = _OPS) -> list[str]:
-    return [f"{op}.{aspect}" for op in ops for aspect in aspects]
+from torchconform.spec.divergence import Condition, Divergence
 
 
 def _mode(call: SimpleNamespace) -> str | None:
@@ -48,12 +38,6 @@ def lowest_by_minus_one(mode: str | None = None) -> Condition:
         return traps and bool(np.any((a == dtype.min) & (b == -1)))
 
     return condition
-
-
-def _bool_taken_for_float(call: SimpleNamespace, mismatch: Mismatch) -> bool:
-    dtype = result_type(call.input, getattr(call, "other", getattr(call, "exponent", None)))
-    matters = not dtype.is_inexact or mismatch.aspect == "rejects-bool"
-    return matters and bool(numpy_scalars(call, np.bool_))
 
 
 def _second_is_not_finite(call: SimpleNamespace, mismatch: Mismatch) -> object:
@@ -145,42 +129,6 @@ DIVERGENCES = [
         releases="<2.5",
         devices=["cpu"],
         upstream="https://github.com/pytorch/pytorch/issues/77742",
-    ),
-    Divergence(
-        "arithmetic-numpy-complex64-drops-imag",
-        "Arithmetic takes a NumPy complex64 scalar for a float: its real part.",
-        rules=[
-            *_rules("dtype", "values", "in-place", "out"),
-            "add.rejects-alpha",
-            "sub.rejects-alpha",
-            *_rules("rejects-complex", ops=_ROUNDING_OPS),
-        ],
-        when=lambda call, _: numpy_scalars(call, np.complex64),
-        reproducer="tensor([1.0]).add(np.complex64(2j))",
-        symptoms=[as_if(lambda value: float(value.real) if type(value) is np.complex64 else value)],
-        anywhere=True,
-    ),
-    Divergence(
-        "arithmetic-numpy-complex64-refuses-alpha",
-        "A complex alpha is refused when the only complex operand is a NumPy complex64 scalar.",
-        rules=["add.accepts-valid", "sub.accepts-valid"],
-        kinds=["refuses-valid"],
-        when=lambda call, _: isinstance(call.alpha, complex) and numpy_scalars(call, np.complex64),
-        reproducer="tensor([1.0]).add(np.complex64(2j), alpha=1j)",
-    ),
-    Divergence(
-        "arithmetic-numpy-bool-is-float",
-        "Arithmetic takes a NumPy bool scalar for a float.",
-        rules=[
-            *_rules("dtype", "values", "accepts-valid"),
-            "sub.rejects-bool",
-            *_rules("rejects-zero-divisor", ops=_ROUNDING_OPS),
-            *_rules("accepts-valid", ops=_BITWISE_OPS),
-        ],
-        when=lambda call, _: numpy_scalars(call, np.bool_),
-        reproducer="tensor([1]).add(np.bool_(True))",
-        symptoms=[as_if(lambda value: float(value) if type(value) is np.bool_ else value)],
-        anywhere=True,
     ),
     Divergence(
         "number-first-refuses-out",

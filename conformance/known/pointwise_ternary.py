@@ -9,7 +9,7 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.promotion import result_type, scalar_dtype
 from torchconform.reference.core.semantics import is_in_place
 from torchconform.reference.core.tensor import Tensor
-from torchconform.spec.divergence import Divergence, numpy_scalars
+from torchconform.spec.divergence import Divergence
 
 
 def _scaled_integers_do_not_fit(call: SimpleNamespace, _: Mismatch) -> bool:
@@ -69,21 +69,6 @@ DIVERGENCES = [
         kinds=["refuses-valid"],
         when=_divisor_cannot_hold_quotient,
         reproducer="x = tensor(1.0, requires_grad=True)\ntorch.addcdiv(x, x, tensor(2)).backward()",
-    ),
-    Divergence(
-        "blend-numpy-complex64-drops-imag",
-        "addcmul, addcdiv and lerp take a NumPy complex64 factor for its real part.",
-        rules=[
-            "addcmul.values",
-            "addcdiv.values",
-            "lerp.values",
-            "addcmul.rejects-complex-factor",
-            "addcdiv.rejects-complex-factor",
-            "lerp.rejects-complex-factor",
-        ],
-        kinds=["wrong-value", "accepts-invalid"],
-        when=lambda call, _: any(number.imag for number in numpy_scalars(call, np.complex64)),
-        reproducer="x = tensor([1j])\ntorch.addcmul(x, x, x, value=np.complex64(2j))",
     ),
     Divergence(
         "lerp-grad-real-weight",

@@ -39,14 +39,6 @@ def _cast_rounds(call: SimpleNamespace, mismatch: Mismatch) -> bool:
     )
 
 
-def _cast_rounds_twice(call: SimpleNamespace, mismatch: Mismatch) -> bool:
-    if call.dtype not in _HALF:
-        return False
-    values = np.nan_to_num(call.input.values)
-    differs = call.dtype.round(dtypes.float32.round(values)) != call.dtype.round(values)
-    return _wrong_only_where(call, differs, mismatch)
-
-
 def _drops_imaginary(call: SimpleNamespace, mismatch: Mismatch) -> bool:
     values = call.input.values
     return _wrong_only_where(call, (values.real == 0) & (values.imag != 0), mismatch)
@@ -137,14 +129,6 @@ DIVERGENCES = [
         reproducer="tensor([2049.0, -2048.0]).mean(dtype=torch.float16)",
         releases=">=2.2",
         devices=["cpu"],
-    ),
-    Divergence(
-        "sum-cast-rounds-twice",
-        "Wide elements are cast to half precision through float32, which can make a false tie.",
-        rules=["sum.values", "mean.values", "prod.values", "cumsum.values", "cumprod.values"],
-        kinds=["wrong-value"],
-        when=_cast_rounds_twice,
-        reproducer="tensor([2**30 + 2**22 + 1]).sum(dtype=torch.bfloat16)",
     ),
     Divergence(
         "sum-complex-to-bool-drops-imag",

@@ -92,24 +92,12 @@ DIVERGENCES = [
         kinds=["wrong-value"],
         when=lambda call, _: (
             call.input.dtype is dtypes.bool_
-            and any(not z.real for z in leaves((call.as_written.args, call.as_written.kwargs), complex))
+            and any(
+                not z.real for z in leaves((call.as_written.args, call.as_written.kwargs), complex)
+            )
         ),
         reproducer="tensor([[False]]).fill_diagonal_(1j)",
         releases="<2.5",
         upstream="https://github.com/pytorch/pytorch/pull/121803",
-    ),
-    Divergence(
-        "fill-diagonal-half-scalar-overflow",
-        "fill_diagonal_ puts inf on a one-element diagonal in half precision, where it refuses a "
-        "longer one.",
-        rules=["fill_diagonal_.rejects-overflow"],
-        kinds=["accepts-invalid"],
-        when=lambda call, _: (
-            call.input.dtype in (dtypes.float16, dtypes.bfloat16) and min(call.input.shape) == 1
-        ),
-        reproducer="counting(1, 2, dtype=torch.float16).fill_diagonal_(1e6)",
-        releases=">=2.8",
-        devices=["cpu"],
-        upstream="https://github.com/pytorch/pytorch/issues/187429",
     ),
 ]

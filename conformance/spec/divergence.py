@@ -134,8 +134,3 @@ def _uses_host_kernels(case: Case) -> bool:
         return True
     ops = {step.model.op for step in case.steps}
     return bool(ops & _TRANSFERS) and ("cpu" in {*places, *named} or bool(ops & {"cpu", "type"}))
-
-
-def numpy_scalars(call: SimpleNamespace, kind: type[np.generic]) -> list[np.generic]:
-    """Those of one type among a call's arguments. The model sees them as Python numbers."""
-    return list(leaves((call.as_written.args, call.as_written.kwargs), kind))

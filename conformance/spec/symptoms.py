@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from torchconform.judge.mismatch import Kind, Mismatch
 from torchconform.judge.values import check_values
-from torchconform.reference.core.case import Input, leaves
+from torchconform.reference.core.case import Input, plain
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.outcomes import terms
 from torchconform.reference.core.tensor import Tensor
@@ -162,27 +162,26 @@ SUMS_IN_HALF = Symptom(
 def as_if(misread: Callable[[Any], Any], *beside: DType) -> Symptom:
     """All is right for the case with each input and argument `misread`.
 
-    With `beside`, the case must also have a tensor or an argument of one of those dtypes.
+    With `beside`, the case must also have an input or a result of one of those dtypes.
     """
 
     def allowance(seen: Sighting) -> ArrayLike:
-        case = seen.case
-        named = leaves([(step.args, step.kwargs) for step in case.steps], DType)
-        if beside and not {*named, *(x.dtype for x in case.inputs)}.intersection(beside):
+        met = {each.dtype for after in seen.seen.snapshots for each in after.tensors.values()}
+        if beside and met.isdisjoint(dtype.name for dtype in beside):
             return 0.0
-        return seen.judged_as(case.with_leaves(misread))
+        return seen.judged_as(seen.case.with_leaves(misread))
 
     return Symptom(_RESULTS, allowance)
 
 
 def cells_of(sources: tuple[DType, ...], change: Callable[[Array], Array]) -> Callable[[Any], Any]:
-    """Misreads the elements of tensors that have one of these dtypes, and such Python numbers."""
+    """Misreads the elements of tensors that have one of these dtypes, and such numbers."""
     kinds = {type(dtype.wide.type(0).item()) for dtype in sources}
 
     def misread(value: Any) -> Any:
         if isinstance(value, Input) and value.dtype in sources:
             return replace(value, contents=value.dtype.round(change(value.cells)))
-        return type(value)(change(np.asarray(value))) if type(value) in kinds else value
+        return type(value)(change(np.asarray(value))) if type(plain(value)) in kinds else value
 
     return misread
 
