@@ -35,6 +35,7 @@ def softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
     shifted, total = _shifted(logits, dim)
     values = np.exp(shifted) / total
     slack = _softmax_slack(values, logits, dim, dtype)
+    _allow_in_softmax_gradient(input, values, dim, dtype)
     return new(values.reshape(input.shape), dtype, slack.reshape(input.shape))
 
 
@@ -120,12 +121,26 @@ def _beside_infinity(logits: Array, dim: int) -> Array:
     return np.asarray(np.isposinf(logits).any(dim, keepdims=True) & ~np.isposinf(logits))
 
 
+def _allow_in_softmax_gradient(input: Tensor, values: Array, dim: int, dtype: DType) -> None:
+    """The derivative takes the seeds' mean, weighted by the rounded result, from each seed."""
+
+    def size(seeds: Array) -> Array:
+        weighted = seeds * values
+        return np.asarray(values * (weighted + weighted.sum(dim, keepdims=True)))
+
+    allow_in_gradient(input, size, max(dtype, input.dtype, key=lambda x: x.eps), values.shape)
+
+
 def _allow_in_log_softmax_gradient(input: Tensor, values: Array, dim: int, dtype: DType) -> None:
-    """The derivative takes the exponential of the rounded result."""
-    if input.requires_grad:
-        size = values.shape[dim] * np.exp(values) * (2 - 2 * values)
-        coarsest = max(dtype, input.dtype, key=lambda each: each.eps)
-        allow_in_gradient(input, size.reshape(input.shape), coarsest)
+    def size(seeds: Array) -> Array:
+        return np.asarray(probability_error(values) * seeds.sum(dim, keepdims=True))
+
+    allow_in_gradient(input, size, max(dtype, input.dtype, key=lambda x: x.eps), values.shape)
+
+
+def probability_error(logs: Array) -> Array:
+    """In eps, where a derivative takes the exponential of a rounded log softmax, and scales it."""
+    return np.asarray(np.exp(logs) * (1.5 * np.exp(logs) + 0.5 + finite_size(logs)))
 
 
 def _gelu_slack(x: Array, dtype: DType) -> Array:

@@ -1,6 +1,6 @@
 """Scaled dot product attention, without dropout."""
 
-from math import prod
+from functools import partial
 
 import numpy as np
 
@@ -56,7 +56,7 @@ def scaled_dot_product_attention(
     if not (terms().rounding and result.size):
         return new(result, dtype)
     error = _score_error(q, k, scale, scores, accumulator(dtype))
-    _allow_cancellation(query, key, value, attn_mask, weights, error, scale)
+    _allow_cancellation((query, key, value, attn_mask), (q, k, v), weights, error, scale)
     slack = _slack(scores, error, finite_size(v), finite_size(result), dtype)
     return new(result, dtype, _beside_non_finite(slack, q, k, v, products, bias))
 
@@ -130,27 +130,35 @@ def _beside_non_finite(
 
 
 def _allow_cancellation(
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    mask: Tensor | None,
+    tensors: tuple[Tensor, Tensor, Tensor, Tensor | None],
+    operands: tuple[Array, Array, Array],
     weights: Array,
     error: Array,
     scale: float,
 ) -> None:
     """A score's derivative is a difference of two sums over the values' features."""
-    if not any(t.requires_grad for t in (query, key, value, mask) if t):
+    if not any(t.requires_grad for t in tensors if t):
         return
-    dtype, weights = query.dtype, finite_size(weights)
-    roundings = 2 + np.where(weights > 0, finite_size(error), 0).max() / dtype.eps
-    of_score = roundings * finite_size(value.values).sum(-1).max()
-    batches = max(prod(weights.shape[:-2]), prod(value.shape[:-2]))
-    attention = weights.sum(-2).max()  # the most that one key gets
-    for tensor, size in (
-        (query, of_score * abs(scale) * finite_size(key.values).max()),
-        (key, of_score * abs(scale) * finite_size(query.values).max() * attention),
-        (value, roundings * attention),
-    ):
-        allow_in_gradient(tensor, size * batches / prod(tensor.shape[:-2]), dtype)
-    if mask is not None:
-        allow_in_gradient(mask, of_score * max(weights.size / mask.numel(), 1), dtype)
+    query, key, value, mask = tensors
+    (q, k, v), weights, dtype = map(finite_size, operands), finite_size(weights), query.dtype
+    roundings = 1 + 2 * np.where(weights > 0, finite_size(error), 0).max() / dtype.eps
+    shares = roundings * weights + dtype.tiny
+
+    def of_scores(seeds: Array) -> Array:
+        sums = seeds @ v.swapaxes(-1, -2)
+        return np.asarray(shares * (sums + (weights * sums).sum(-1, keepdims=True)))
+
+    allow = partial(allow_in_gradient, dtype=dtype, seeds=(weights @ v).shape)
+    allow(query, lambda seeds: of_scores(seeds) @ k * scale)
+    allow(key, lambda seeds: _by_head(of_scores(seeds).swapaxes(-1, -2) @ q * scale, key, k))
+    allow(value, lambda seeds: _by_head(shares.swapaxes(-1, -2) @ seeds, value, v))
+    allow(mask, of_scores)
+
+
+def _by_head(sizes: Array, shared: Tensor, repeated: Array) -> Array:
+    """Undoes `_for_each_head`."""
+    if shared.shape == repeated.shape:
+        return sizes
+    return np.asarray(
+        sizes.reshape(*sizes.shape[:-3], shared.shape[-3], -1, *sizes.shape[-2:]).sum(-3)
+    )

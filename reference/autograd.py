@@ -35,7 +35,7 @@ def requires_grad_(input: Tensor, requires_grad: bool = True) -> Tensor:
     return input
 
 
-@models("attribute.grad", differentiable=False)
+@models("attribute.grad", differentiable=False, opaque=True)
 def grad(input: Tensor) -> Tensor | None:
     return input.grad
 

@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from torchconform.reference.blas import require_one_dtype
 from torchconform.reference.core.accuracy import (
     EITHER_ZERO,
+    accumulator,
     allow_in_gradient,
     finite_size,
     forward_error,
@@ -63,7 +64,8 @@ def conv2d(
     )
     product = correlate(input.values, weight.values)
     addend = bias_values(bias, dtype).reshape(-1, 1, 1)
-    return new(product + addend, dtype, _slack(input, weight, addend, product, correlate))
+    is_dense = max(*stride, *dilation) == 1
+    return new(product + addend, dtype, _slack(input, weight, addend, product, correlate, is_dense))
 
 
 def _correlated(
@@ -105,7 +107,12 @@ def zero_padded(images: Array, margins: Margins) -> Array:
 
 
 def _slack(
-    input: Tensor, weight: Tensor, bias: Array, product: Array, correlate: Callable[..., Array]
+    input: Tensor,
+    weight: Tensor,
+    bias: Array,
+    product: Array,
+    correlate: Callable[..., Array],
+    is_dense: bool,
 ) -> Array | float | None:
     dtype, x, w = input.dtype, input.values, weight.values
     if not w.size:
@@ -118,7 +125,7 @@ def _slack(
         for tensor, other, uses in ((input, w, w[:, 0].size), (weight, x, product.size // len(w))):
             allow_in_gradient(tensor, _GAUSS_GROWTH * uses * finite_size(other).max(), dtype)
     slack = affine_slack(product, magnitude, w[0].size, dtype, x, w, bias)
-    if terms().device == "cuda":
+    if terms().device == "cuda" and is_dense:
         slack = slack + _transform_error(x, w, dtype)
     if dtype.is_complex:  # an operand's two parts are added before they are multiplied
         slack = unspecified_where(max(finite_size(t).max() for t in (x, w)) > dtype.max / 2, slack)
@@ -130,7 +137,11 @@ def _slack(
 
 
 def _transform_error(x: Array, w: Array, dtype: DType) -> Array:
-    """cuDNN may convolve by a transform, which spreads an element's error, or NaN, over others."""
+    """Without stride or dilation, cuDNN may convolve by a transform.
+
+    That spreads an element's error, or NaN, over others. Its result may be stored in `dtype`.
+    """
     largest = np.abs(x).max() * np.abs(w).sum((1, 2, 3), keepdims=True)[..., 0]
-    error = forward_error(_TRANSFORM_ROUNDINGS * largest, 1, dtype)
+    error = forward_error(_TRANSFORM_ROUNDINGS * largest, 1, accumulator(dtype))
+    error = error + forward_error(largest, 1, dtype)
     return unspecified_where(~np.isfinite(largest).all(), error)

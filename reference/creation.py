@@ -93,7 +93,7 @@ def legacy(*args: Any, dtype: DType | None = None) -> Tensor:
     return empty(*args or [0])
 
 
-@models("torch.empty")
+@models("torch.empty", opaque=True)
 def empty(
     *sizes: Sizes,
     size: Sizes = (),

@@ -4,7 +4,13 @@ import numpy as np
 
 from torchconform.reference.copying import cast_values
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.accuracy import UNSPECIFIED, accumulator, finite_size, sum_error
+from torchconform.reference.core.accuracy import (
+    UNSPECIFIED,
+    accumulator,
+    finite_size,
+    stepwise_sum_error,
+    sum_error,
+)
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.outcomes import terms
 from torchconform.reference.core.semantics import models
@@ -83,7 +89,9 @@ def _positions(values: Array, dim: int) -> Array:
 
 
 def _sum_slack(addends: Array, dim: int, dtype: DType) -> Array:
-    # A parallel scan keeps its partial sums in the result.
-    working = accumulator(dtype) if terms().device == "cpu" else dtype
-    magnitude = running(np.add, finite_size(addends), dim)
-    return sum_error(magnitude, _positions(addends, dim) + 1, working, addends)
+    magnitude, counts = running(np.add, finite_size(addends), dim), _positions(addends, dim) + 1
+    if terms().device == "cpu":
+        return sum_error(magnitude, counts, accumulator(dtype), addends)
+    # A parallel scan keeps its partial sums in the result, on its way up a tree and down again.
+    depth = 2 * np.log2(counts.max(initial=1))
+    return stepwise_sum_error(magnitude, counts, dtype, addends, depth=depth)

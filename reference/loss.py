@@ -1,8 +1,15 @@
 """Losses, and their reduction to a sum or a mean."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from torchconform.reference.activation import log_probabilities, log_softmax_slack, require_float
+from torchconform.reference.activation import (
+    log_probabilities,
+    log_softmax_slack,
+    probability_error,
+    require_float,
+)
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import (
     EITHER_ZERO,
@@ -10,6 +17,7 @@ from torchconform.reference.core.accuracy import (
     allow_in_gradient,
     finite_size,
     forward_error,
+    stepwise_sum_error,
     sum_error,
     ulps,
     unspecified_where,
@@ -23,6 +31,7 @@ from torchconform.reference.core.shapes import broadcast_shapes, replaced
 from torchconform.reference.core.tensor import Breach, Promise, Tensor, new
 
 _ROUNDINGS = 4  # the logarithm's own, the weights, the smoothing and the mean
+_INEXACT = 1 / 3  # stands for terms that no dtype holds exactly
 
 
 @models("F.nll_loss")
@@ -77,6 +86,7 @@ def cross_entropy(
     losses = _summed(-factors * logs, counted)
     terms = classes if soft or label_smoothing else 1
     slack = _entropy_slack(logits, logs, factors, counted, terms, dtype, weights)
+    _allow_in_entropy_gradient(input, target, logs, factors * counted, weights, counts, reduction)
     if label_smoothing and reduction != "none":
         slack = _before_smoothing(slack, losses, classes, label_smoothing, dtype)
     return _reduced(losses, slack, counts, reduction, dtype, dtype)
@@ -181,7 +191,9 @@ def _entropy_slack(
     """For each sample's weighted sum of `logs`, its log softmax, over the counted classes."""
     error = log_softmax_slack(logs, logits, -1, dtype)
     size = _summed(np.abs(factors) * finite_size(logs), counted)
-    slack = forward_error(size, terms + _ROUNDINGS, dtype)
+    slack = forward_error(size, _ROUNDINGS, dtype) + stepwise_sum_error(
+        size, terms, dtype, _INEXACT
+    )
     slack = slack + _summed(np.abs(factors) * finite_size(error), counted)
     # The weighted terms may be added up before the smoothing scales them down.
     unscaled = -logs * terms * np.maximum(finite_size(weights), 1)
@@ -216,27 +228,49 @@ def _allow_cancellation(
     """The derivatives of squared errors that one sum, or one broadcast element, adds may cancel."""
     if not (errors.size and any(t.requires_grad for t in (input, target, weight) if t)):
         return
-    farthest = finite_size(errors).max()
-    steepest = 4 * farthest * (finite_size(weight.values).max() if weight else 1)
-    steepest /= errors.size if reduction == "mean" else 1
+    share, sizes = 1 / errors.size if reduction == "mean" else 1, finite_size(errors)
+    slopes = 2 * share * sizes * (finite_size(weight.values) if weight else 1)
     for tensor in (input, target):
-        allow_in_gradient(tensor, steepest * errors.size / tensor.numel(), dtype)
-    allow_in_gradient(weight, 2 * farthest**2, dtype)
+        if tensor.numel() < errors.size:
+            allow_in_gradient(tensor, lambda seeds: 2 * seeds * slopes, dtype, errors.shape)
+
+
+def _allow_in_entropy_gradient(
+    input: Tensor,
+    target: Tensor,
+    logs: Array,
+    factors: Array,
+    weights: Array,
+    counts: Array,
+    reduction: str,
+) -> None:
+    """A logit's derivative is its probability times the sum of the factors, less its own factor."""
+    if not (input.requires_grad or target.requires_grad):
+        return
+    dtype, sizes, shape = input.dtype, np.abs(factors), (*logs.shape[:-1], 1)
+    share = 1 / counts.sum() if reduction == "mean" else 1
+    of_logits = (probability_error(logs) + np.exp(logs)) * sizes.sum(-1, keepdims=True) + sizes
+
+    def classes_back(size: Array) -> Callable[[Array], Array]:
+        return lambda seeds: np.moveaxis(share * seeds * size, -1, int(input.ndim > 1))
+
+    allow_in_gradient(input, classes_back(of_logits), dtype, shape)
+    allow_in_gradient(target, classes_back(weights * (1 + finite_size(logs)) / 2), dtype, shape)
 
 
 def _total_slack(losses: Array, slack: Array, dtype: DType, working: DType) -> Array:
     size, inherited = finite_size(losses).sum(), np.nansum(slack)
     if (slack <= EITHER_ZERO).all():
-        error = sum_error(size, losses.size, working, losses)
+        error = stepwise_sum_error(size, losses.size, working, losses)
     else:
-        error = inherited + forward_error(size + inherited, losses.size, working)
+        error = inherited + stepwise_sum_error(size + inherited, losses.size, working, _INEXACT)
     if working is not dtype:  # each thread's part may be stored in the result's dtype
         error = error + dtype.eps / 2 * size
     return unspecified_where(np.isinf(size), error)
 
 
 def _mean_slack(mean: float, of_total: Array, counts: Array, dtype: DType, working: DType) -> Array:
-    doubt = sum_error(np.abs(counts).sum(), counts.size, working, counts)
+    doubt = stepwise_sum_error(np.abs(counts).sum(), counts.size, working, counts)
     error = (of_total + finite_size(mean) * doubt) / np.maximum(abs(counts.sum()) - doubt, 0)
     return unspecified_where(np.isinf(doubt), error + ulps(mean, dtype, 1))
 

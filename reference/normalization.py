@@ -11,6 +11,7 @@ from torchconform.reference.core.accuracy import (
     accumulator,
     allow_in_gradient,
     finite_size,
+    summed_to,
     unspecified_where,
 )
 from torchconform.reference.core.dtypes import Array, DType
@@ -29,6 +30,7 @@ class Moments(NamedTuple):
     variance: Array
     mean_error: Array | float = 0.0
     variance_error: Array | float = 0.0
+    dims: Shape | None = None  # of the input that they were taken over, unless they were given
 
 
 @models("F.layer_norm")
@@ -80,9 +82,9 @@ def batch_norm(
     if training:
         moments = _moments(input, (0, *range(2, input.ndim)), stored)
     else:
-        moments = Moments(*(t.values.reshape(shape) for t in running))
+        moments = Moments(running[0].values.reshape(shape), running[1].values.reshape(shape))
     if training and running_mean and running_var:
-        mean, variance, mean_error, variance_error = map(np.ravel, moments)
+        mean, variance, mean_error, variance_error = map(np.ravel, moments[:4])
         unbiased = count / (count - 1)
         _update(running_mean, mean, unspecified_where(np.isinf(mean), mean_error), momentum)
         _update(running_var, variance * unbiased, variance_error * unbiased, momentum)
@@ -102,7 +104,8 @@ def _parameter_dtype(input: Tensor, *parameters: Tensor | None) -> DType:
 def _moments(input: Tensor, dims: Shape, stored: DType) -> Moments:
     mean = input.values.mean(dims, keepdims=True)
     variance = np.square(input.values - mean).mean(dims, keepdims=True)
-    return Moments(mean, variance, *_moment_errors(input, dims, mean, variance, stored))
+    mean_error, variance_error = _moment_errors(input, dims, mean, variance, stored)
+    return Moments(mean, variance, mean_error, variance_error, dims)
 
 
 def _update(running: Tensor, batch: Array, error: Array, momentum: float) -> None:
@@ -128,7 +131,7 @@ def _normalised(
     result = (input.values - moments.mean) * inverse * scale + shift
     if not terms().rounding:
         return new(result, input.dtype)
-    _allow_cancellation(input, weight, bias, scale, moments.mean, inverse)
+    _allow_cancellation(input, weight, bias, scale, moments, inverse)
     return new(result, input.dtype, _slack(input, moments, scale, shift, eps, stored))
 
 
@@ -184,19 +187,36 @@ def _allow_cancellation(
     weight: Tensor | None,
     bias: Tensor | None,
     scale: Array,
-    mean: Array,
+    moments: Moments,
     inverse: Array,
 ) -> None:
     """The derivatives subtract terms that grow with the values over their deviation."""
     if not any(t.requires_grad for t in (input, weight, bias) if t):
         return
-    reach = (finite_size(input.values) + finite_size(mean)) * inverse
-    dtype, inner = input.dtype, accumulator(input.dtype)
-    shared = [dim for dim in range(-inverse.ndim, 0) if inverse.shape[dim] == 1]
-    growth = 1 + reach.max(tuple(shared), keepdims=True)
-    size = _ROUNDINGS * np.abs(scale).max() * inverse * growth
-    allow_in_gradient(input, size, dtype)
-    allow_in_gradient(input, size * growth, inner)
+    dtype, inner, dims = input.dtype, accumulator(input.dtype), moments.dims
+    reach = (finite_size(input.values) + finite_size(moments.mean)) * inverse
+    growth = 1 + reach.max(dims, keepdims=True)
     shares = input.numel() // scale.size
-    allow_in_gradient(weight, shares * _ROUNDINGS * growth.mean(), dtype)
-    allow_in_gradient(bias, shares, dtype)
+    allow_in_gradient(weight, shares * _ROUNDINGS * growth.mean(), inner)
+    allow_in_gradient(bias, shares, inner)
+    # The moments may be saved in the input's dtype, which moves each normalised value.
+    normalised = finite_size((input.values - moments.mean) * inverse)
+    moved = (normalised + finite_size(moments.mean * inverse)) / 2
+
+    def of_weight(seeds: Array) -> Array:
+        return summed_to(seeds * moved, scale.shape).reshape(weight.shape if weight else -1)
+
+    def of_input(seeds: Array) -> Array:
+        scaled = seeds * np.abs(scale)
+        plain, along, astray = (
+            (scaled * each).mean(dims, keepdims=True) for each in (1, normalised, moved)
+        )
+        subtracted = (scaled + plain + normalised * along) / 2
+        return np.asarray(
+            inverse * (subtracted + moved * along + (normalised + moved * dtype.eps) * astray)
+        )
+
+    allow_in_gradient(weight, of_weight, dtype, input.shape)
+    if dims is not None:
+        allow_in_gradient(input, _ROUNDINGS * np.abs(scale).max() * inverse * growth**2 * 2, inner)
+        allow_in_gradient(input, of_input, dtype)

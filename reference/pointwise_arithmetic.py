@@ -9,6 +9,7 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import (
     EITHER_ZERO,
     accumulator,
+    allow_backward_roundings,
     allow_for_self_division,
     ulps,
     unspecified_where,
@@ -176,6 +177,8 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
         return new(_integer_power(*promoted(input, exponent)[1]), dtype)
 
     def real(a: Array, b: Array) -> Iterator[Estimate]:
+        if any(isinstance(x, Tensor) and x.requires_grad for x in (input, exponent)):
+            _allow_for_the_exponent(a, b - 1, dtype)
         yield _real_power(a, b, dtype)
         if numbers:  # a number may stay a double
             yield _real_power(
@@ -255,3 +258,9 @@ def _complex_power_slack(power: Array, a: Array, b: Array, dtype: DType) -> Arra
     slack = normwise(power, dtype, 6 * conditioning, a, b, 1 / a, 1 / power)
     slack = unspecified_where(~(conditioning * dtype.eps < 0.01), slack)
     return np.where((a == 0) & (b == 0), EITHER_ZERO, slack)
+
+
+def _allow_for_the_exponent(base: Array, lowered: Array, dtype: DType) -> None:
+    """The derivative's exponent is rounded, and the base's logarithm magnifies that."""
+    moved = np.abs(dtype.round(lowered) - lowered) * np.log(np.abs(base))
+    allow_backward_roundings(moved / (dtype.eps / 2))

@@ -1,9 +1,17 @@
 """Functions of one operand, element by element."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.accuracy import EITHER_ZERO, accumulator, ulps, unspecified_where
+from torchconform.reference.core.accuracy import (
+    EITHER_ZERO,
+    accumulator,
+    allow_in_gradient,
+    ulps,
+    unspecified_where,
+)
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.elementwise import cast, normwise
 from torchconform.reference.core.outcomes import may_refuse_if, require, terms, unspecified_if
@@ -104,6 +112,7 @@ def log(input: Tensor) -> Tensor:
 
 @models("torch.tanh Tensor.tanh Tensor.tanh_ torch.tanh_ F.tanh", elementwise=True)
 def tanh(input: Tensor) -> Tensor:
+    _allow_for_saturation(input, lambda x: 1.5 * np.tanh(x) ** 2)
     return _within_ulps(np.tanh, input, in_norm=8)  # a quotient of four functions' products
 
 
@@ -112,6 +121,7 @@ def tanh(input: Tensor) -> Tensor:
     elementwise=True,
 )
 def sigmoid(input: Tensor) -> Tensor:
+    _allow_for_saturation(input, lambda x: (1 + np.exp(-x)) ** -2)
     dtype = floating(input.dtype)
     argument = cast(input.values, dtype)
     negative = argument.real < 0
@@ -147,3 +157,10 @@ def _sigmoid_slack(values: Array, argument: Array, dtype: DType) -> Array:
     conditioning = 1 + np.abs(1 - values)  # the denominator cancels near a pole
     slack = normwise(values, dtype, 8 * conditioning, argument) + vanishing
     return unspecified_where(conditioning * dtype.eps > 0.01, slack)
+
+
+def _allow_for_saturation(input: Tensor, size: Callable[[Array], Array]) -> None:
+    """The derivative takes the rounded result, or its square, from 1."""
+    if input.requires_grad:
+        sizes = size(input.values)
+        allow_in_gradient(input, lambda seeds: seeds * sizes, input.dtype)

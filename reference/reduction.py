@@ -10,6 +10,8 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import (
     EITHER_ZERO,
     accumulator,
+    allow_backward_roundings,
+    allow_in_gradient,
     finite_size,
     rounds,
     sum_error,
@@ -21,7 +23,7 @@ from torchconform.reference.core.elementwise import cast
 from torchconform.reference.core.outcomes import may_refuse_if, require, terms, unspecified_if
 from torchconform.reference.core.promotion import floating
 from torchconform.reference.core.semantics import models
-from torchconform.reference.core.shapes import wrap_dims
+from torchconform.reference.core.shapes import Shape, wrap_dims
 from torchconform.reference.core.tensor import Tensor, new
 
 Dims = int | Sequence[int] | None
@@ -38,6 +40,13 @@ def lanes_of(values: Array, dim: Dims, keepdim: bool) -> Array:
     shape = [n if d in kept else 1 for d, n in enumerate(values.shape) if keepdim or d in kept]
     count = math.prod(values.shape[d] for d in reduced)
     return values.transpose(kept + reduced).reshape(*shape, count)
+
+
+def from_lanes(lanes: Array, shape: Shape, dim: Dims) -> Array:
+    """Undoes `lanes_of`, for an input of this shape."""
+    values = np.empty(lanes.size, lanes.dtype)
+    values[lanes_of(np.arange(lanes.size).reshape(shape), dim, False).ravel()] = lanes.ravel()
+    return values.reshape(shape)
 
 
 def total_dtype(input: Tensor, dtype: DType | None) -> DType:
@@ -115,6 +124,7 @@ def logsumexp(input: Tensor, dim: int | Sequence[int], keepdim: bool = False) ->
     shift = np.where(np.isfinite(peak), peak, 0.0)
     powers = np.exp(lanes - shift[..., None])
     result = np.log(powers.sum(-1)) + shift
+    _allow_in_logsumexp_gradient(input, dim, result, lanes)
     return new(result, dtype, _logsumexp_slack(result, lanes, powers, dtype))
 
 
@@ -163,6 +173,7 @@ def prod_slack(
     )
     rounds = (np.frexp(sizes)[0] != 0.5) | ((factors.real != 0) & (factors.imag != 0))
     roundings = np.maximum(fold(np.add, rounds) - 1, 0) * (3 if dtype.is_complex else 1)
+    allow_backward_roundings(roundings)
     drift = np.exp(roundings * dtype.eps)
     # Whatever the order, every partial product lies between these two.
     least = fold(np.multiply, np.fmin(sizes, 1))
@@ -188,3 +199,15 @@ def _logsumexp_slack(result: Array, lanes: Array, powers: Array, dtype: DType) -
         clear = (slack < 0.25) & (np.abs(result.imag) + 2 * slack < np.pi)
         slack = unspecified_where(~(clear & np.isfinite(lanes).all(-1)), 2 * slack)
     return slack
+
+
+def _allow_in_logsumexp_gradient(input: Tensor, dim: Dims, result: Array, lanes: Array) -> None:
+    """The derivative is the exponential of each element less the rounded result."""
+
+    def size(seeds: Array) -> Array:
+        logs = lanes - result[..., None]
+        shares, gaps = finite_size(np.exp(logs)), finite_size(logs)
+        exponent = (shares * gaps).sum(-1, keepdims=True) + finite_size(result)[..., None] + gaps
+        return from_lanes(seeds[..., None] * shares * exponent / 2, input.shape, dim)
+
+    allow_in_gradient(input, size, input.dtype, np.shape(result))

@@ -4,6 +4,7 @@ import numpy as np
 
 from torchconform.reference.core.accuracy import (
     accumulator,
+    allow_backward_roundings,
     finite_size,
     forward_error,
     sum_error,
@@ -52,6 +53,7 @@ def vector_norm(
     if np.isinf(ord) or count == 1:
         size = sizes.max(-1, initial=0) if ord > 0 else sizes.min(-1)
         return new(size, dtype.real, ulps(size, working, 2) if dtype.is_complex else None)
+    allow_backward_roundings(0 if ord in (1, 2) else 2 + abs(ord - 1))  # powers of the result
     powers = sizes**ord
     root = powers.sum(-1) ** (1 / ord)
     return new(root, dtype.real, _slack(root, sizes, powers, ord, working))

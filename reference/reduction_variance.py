@@ -6,6 +6,7 @@ import numpy as np
 
 from torchconform.reference.core.accuracy import (
     accumulator,
+    allow_in_gradient,
     finite_size,
     forward_error,
     ulps,
@@ -15,7 +16,7 @@ from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.outcomes import require, terms, unspecified_if
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.tensor import Tensor, new
-from torchconform.reference.reduction import Dims, lanes_of
+from torchconform.reference.reduction import Dims, from_lanes, lanes_of
 
 
 def _var_or_std(finish: np.ufunc) -> Callable[..., Tensor]:
@@ -38,6 +39,8 @@ def _var_or_std(finish: np.ufunc) -> Callable[..., Tensor]:
         variance = np.where(np.isfinite(lanes).all(-1), squares / freedom, np.nan)
         working = accumulator(input.dtype)
         error = _variance_error(variance, squares, lanes, freedom, working)
+        gain = np.divide(2 if finish is np.positive else variance**-0.5, freedom)
+        _allow_for_the_mean(input, dims, lanes, gain)
         return new(finish(variance), input.dtype.real, _slack(finish, variance, error, working))
 
     return spread
@@ -85,3 +88,13 @@ def _squares_error(squares: Array, raw_squares: Array, count: int, dtype: DType)
     rounded_mean = roundings * dtype.eps * raw_squares
     error = forward_error(updates + rounded_mean + count * dtype.tiny, roundings, dtype)
     return unspecified_where(4 * count * raw_squares > dtype.max, error)
+
+
+def _allow_for_the_mean(input: Tensor, dims: Dims, lanes: Array, gain: Array) -> None:
+    """The derivative is `gain` times each element less the rounded mean."""
+
+    def size(seeds: Array) -> Array:
+        moved = seeds * gain * np.abs(lanes.sum(-1)) / lanes.shape[-1] / 2
+        return from_lanes(np.broadcast_to(moved[..., None], lanes.shape), input.shape, dims)
+
+    allow_in_gradient(input, size, input.dtype, lanes.shape[:-1])

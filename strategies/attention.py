@@ -63,6 +63,8 @@ def _sizes(draw: Draw) -> tuple[int, int, int]:
     """Counts of queries, keys and features. Fused kernels cut the long ones into blocks."""
     queries, keys = draw.size(1), draw.size(1)
     features = draw.varied({2: 3, 1: 1, 3: 2, 4: 2, 8: 2, 17: 1, 32: 0.5, 64: 0.5})
+    if draw.terms:
+        return *draw.varied([(draw.terms, 2), (2, draw.terms)]), min(features, 2)
     match draw.one_of({"small": 9, "equal": 3, "vector": 4, "both": 1, "keys": 1.5, "queries": 1}):
         case "equal":
             keys = queries

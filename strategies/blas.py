@@ -70,6 +70,10 @@ def addmm(draw: Draw) -> Step:
 def matrix_sizes(draw: Draw) -> Shape:
     """Rows, inner size and columns."""
     sizes: Shape = (draw.size(), draw.size(), draw.size())
+    if draw.terms:
+        return replaced(
+            tuple(min(size, 2) or 1 for size in sizes), draw.varied([1, 0, 2]), draw.terms
+        )
     kind = draw.varied({"small": 10, "square": 1.5, "blocks": 4, "one": 2, "long": 2.5})
     if not draw.smooth and draw.sometimes(0.04):
         return draw.varied(_LARGE_MATRICES)

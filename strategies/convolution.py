@@ -5,7 +5,7 @@ from math import isqrt, prod
 from typing import Any, NamedTuple
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Input, Step
+from torchconform.reference.core.case import Input, Step, call
 from torchconform.reference.core.shapes import Shape, replaced
 from torchconform.strategies.core import layouts
 from torchconform.strategies.core.arguments import passing
@@ -41,6 +41,8 @@ _FAMILIAR = {
 
 
 def conv2d(draw: Draw) -> Step:
+    if draw.terms:
+        return _long_sum(draw)
     # In float32, two of every three kernels are for the backward pass.
     draw.smooth |= draw.dtype is dtypes.float32 and draw.sometimes(0.25)
     groups, depth, filters = _channels(draw)
@@ -79,6 +81,17 @@ def conv2d(draw: Draw) -> Step:
         options["bias"] = None
     positions = ("weight", "bias", "stride", "padding", "dilation", "groups")
     return passing(draw, input, positions, options | settings)
+
+
+def _long_sum(draw: Draw) -> Step:
+    """Over the images, the pixels, the channels or the filters."""
+    side = isqrt(draw.terms) + 1
+    sizes = [(draw.terms, 2, 2, 1), (1, 2, 2, side), (2, draw.terms, 1, 1), (2, 1, draw.terms, 1)]
+    batch, depth, filters, side = draw.varied(sizes)
+    taps, groups = draw.varied([1, 3]) if depth * filters < 5 else 1, draw.varied([1, 1, 2])
+    input = often_channels_last(draw, draw.tensor((batch, depth * groups, side, side)))
+    weight = draw.tensor((filters * groups, depth, taps, taps))
+    return call(input, weight, draw.tensor(weight.shape[:1]), padding=taps // 2, groups=groups)
 
 
 def _channels(draw: Draw) -> tuple[int, int, int]:

@@ -28,7 +28,8 @@ def embedding(draw: Draw) -> Step:
     shape = draw.shape(max_rank=4, large=False)
     count = draw.one_of({3: 4, 1: 1, 2: 2, 5: 3, 10: 2, 300: 1, 2000: 0.3})
     width = draw.one_of({2: 3, 1: 2, 3: 3, 8: 1, 17: 1.5, 67: 1, 130: 0.5, 0: 0.2})
-    if prod(shape) * width > (4_000 if draw.smooth else 100_000):
+    count = min(count, 10) if draw.terms else count
+    if prod(shape) * width > (4_000 if draw.smooth or draw.terms else 100_000):
         width = 2
     dtype = draw.varied(dtypes.ALL if draw.breaks(0.03) else [dtypes.int64, dtypes.int32])
     indices = draw.indices(shape, 0, count, dtype)

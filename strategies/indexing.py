@@ -24,7 +24,7 @@ _FLAWS = {
 
 
 def getitem(draw: Draw) -> Step:
-    input = draw.tensor(draw.shape())
+    input = draw.tensor(draw.slots())
     return call(input, _index(draw, input.shape, distinct=False))
 
 
@@ -83,6 +83,7 @@ def _index(draw: Draw, shape: Shape, distinct: bool) -> Any:
     if shape and (far := draw.or_extreme(None)):
         return _spelled(draw, [*[_WHOLE] * draw.varied(range(len(shape))), far])
     kind = draw.one_of({"basic": 6, "picks": 7, "mask": 4, "mixed": 2, "bools": 1.5})
+    kind = "picks" if draw.terms else kind
     entries = [_basic(draw, size) for size in shape]
     if kind == "basic":
         entries = [_as_tensor(draw, entry) for entry in entries]

@@ -18,7 +18,7 @@ EXACT_VALUES: tuple[str, ...] = ("small", "sparse", "constant")
 
 
 def index_select(draw: Draw) -> Step:
-    shape = draw.shape()
+    shape = draw.slots()
     dim = draw.dim(len(shape))
     input = draw.tensor(shape)
     index = index_vector(draw, shape, dim, narrow=0.3, distinct=draw.sometimes(0.25))
@@ -34,13 +34,13 @@ def gather(draw: Draw) -> Step:
 
 
 def take(draw: Draw) -> Step:
-    input = draw.tensor(draw.shape())
+    input = draw.tensor(draw.slots())
     return spelled(draw, input, index=_flat_index(draw, input))
 
 
 def take_along_dim(draw: Draw) -> Step:
     if draw.chance(0.2):
-        input = draw.tensor(draw.shape())
+        input = draw.tensor(draw.slots())
         dims = draw.varied([{}, {"dim": None}])
         return spelled(draw, input, indices=_flat_index(draw, input), **dims)
     if draw.sometimes(0.12):
@@ -116,6 +116,8 @@ def split_at(shape: Shape, dim: int) -> tuple[Shape, int]:
 
 def _count(draw: Draw, lanes: int, size: int) -> int:
     """How many indices each lane gets."""
+    if draw.terms:
+        return draw.terms if lanes < 20 else 2
     if not size and not draw.breaks(0.2):
         return 0
     count = size if draw.chance(0.25) else draw.size()
@@ -133,7 +135,7 @@ def _indexed(
 
     `narrow` is how often the index is int32.
     """
-    shape = draw.shape()
+    shape = draw.slots()
     dim = draw.dim(len(shape))
     if shape and draw.sometimes(0.14):
         return _rows(draw, distinct=distinct, values=values, narrow=narrow)

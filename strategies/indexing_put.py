@@ -44,9 +44,9 @@ def index_fill(draw: Draw) -> Step:
 
 
 def index_put(draw: Draw) -> Step:
-    accumulate = draw.sometimes(0.55)
+    accumulate = draw.sometimes(0.55) or bool(draw.terms)
     patterns = EXACT_VALUES if accumulate and draw.sometimes(0.4) else None
-    input = draw.tensor(draw.shape(min_rank=1), values=patterns)
+    input = draw.tensor(draw.slots(min_rank=1), values=patterns)
     taken = draw.integer(1, input.ndim)
     leading, rest = input.shape[:taken], input.shape[taken:]
     if draw.chance(0.25):
@@ -70,7 +70,7 @@ def index_put(draw: Draw) -> Step:
 def _sliced(
     draw: Draw, *, narrow: float, distinct: bool, values: tuple[str, ...] | None = None
 ) -> tuple[Input, int, Input]:
-    shape = draw.shape()
+    shape = draw.slots()
     dim = draw.dim(len(shape))
     input = draw.tensor(shape, values=values)
     return input, dim, index_vector(draw, shape, dim, narrow=narrow, distinct=distinct)

@@ -4,6 +4,8 @@ from dataclasses import replace
 from math import prod
 from typing import Any
 
+import numpy as np
+
 from torchconform.reference.core.accuracy import accumulator
 from torchconform.reference.core.case import Case, Input, Step, call, step
 from torchconform.reference.core.dtypes import DType
@@ -57,6 +59,8 @@ def _data(draw: Draw, shape: Shape) -> Input:
     """Any values, ordinary ones, or ordinary ones far from 0, where a naive variance cancels."""
     if draw.breaks(0.02):
         return draw.tensor(shape, draw.varied(NON_FLOATS))
+    if draw.terms and draw.sometimes(0.5):  # equal rows give a weight's terms one sign
+        return draw.with_values(np.indices(shape)[-1] % 3, draw.dtype)
     kind = draw.varied({"ordinary": 4, "any": 3, "far": 3})
     tensor = draw.tensor(shape, values=None if kind == "any" else _ORDINARY)
     if kind != "far" or draw.smooth:

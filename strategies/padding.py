@@ -17,6 +17,8 @@ _VAST_PADS = (
 
 
 def pad(draw: Draw) -> Step:
+    if draw.terms:
+        return call(draw.tensor((1, 2, 2)), (1, draw.terms), mode="replicate")
     mode = draw.one_of({"constant": 4, "reflect": 2, "replicate": 2, "circular": 2})
     if mode == "constant":
         shape = draw.shape()

@@ -1,7 +1,10 @@
 """Cases for pooling."""
 
 from dataclasses import replace
+from math import isqrt
 from typing import Any
+
+import numpy as np
 
 from torchconform.reference.core.case import Step, call
 from torchconform.reference.core.shapes import replaced
@@ -18,6 +21,14 @@ from torchconform.strategies.reduction import SUMMABLE
 
 
 def max_pool2d(draw: Draw) -> Step:
+    if draw.terms and draw.smooth:  # one pixel wins in every window
+        count = min(draw.terms, 330)
+        return call(
+            draw.with_values(np.eye(1, count, count // 2)[None], draw.dtype),
+            (1, count),
+            1,
+            (0, count // 2),
+        )
     rank = draw.one_of([2, 5]) if draw.breaks(0.02) else draw.one_of({4: 3, 3: 1})
     shape = draw.shape(rank, rank, least=1)
     if max(shape) < 16:
@@ -61,6 +72,10 @@ def _window(draw: Draw, size: int) -> tuple[int, int, int, int]:
 
 
 def avg_pool2d(draw: Draw) -> Step:
+    if draw.terms:  # a window of so many pixels, or a pixel that is in so many windows
+        side = isqrt(min(draw.terms, 330) if draw.smooth else draw.terms) + 1
+        input = often_channels_last(draw, draw.tensor((1, draw.varied([1, 2]), side, side)))
+        return call(input, side, 1, side // 2 if draw.smooth else 0)
     axes = [_pooling(draw)]
     axes.append(axes[0] if draw.chance(0.4) else _pooling(draw))
     channels, taps = draw.one_of(CHANNELS), axes[0].kernel * axes[1].kernel

@@ -24,7 +24,7 @@ def with_dims(draw: Draw, input: Input, integers: list[int]) -> Step:
 
 
 def tile(draw: Draw) -> Step:
-    shape = draw.shape(max_rank=4)
+    shape = draw.slots(max_rank=4)
     counts: list[int] = []
     for _ in range(max(len(shape) + draw.one_of({0: 4, -1: 3, 1: 2, -2: 1, 2: 1}), 0)):
         counts.append(_count(draw, prod(shape) * prod(counts)))
@@ -34,12 +34,14 @@ def tile(draw: Draw) -> Step:
 
 
 def _count(draw: Draw, elements: int) -> int:
+    if draw.terms:
+        return draw.terms if elements < 10 else 1
     count = draw.one_of({2: 5, 1: 4, 3: 3, 0: 0.7, 17: 0.6, 300: 0.3})
     return count if max(elements, 1) * count <= _MOST_ELEMENTS else 1
 
 
 def repeat_interleave(draw: Draw) -> Step:
-    shape = draw.shape()
+    shape = draw.slots()
     if draw.spelling.startswith("torch.") and not draw.smooth and draw.sometimes(0.2):
         repeats = _repeats(draw, (prod(shape),), _count(draw, prod(shape)))
         return call(repeats, **_output_size(draw, repeats, prod(shape)))
@@ -85,11 +87,12 @@ def _output_size(draw: Draw, repeats: Input | int, size: int) -> dict[str, int]:
 
 
 def repeat(draw: Draw) -> Step:
-    shape = draw.shape(max_rank=4)
+    shape = draw.slots(max_rank=4)
     counts: list[int] = []
     ones = draw.sometimes(0.1)
     for _ in range(len(shape) + draw.one_of({0: 5, 1: 3, 2: 1})):
         count = 1 if ones else draw.one_of({2: 5, 1: 5, 3: 3, 0: 0.5, 17: 0.5})
+        count = _count(draw, prod(shape) * prod(counts)) if draw.terms else count
         counts.append(count if prod(shape) * prod(counts) * count <= MOST_ELEMENTS else 1)
     if shape and draw.breaks(0.03):
         counts = counts[: len(shape) - 1]
@@ -110,7 +113,7 @@ def meshgrid(draw: Draw) -> Step:
         tensors[-1] = draw.tensor((draw.size(), 1))
     elif tensors and draw.breaks(0.03):
         tensors.append(draw.tensor((draw.size(),), draw.varied(dtypes.ALL)))
-    elif count > 1 and draw.sometimes(0.1):
+    elif count > 1 and not draw.terms and draw.sometimes(0.1):
         tensors[-1] = tensors[0]
     indexing = "ji" if draw.breaks(0.02) else draw.one_of({"ij": 2, "xy": 3, None: 2})
     options: dict[str, Any] = {"indexing": indexing} if indexing or draw.sometimes(0.2) else {}

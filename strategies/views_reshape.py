@@ -111,6 +111,7 @@ def dim_order(draw: Draw, rank: int) -> Shape:
 def expand(draw: Draw) -> Step:
     shape = draw.shape()
     tensor = draw.tensor(tuple(1 if draw.chance(0.4) else size for size in _tail(draw, shape)))
+    tensor = draw.tensor(draw.broadcastable(shape)) if draw.terms else tensor
     added = len(shape) - tensor.ndim
     if tensor.ndim and draw.breaks():
         dim = draw.integer(added, len(shape) - 1)

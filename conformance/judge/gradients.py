@@ -1,112 +1,111 @@
 """Compares the gradients of a backward pass with directional derivatives of the model."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from torchconform.judge.allowance import Allowance
 from torchconform.judge.mismatch import Gradient, Mismatch
 from torchconform.judge.values import subscripted
 from torchconform.reference.core.accuracy import finite_size
-from torchconform.reference.core.case import Input, Step
+from torchconform.reference.core.case import Input
 from torchconform.reference.core.derivatives import Objective
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.fills import Fill
-from torchconform.reference.core.program import Program
 from torchconform.reference.core.source import literal
 
-_SAMPLED = 3  # single elements that are tried, unless the mixed direction is sharp
+_SAMPLED = 3  # single elements that are tried beside the largest, unless a dense direction is sharp
 _SHARP = 1e-3  # if it sees an error of this part of one average element
-_SEARCHED = 400  # single elements that are tried to name the culprit of a wrong direction
-
-
-def gradient_slack(
-    program: Program, steps: Sequence[Step], leaf: Input, dtypes: Collection[DType]
-) -> Array | float:
-    """The model's own, and that of terms that cancel where a step sums what another broadcast."""
-    sums = [step for step in steps if step.model.op == "sum"]
-    summed = [program.resolve(step.args[0]) for step in sums if isinstance(step.args[0], Step)]
-    widest = max((tensor.numel() for tensor in summed if tensor.requires_grad), default=0)
-    hidden = 4 * max(widest / max(leaf.numel(), 1) - 1, 0)
-    own: Array | float = program.resolve(leaf).gradient_slack
-    return own + hidden * max(each.eps for each in dtypes)
 
 
 def check_gradient(
-    objective: Objective,
-    leaf: Input,
-    name: str,
-    grad: Array,
-    dtypes: Collection[DType],
-    allowed: Array | float,
+    objective: Objective, leaf: Input, name: str, grad: Array, allowance: Allowance
 ) -> bool:
-    """Whether anything could be checked.
+    """Whether the check said anything: whether it would have told the gradient from zero."""
 
-    `dtypes` are the inexact ones on the gradient's way. `allowed` is the leaf's `gradient_slack`.
-    """
-
-    def fits(values: Array, allowance: ArrayLike) -> bool:
+    def fits(values: Array, excused: ArrayLike) -> bool:
+        anything = np.isinf(excused)
+        wider = replace(allowance, absolute=allowance.absolute + np.where(anything, 0, excused))
         try:
-            _compare(objective, leaf, name, values, dtypes, allowed, allowance)
+            _Comparison(objective, leaf, name, values, wider, anything).run()
         except Mismatch:
             return False
         return True
 
     try:
-        return _compare(objective, leaf, name, grad, dtypes, allowed)
+        return _Comparison(objective, leaf, name, grad, allowance).run()
     except Mismatch as mismatch:
         mismatch.gradient = Gradient(grad, fits)
         raise
 
 
-def _compare(
-    objective: Objective,
-    leaf: Input,
-    name: str,
-    grad: Array,
-    dtypes: Collection[DType],
-    allowed: Array | float,
-    excused: ArrayLike | None = None,
-) -> bool:
-    """`excused` is a known bug's allowance for each element. Then no culprit is searched for."""
-    extra = np.broadcast_to(0.0 if excused is None else excused, leaf.shape)
-    eps, largest = max(each.eps for each in dtypes), min(each.max for each in dtypes)
-    checked = sharp = False
+@dataclass
+class _Comparison:
+    objective: Objective
+    leaf: Input
+    name: str
+    grad: Array
+    allowance: Allowance
+    skipped: ArrayLike = False  # the elements that may be anything
+    _told: bool = False
+    _sharp: bool = False
 
-    def mismatch(direction: Array) -> Mismatch | None:
-        nonlocal checked, sharp
-        direction = np.where(np.isinf(extra), 0, direction)
+    def run(self) -> bool:
+        for direction in _dense(self.leaf):
+            self._along(direction)
+            if self._sharp and self.leaf.numel() > _SAMPLED:
+                return self._told
+        for direction in _single(self.leaf, self.grad):
+            self._along(direction)
+        return self._told
+
+    def _along(self, direction: Array) -> Array:
+        """Gives the room that rounding has, below and above the slope.
+
+        Along several elements terms cancel unseen, and the room comes out too small. So there a
+        misfit is only a suspicion, until a half fails too or the room of both does not cover it.
+        """
+        direction = np.where(self.skipped, 0, direction)
         if not (used := direction != 0).any():
-            return None
+            return np.zeros(2)
+        sizes = np.abs(direction)
         with np.errstate(all="ignore"):
-            got = float((grad[used].conj() * direction[used]).real.sum())
-        # Each term may be rounded as it is added, and a formula's inner terms may cancel.
-        sizes = np.abs(direction[used])
-        inner, limit = objective.weight * float(sizes.sum()), largest / 2 * sizes.min()
-        if leaf.dtype.is_complex:  # each part is rounded relative to the modulus
-            inner += float((finite_size(grad[used]) * sizes).sum())
-        for slope in objective.slopes(leaf, direction):
-            if slope is None or slope.magnitude > limit:  # it may overflow
-                return None
-            slack = slope.noise + eps * ((4 + slope.terms) * slope.magnitude + 4 * inner)
-            slack += objective.weight * float((np.abs(direction) * allowed).sum())
-            slack += float((sizes * extra[used]).sum())
-            low, high = slope.low - slack, slope.high + slack
+            got = float((self.grad[used].conj() * direction[used]).real.sum())
+        for slope in self.objective.slopes(self.leaf, direction):
+            if slope is None:
+                return np.full(2, np.inf)
+            room = np.array(self.allowance.around(slope, sizes))
+            low, high = slope.widened(*room)
             if low <= got <= high:
-                checked, sharp = True, (high - low) * leaf.numel() < _SHARP * slope.magnitude
-                return None
-        return _mismatch(name, direction, got, low, high)
+                self._told |= not (low <= 0 <= high and slope.magnitude)
+                self._sharp = (high - low) * self.leaf.numel() < _SHARP * slope.magnitude
+                return room
+        assert slope is not None
+        if parts := _halves(direction):
+            # A negative scale swaps below and above.
+            rooms = [abs(k) * self._along(part / k)[:: int(np.sign(k))] for part, k in parts]
+            room = rooms[0] + rooms[1]
+            low, high, self._sharp = *slope.widened(*room), False
+        elif slope.magnitude > self.allowance.largest / 2:  # it may overflow
+            return np.full(2, np.inf)
+        if low <= got <= high or np.isinf(room).any():
+            return room
+        raise _mismatch(self.name, direction, got, low, high)
 
-    for direction in _dense(leaf):
-        if found := mismatch(direction):
-            singles = _single(leaf, _SEARCHED if excused is None else 0)
-            raise next(filter(None, map(mismatch, singles)), found)
-        if sharp and leaf.numel() > _SAMPLED:
-            return True
-    for found in filter(None, map(mismatch, _single(leaf, _SAMPLED))):
-        raise found
-    return checked
+
+def _halves(direction: Array) -> list[tuple[Array, float]]:
+    """Each with its scale, by which a single element becomes a unit direction. None for one."""
+    numbers = direction.ravel().view(np.float64)  # a complex element is two
+    places, halves = np.flatnonzero(numbers), []
+    for chosen in np.array_split(places, 2) if len(places) > 1 else ():
+        half = np.zeros_like(numbers)
+        half[chosen] = numbers[chosen]
+        scale = float(numbers[chosen[0]]) if len(chosen) == 1 else 1.0
+        halves.append((half.view(direction.dtype).reshape(direction.shape), scale))
+    return halves
 
 
 def _dense(leaf: Input) -> Iterator[Array]:
@@ -122,10 +121,12 @@ def _mixed(count: int, dtype: DType) -> Array:
     return (Fill("eighths", seed=7).cells(count, dtype) + 1 / 16) / 4
 
 
-def _single(leaf: Input, most: int) -> Iterator[Array]:
-    count = leaf.numel()
-    tried = min(count, most)
-    for flat in (k * (count - 1) // max(tried - 1, 1) for k in range(tried)):
+def _single(leaf: Input, grad: Array) -> Iterator[Array]:
+    """The largest element has the least cancellation, and so shows a wrong factor best."""
+    if not (count := leaf.numel()):
+        return
+    spread = (k * (count - 1) // (_SAMPLED - 1) for k in range(_SAMPLED))
+    for flat in sorted({*spread, int(finite_size(grad).argmax())}):
         for unit in (1, 1j) if leaf.dtype.is_complex else (1,):
             direction = np.zeros(count, leaf.dtype.wide)
             direction[flat] = unit

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from torchconform.judge.gradients import check_gradient, gradient_slack
+from torchconform.judge.allowance import allowance_for
+from torchconform.judge.gradients import check_gradient
 from torchconform.judge.mismatch import Mismatch
 from torchconform.judge.observation import Observation
 from torchconform.judge.refusals import cannot_run, hinges_on_values, is_fault, is_unsupported
@@ -102,6 +103,8 @@ def _judge_step(state: State, index: int, seen: Observation) -> tuple[set[str], 
         raise Mismatch("accepts-valid", "refuses-valid", str(error))
 
     aspects = state.compare(state.case.names[step], result, snapshot, _form(step))
+    if step.model.opaque:
+        aspects.add("values")
     if step.model.op == "backward" and check_gradients(state, index):
         aspects.add("gradient")
     return aspects | {"accepts-valid"}, None
@@ -140,8 +143,8 @@ def check_gradients(state: State, index: int) -> bool:
             raise Mismatch("gradient", "wrong-grad", message, assertion)
         if not state.blind:
             values = state.values(grad) if seen else np.zeros(leaf.shape)
-            allowed = gradient_slack(state.program, total.steps, leaf, dtypes)
-            checked.append(check_gradient(total, leaf, name, values, dtypes, allowed))
+            allowed = allowance_for(total, state.program, leaf, values, dtypes)
+            checked.append(check_gradient(total, leaf, name, values, allowed))
 
     for leaf in (leaf for leaf in case.inputs if leaf.requires_grad):
         state.passes(check, f"{case.names[leaf]}.grad", leaf)

@@ -60,6 +60,8 @@ class State:
             aspects |= {"dtype", "shape", "requires-grad", form or "sharing", tensor.promise_aspect}
             if tensor.strides_promised:
                 aspects.add("strides")
+        if results and all(map(_says_nothing, results.values())):
+            aspects.discard("values")
         written = {tensor.storage for tensor in results.values()} if form else set()
         for key, tensor in earlier.items():
             aspect = form if form and tensor.storage in written else "keeps-inputs"
@@ -216,6 +218,16 @@ class State:
             raise Mismatch(
                 aspect, "wrong-version", message, assertion, f"version = {name}._version"
             )
+
+
+def _says_nothing(tensor: Tensor) -> bool:
+    """Whether each element is unspecified, or might as well be zero or twice what it is."""
+    if tensor.promise or not tensor.numel() or (slack := tensor.slack) is None:
+        return False
+    if slack.item(0) < abs(tensor.values.item(0).real):  # the usual case, decided cheaply
+        return False
+    sizes = np.abs(tensor.values)
+    return bool((np.isinf(slack) | ((slack >= sizes) & (sizes > 0))).all())
 
 
 def _check_once(name: str, tensor: Tensor, *more: Any) -> None:

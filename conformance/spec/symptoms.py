@@ -159,6 +159,11 @@ SUMS_IN_HALF = Symptom(
 )
 
 
+def sums_in_half(*tensors: str) -> Symptom:
+    """`SUMS_IN_HALF`, for these tensors alone."""
+    return _about(tensors, None, SUMS_IN_HALF.allowance)
+
+
 def as_if(misread: Callable[[Any], Any], *beside: DType) -> Symptom:
     """All is right for the case with each input and argument `misread`.
 

@@ -3,6 +3,7 @@
 Bit-exact and correctly rounded results need none.
 """
 
+from collections.abc import Callable
 from math import prod
 
 import numpy as np
@@ -11,10 +12,12 @@ from numpy.typing import ArrayLike
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.outcomes import terms
+from torchconform.reference.core.shapes import Shape
 from torchconform.reference.core.tensor import Tensor
 
 UNSPECIFIED = np.inf
 EITHER_ZERO = 5e-324  # exact, but for the sign of a zero
+_SHORT_SUM = 6  # the roundings to half precision that a sum may have on its way
 
 
 def rounds(dtype: DType) -> bool:
@@ -72,14 +75,63 @@ def sum_error(magnitude: ArrayLike, count: ArrayLike, dtype: DType, *factors: Ar
     return unspecified_where(np.isinf(magnitude), np.where(exact, EITHER_ZERO, bound))
 
 
-def allow_in_gradient(tensor: Tensor | None, size: ArrayLike, dtype: DType) -> None:
+def stepwise_sum_error(
+    magnitude: ArrayLike, count: ArrayLike, dtype: DType, *factors: ArrayLike, depth: float = 0
+) -> Array:
+    """As `sum_error`, for a kernel that keeps its partial sums in a result of `dtype`.
+
+    In half precision that will do for a short sum, or a tree of this `depth`. A longer one must be
+    as good as if it were accumulated in float32.
+    """
+    stepwise, inner = sum_error(magnitude, count, dtype, *factors), accumulator(dtype)
+    if inner is dtype or not rounds(dtype):
+        return stepwise
+    drift = np.add(count, len(factors)) if terms().sums_in_half else _SHORT_SUM + depth
+    stored = np.minimum(drift * dtype.eps / 2, 1) * (finite_size(magnitude) + dtype.tiny)
+    bound = forward_error(magnitude, count, inner) + stored
+    overflows = np.isinf(magnitude) | (np.add(magnitude, bound) > dtype.max)
+    return unspecified_where(overflows, np.minimum(stepwise, bound))
+
+
+def allow_in_gradient(
+    tensor: Tensor | None,
+    size: ArrayLike | Callable[[Array], Array],
+    dtype: DType,
+    seeds: Shape | None = None,
+) -> None:
     """Allow for a derivative whose formula rounds terms of this size, which may then cancel.
 
+    `size` is for each unit of the largest gradient that flows in. Or it is a function of all their
+    sizes, in the shape `seeds` or else the tensor's, and is summed where the tensor is broadcast.
     Differences of the float64 model see no finer than about 1e-8 of those terms.
     """
-    if tensor is not None and tensor.requires_grad:
-        slack = np.nan_to_num(np.abs(size), posinf=1e200) * max(dtype.eps, 1e-8)
-        tensor.gradient_slack = tensor.gradient_slack + slack
+    if tensor is None or not (tensor.requires_grad and terms().rounding):
+        return
+    shape = tensor.shape
+
+    @np.errstate(all="ignore")
+    def slack(sizes: Array) -> Array:
+        if callable(size):
+            found = summed_to(size(np.resize(sizes, shape if seeds is None else seeds)), shape)
+        else:
+            found = np.multiply(size, sizes.max(initial=0))
+        return np.asarray(np.nan_to_num(np.abs(found), posinf=1e200) * max(dtype.eps, 1e-8))
+
+    tensor.gradient_slack += (slack,)
+
+
+def summed_to(values: Array, shape: Shape) -> Array:
+    """Undoes a broadcast, as a backward pass does."""
+    values = np.broadcast_to(values, np.broadcast_shapes(np.shape(values), shape))
+    values = values.sum(tuple(range(values.ndim - len(shape))))
+    return np.asarray(values.sum(tuple(d for d, n in enumerate(shape) if n == 1), keepdims=True))
+
+
+def allow_backward_roundings(counts: ArrayLike) -> None:
+    """For a derivative whose formula rounds each term so much more often than the usual one."""
+    now = terms()
+    if now.rounding:
+        now.backward_roundings = max(now.backward_roundings, finite_size(counts).max(initial=0))
 
 
 def allow_for_self_division(top: object, bottom: object, dtype: DType, factor: float = 1) -> None:

@@ -31,6 +31,9 @@ class Slope:
     terms: int
     noise: float  # the error of the differences themselves
 
+    def widened(self, below: float, above: float) -> tuple[float, float]:
+        return float(self.low - self.noise - below), float(self.high + self.noise + above)
+
 
 @dataclass
 class Objective:
@@ -39,6 +42,7 @@ class Objective:
     case: Case
     steps: tuple[Step, ...]
     device: str
+    order = 1
 
     def __post_init__(self) -> None:
         self._constants: dict[Step, Any] = {}
@@ -146,6 +150,8 @@ class Objective:
 
 class SecondObjective(Objective):
     """The derivative of an `Objective` along the directions of its last step, a pass twice."""
+
+    order = 2
 
     def __post_init__(self) -> None:
         super().__post_init__()

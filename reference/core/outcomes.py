@@ -30,6 +30,7 @@ class Terms:
     sums_in_half: bool = False  # on to model a kernel that does not accumulate in float32
     waived: str = ""  # a rule of refusal, to model a kernel that does not check it
     refusal_allowed: bool = False
+    backward_roundings: float = 0.0  # of each term of a gradient, beyond the usual few
     stream: tuple[Any, ...] = ()  # the random seed, and the draws that were made since
     drawn: dict[tuple[Any, ...], Any] = field(default_factory=dict)  # results, by their `stream`
     held: list[Any] = field(default_factory=list)  # see `held`

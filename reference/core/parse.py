@@ -3,9 +3,9 @@
     x = counting(2, 3, requires_grad=True)
     torch.cat([x.t(), tensor([[1.5, nan]])]).sum().backward()
 
-Inputs are `tensor(values)`, `array(values)` (an ndarray) and `counting(*shape)`. They take
-`dtype=`, `requires_grad=`, `conj=`, `neg=` and `place=`. `strides=` and `offset=` lay them out
-over a storage: the flat `values` with `shape=`, or a counting sequence.
+Inputs are `tensor(values)`, `array(values)` (an ndarray), and `counting`, `zeros` and `ones` of
+`*shape`. They take `dtype=`, `requires_grad=`, `conj=`, `neg=` and `place=`. `strides=` and
+`offset=` lay them out over a storage: the flat `values` with `shape=`, or a counting sequence.
 """
 
 import ast
@@ -63,6 +63,8 @@ _VALUES: dict[str, Any] = {
     "tensor": _tensor,
     "array": lambda values, **options: _tensor(values, place="numpy", **options),
     "counting": _counting,
+    "zeros": lambda *shape, **options: _tensor(np.zeros(shape), **options),
+    "ones": lambda *shape, **options: _tensor(np.ones(shape), **options),
     "complex": complex,
     "slice": slice,
 }

@@ -29,6 +29,7 @@ class Model:
     partial: bool = False
     template: bool = False
     numpy_scalars: bool = False
+    opaque: bool = False
     newer: tuple[str, ...] = ()
     module: str | None = None  # that a call of a user's own function must import first
 
@@ -54,6 +55,7 @@ def models(
     partial: bool = False,
     template: bool = False,
     numpy_scalars: bool = False,
+    opaque: bool = False,
     newer: str = "",
 ) -> Callable[[Function], Function]:
     """Make the function the model of these spellings, which share one signature.
@@ -66,7 +68,8 @@ def models(
     and checks that part for overlaps itself. With `template`, a tensor after the first only lends
     its shape, dtype or device, and gets no gradient. With `numpy_scalars`, those reach the function
     as they are, and not as Python numbers. `newer` names keywords that old releases lack: a call
-    that one of those releases cannot parse is unsupported there.
+    that one of those releases cannot parse is unsupported there. The `values` rule of an `opaque`
+    one is not about what its result holds, so it is judged though every element is open.
     """
 
     def mark(function: Function) -> Function:
@@ -82,6 +85,7 @@ def models(
             partial,
             template,
             numpy_scalars,
+            opaque,
             tuple(newer.split()),
         )
         vars(function).setdefault("_models", []).append(model)

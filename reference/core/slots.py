@@ -7,9 +7,10 @@ import numpy as np
 
 from torchconform.reference.core.accuracy import (
     EITHER_ZERO,
+    allow_backward_roundings,
     finite_size,
     forward_error,
-    sum_error,
+    stepwise_sum_error,
     ulps,
     unspecified_where,
 )
@@ -79,7 +80,7 @@ def added(input: Tensor, slots: Array, sent: Array, alpha: Number = 1) -> Tensor
         roundings = arrivals + (3 if input.dtype.is_complex else 1)
         factors.append(np.array([1, alpha]))
         sent = sent * np.array(alpha).astype(sent.dtype)
-    slack = sum_error(magnitude, roundings, input.dtype, *factors)
+    slack = stepwise_sum_error(magnitude, roundings, input.dtype, *factors)
     return new(folded(np.add, start, slots, sent), input.dtype, np.where(arrivals, slack, 0.0))
 
 
@@ -90,6 +91,7 @@ def multiplied(input: Tensor, slots: Array, sent: Array) -> Tensor:
         return new(product, dtype)
     long = arrivals.max(initial=0) > _MOST_DIFFERENTIATED_FACTORS
     unspecified_if(long and not terms().rounding, "the gradient of a long product")
+    allow_backward_roundings(np.minimum(arrivals, _MOST_DIFFERENTIATED_FACTORS))
     # In some order, the factors above 1 alone meet, or those below.
     sizes = [np.where(size > 0, size, 1.0) for size in map(finite_size, (start, sent))]
     most, least = (

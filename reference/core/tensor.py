@@ -58,8 +58,8 @@ class Tensor:
     computed: bool = False  # whether it has a grad_fn in its own right
     restricted: bool = False  # a view that autograd may refuse to record a write to
     grad: "Tensor | None" = None
-    #: More error that its gradient may have, for each unit of the gradient that flows in.
-    gradient_slack: Array | float = 0.0
+    #: More error that its gradient may have, given the sizes of those that flow in.
+    gradient_slack: tuple[Callable[[Array], Array], ...] = ()
 
     strides_promised: bool = False
     sharing_promised: bool = True  # False where torch may return a view or a copy

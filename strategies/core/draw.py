@@ -51,6 +51,8 @@ class Draw:
         #: Whether gradients will be checked, which needs moderate values and a valid call.
         self.smooth = False
         self.twice = False  # whether second derivatives will be
+        #: If not 0, the case is a long sum of so many small integers, in narrow rows.
+        self.terms = 0
         #: Whether the first argument will be written to.
         self.in_place = False
         self.spelling = ""
@@ -84,7 +86,7 @@ class Draw:
 
     def breaks(self, probability: float = 0.05) -> bool:
         """Whether to break the precondition at hand. At most one is broken in a case."""
-        if self._broken or self.smooth:
+        if self._broken or self.smooth or self.terms:
             return False
         self._broken = self.chance(probability)
         return self._broken
@@ -127,6 +129,8 @@ class Draw:
         shape = tuple(max(least, self.one_of(_SMALL_SIZES)) for _ in range(rank))
         if not rank:
             return shape
+        if self.terms:
+            return self._narrow(shape, least)
         kind = self.one_of(
             {"small": 50, "equal": 8, "empty": 9, "vector": 21, "tall": 6, "large": 6}
         )
@@ -145,6 +149,20 @@ class Draw:
             return replaced(shape, dim, self.integer(257, 1100))
         return replaced(shape, dim, LARGE // prod(replaced(shape, dim)) + self.integer(1, 40))
 
+    def slots(self, min_rank: int = 0, max_rank: int = 5) -> Shape:
+        """The shape of a tensor that is indexed or repeated. In a long sum it is small."""
+        if not self.terms:
+            return self.shape(min_rank, max_rank)
+        return self.varied([(2,), (2, 3), (1, 2), (3, 1), (2, 16)])
+
+    def _narrow(self, shape: Shape, least: int) -> Shape:
+        """The first has one dim as long as the sum."""
+        shape = tuple(max(least, min(size, 2 if d < 2 else 1)) for d, size in enumerate(shape))
+        if self._has_long_dim:
+            return shape
+        self._has_long_dim = True
+        return replaced(shape, self.varied([0, *range(len(shape))]), self.terms)
+
     def dim(self, rank: int) -> int:
         """A dim of a tensor of this rank, from either end; now and then out of range."""
         rank = max(rank, 1)
@@ -159,6 +177,8 @@ class Draw:
         if shape and self.breaks():
             dim = self._choices.index(len(shape))
             return replaced(shape, dim, shape[dim] + 1)
+        if self.terms in shape and self.terms:
+            return replaced(shape, shape.index(self.terms), 1)
         if not self.chance(0.45):
             return shape
         kept = shape[self.integer(0, len(shape)) :]
@@ -211,12 +231,17 @@ class Draw:
         strides = layout(shape, pick)
         margin = (0, 0, 0, 1, 3)[pick % 5]
         size = layouts.span(shape, strides) + 2 * margin
-        tensor = Input(dtype, tuple(shape), strides, margin, size, self._fill(values, pick))
+        tensor = Input(dtype, tuple(shape), strides, margin, size, self._fill(values, pick, dtype))
         if dtype.is_complex and self.sometimes(0.25):
             tensor = replace(tensor, conj=True)
         elif dtype in (dtypes.float32, dtypes.float64) and values is None and self.sometimes(0.06):
             tensor = replace(tensor, neg=True)  # as `z.conj().imag` gives
-        if values is None and not self.smooth and tensor.numel() and self.sometimes(0.3):
+        if (
+            values is None
+            and not (self.smooth or self.terms)
+            and tensor.numel()
+            and self.sometimes(0.3)
+        ):
             return self.placing(tensor, special_values(dtype))
         return tensor
 
@@ -224,6 +249,8 @@ class Draw:
         self, shape: Shape, low: int, high: int, dtype: DType = dtypes.int64, distinct: bool = False
     ) -> Input:
         """Integers from `low` up to `high`, excluded. Distinct ones are laid out contiguously."""
+        if self.terms and not distinct:  # they meet in one slot
+            low = max(low, high - 1)
         fill = Fill("distinct" if distinct else "between", self._choices.noise(3000), low, high)
         if distinct:
             return Input(dtype, shape, layouts.contiguous(shape, 0), 0, prod(shape), fill)
@@ -258,9 +285,11 @@ class Draw:
             placed.append((position, self.varied(options)))
         return replace(tensor, contents=replace(tensor.contents, placed=tuple(placed)))
 
-    def _fill(self, values: Fill | Sequence[str] | None, seed: int) -> Fill:
+    def _fill(self, values: Fill | Sequence[str] | None, seed: int, dtype: DType) -> Fill:
         if isinstance(values, Fill):
             return values
+        if self.terms and dtype.is_inexact:
+            return Fill("between", seed, *self.varied({(1, 2): 2, (1, 3): 1, (1, 4): 1}))
         pattern = self.varied(values or (_MODERATE_VALUES if self.smooth else _VALUES))
         # Each tensor counts from its own start, so that a shrunk case still tells them apart.
         start = 10 * (self._tensors - 1) + 1

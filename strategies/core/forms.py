@@ -30,6 +30,9 @@ from torchconform.strategies.core.draw import Draw
 #: Gives `call(...)` for any spelling, `step(...)` for one, or a whole program.
 Strategy = Callable[[Draw], Step | Case]
 
+#: The number at which a sum of ones stops growing, if it is kept in that dtype.
+_STALLS = {dtypes.float16: 2048, dtypes.bfloat16: 256}
+
 
 @dataclass(frozen=True)
 class Generator:
@@ -71,13 +74,18 @@ class Generator:
         return odometer.every(lambda: self.case(Draw(odometer)))
 
     def case(self, draw: Draw) -> Case:
-        draw.smooth = self.gradient and draw.sometimes(0.16)
+        draw.smooth = self.gradient and draw.sometimes(0.18)
         inexact = [dtype for dtype in self.dtypes if dtype.is_inexact]
         inexact += inexact[:1]  # float32 has the most kernels of its own for a backward pass
+        inexact += [
+            dtype for dtype in inexact if dtype in _STALLS
+        ]  # fewer of their cases are sharp
         # Differences of differences are coarse, and leave no room for rounding besides.
         double = [dtype for dtype in inexact if dtype.real is dtypes.float64]
         draw.twice = self.second_derivatives and draw.smooth and draw.sometimes(0.3)
         draw.main_dtype((draw.twice and double) or (inexact if draw.smooth else self.dtypes))
+        if self.gradient and draw.dtype in _STALLS and draw.sometimes(0.2):
+            draw.terms = int(_STALLS[draw.dtype] * draw.varied([1.25, 1.13, 2.01]))
         draw.spelling = draw.varied(self.spellings or [""])
         draw.in_place = is_in_place(draw.spelling)
         wants_out = self.out and draw.sometimes(0.4)

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from torchconform.judge.gradients import check_gradient, gradient_slack
+from torchconform.judge.allowance import allowance_for
+from torchconform.judge.gradients import check_gradient
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core.derivatives import objective
 from torchconform.reference.core.parse import parse
@@ -19,8 +20,9 @@ def check(output, gradient, seed=(4.0,)):
     for step in case.steps:
         program.run(step)
     total = objective(case, case.steps, "cpu")
-    allowed = gradient_slack(program, case.steps, leaf, [leaf.dtype])
-    return check_gradient(total, leaf, "x", np.array([gradient]), [leaf.dtype], allowed)
+    grad = np.array([gradient])
+    allowance = allowance_for(total, program, leaf, grad, [leaf.dtype])
+    return check_gradient(total, leaf, "x", grad, allowance)
 
 
 @pytest.mark.parametrize("quotient", ["x.div(x)", "x.clone().div_(x)"])

@@ -1,0 +1,260 @@
+"""Known divergences in which a long half-precision sum is not accumulated in float32.
+
+Such a sum stalls: one of ones stops at 256 in bfloat16, and at 2,048 in float16.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from types import SimpleNamespace
+from typing import NamedTuple
+
+import numpy as np
+
+from torchconform.reference.convolution import pair
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.dtypes import Array, DType
+from torchconform.reference.core.slots import numbered
+from torchconform.reference.core.tensor import Tensor, new
+from torchconform.reference.pooling import windows
+from torchconform.spec.divergence import Condition, Divergence
+from torchconform.spec.symptoms import Symptom, modelled, sums_in_half, wrong_elements
+
+_HALF = (dtypes.float16, dtypes.bfloat16)
+#: Their backward passes call `sum`.
+_BROADCASTING = """
+    add addcdiv addcmul addmm backward batch_norm broadcast_to clamp conv2d copy_ div expand fill_
+    fmod index_fill index_put lerp linear masked_fill matmul maximum meshgrid minimum mse_loss mul
+    pow remainder repeat repeat_interleave scaled_dot_product_attention setitem sub tile where
+"""
+
+
+class Addition(NamedTuple):
+    """Terms that are added to `start` in order, each to its slot and scaled by its factor."""
+
+    start: Array
+    slots: Array
+    terms: Array
+    dtype: DType
+    factors: Array | float = 1.0
+
+
+def _one_by_one(tensor: str, addition: Callable[[SimpleNamespace], Addition]) -> list[Symptom]:
+    """Each partial sum is rounded. By the kernel, so are the factors, the products, or both."""
+
+    def total(factor_rounded: bool, product_rounded: bool, call: SimpleNamespace) -> Array:
+        start, slots, terms, dtype, factors = addition(call)
+        products = np.ravel(terms * (dtype.round(factors) if factor_rounded else factors))
+        products = dtype.round(products) if product_rounded else products
+        sums = start.astype(dtype.numpy).flatten()
+        np.add.at(sums, slots.ravel(), products.astype(np.float32))
+        return sums.astype(np.float64).reshape(start.shape)
+
+    ways = ((True, True), (True, False), (False, True), (False, False))
+    return [wrong_elements(tensor, gives=partial(total, *way)) for way in ways]
+
+
+def _passes_back(name: str) -> Condition:
+    """A backward pass through this one call alone, into a half-precision argument."""
+    return lambda call, _: (
+        getattr(call, name).dtype in _HALF and len(call.case.steps) == 2 and len(call.seeds) == 1
+    )
+
+
+def _of_copies(call: SimpleNamespace, name: str = "input", **changed: None) -> Addition:
+    """The gradient of a call that copies elements: each seed goes to the one that it came from."""
+    source = getattr(call, name)
+    slots = modelled(call, **{name: new(numbered(source), dtypes.int64)}, **changed).values
+    return Addition(np.zeros(source.shape), slots, call.seeds[0].values, source.dtype)
+
+
+def _of_rows(call: SimpleNamespace) -> Addition:
+    rows, count = call.input.values[..., None], call.weight.shape[0]
+    shares = 1 / np.bincount(rows.ravel())[rows] if call.scale_grad_by_freq else 1.0
+    is_padding = call.padding_idx is not None and rows == call.padding_idx % count
+    factors = np.where(is_padding, 0.0, shares)
+    return _of_copies(call, "weight", max_norm=None)._replace(factors=factors)
+
+
+def _of_windows(call: SimpleNamespace) -> Addition:
+    *batch, height, width = call.input.shape
+    settings = (call.kernel_size, call.stride or call.kernel_size, call.padding, 1)
+    per_dim = zip((height, width), *map(pair, settings))
+    rows, columns = (windows(*each, ceil_mode=call.ceil_mode) for each in per_dim)
+    rows, columns = rows[:, None, :, None], columns[None, :, None, :]
+    ones = new(np.ones((*batch, height, width)), dtypes.float64)
+    counts = modelled(call, input=ones, divisor_override=1).values
+    divisors = call.input.dtype.round(np.rint(counts / modelled(call, input=ones).values))
+    terms = call.seeds[0].values / divisors
+    terms = terms[..., None, None] * ((rows >= 0) & (columns >= 0))
+    return Addition(
+        np.zeros(ones.shape), numbered(ones)[..., rows, columns], terms, call.input.dtype
+    )
+
+
+def _of_slices(call: SimpleNamespace) -> Addition:
+    slots = np.atleast_1d(numbered(call.input)).take(call.index.values.ravel(), call.dim)
+    return Addition(call.input.values, slots, call.source.values, call.input.dtype, call.alpha)
+
+
+def _of_picks(call: SimpleNamespace) -> Addition:
+    key = tuple(x.values != 0 if x.dtype is dtypes.uint8 else x.values for x in call.indices)
+    slots = numbered(call.input)[key]
+    terms = np.broadcast_to(call.values.values, slots.shape)
+    return Addition(call.input.values, slots, terms, call.input.dtype)
+
+
+DIVERGENCES = [
+    Divergence(
+        "embedding-grad-sums-in-half",
+        "The gradient of a half-precision embedding adds the rows one by one in that dtype, so "
+        "that of a frequent token stops growing: at 256 for ones in bfloat16.",
+        rules=["embedding.gradient"],
+        when=_passes_back("weight"),
+        symptoms=_one_by_one("weight.grad", _of_rows),
+        reproducer="""
+            weight = zeros(2, 1, dtype=torch.bfloat16, requires_grad=True)
+            rows = F.embedding(zeros(300, dtype=torch.int64), weight)
+            rows.backward(ones(300, 1, dtype=torch.bfloat16))
+        """,
+        ordinary=True,
+        devices=["cpu"],
+    ),
+    Divergence(
+        "indexing-grad-sums-in-half",
+        "Where an index repeats, a half-precision gradient is added up one term at a time in that "
+        "dtype, and stops growing: at 256 for ones in bfloat16.",
+        rules=[
+            "index_select.gradient",
+            "getitem.gradient",
+            "take.gradient",
+            "repeat_interleave.gradient",
+        ],
+        when=_passes_back("input"),
+        symptoms=_one_by_one("input.grad", _of_copies),
+        reproducer="""
+            x = zeros(2, dtype=torch.bfloat16, requires_grad=True)
+            picked = x.index_select(0, zeros(300, dtype=torch.int64))
+            picked.backward(ones(300, dtype=torch.bfloat16))
+        """,
+        ordinary=True,
+        devices=["cpu"],
+    ),
+    Divergence(
+        "index-add-sums-in-half",
+        "index_add rounds each partial sum to half precision, so a slot that many terms go to "
+        "stops growing: at 256 for ones in bfloat16.",
+        rules=["index_add.values"],
+        when=lambda call, _: call.input.dtype in _HALF,
+        symptoms=_one_by_one("result", _of_slices),
+        reproducer="""
+            index = zeros(300, dtype=torch.int64)
+            zeros(2, dtype=torch.bfloat16).index_add(0, index, ones(300, dtype=torch.bfloat16))
+        """,
+        ordinary=True,
+        devices=["cpu"],
+    ),
+    Divergence(
+        "index-put-sums-in-half",
+        "index_put with accumulate=True rounds each partial sum to half precision, so a slot that "
+        "many terms go to stops growing: at 256 for ones in bfloat16.",
+        rules=["index_put.values"],
+        when=lambda call, _: call.input.dtype in _HALF and call.accumulate,
+        symptoms=_one_by_one("result", _of_picks),
+        reproducer="""
+            x = zeros(2, dtype=torch.bfloat16)
+            index = zeros(300, dtype=torch.int64)
+            x.index_put((index,), ones(300, dtype=torch.bfloat16), accumulate=True)
+        """,
+        ordinary=True,
+        devices=["cpu"],
+    ),
+    Divergence(
+        "pad-grad-sums-in-half",
+        "The gradient of an edge that pad copies many times is added up in half precision.",
+        rules=["pad.gradient"],
+        when=lambda call, found: call.mode != "constant" and _passes_back("input")(call, found),
+        symptoms=_one_by_one("input.grad", _of_copies),
+        reproducer="""
+            x = zeros(1, 2, dtype=torch.bfloat16, requires_grad=True)
+            padded = F.pad(x, (0, 298), mode="replicate")
+            padded.backward(ones(1, 300, dtype=torch.bfloat16))
+        """,
+        devices=["cpu"],
+    ),
+    Divergence(
+        "avg-pool-grad-sums-in-half",
+        "The gradient of a pixel that is in many windows of avg_pool2d is added up in half "
+        "precision.",
+        rules=["avg_pool2d.gradient"],
+        when=_passes_back("input"),
+        symptoms=_one_by_one("input.grad", _of_windows),
+        reproducer="""
+            x = zeros(1, 18, 18, dtype=torch.bfloat16, requires_grad=True)
+            F.avg_pool2d(x, 18, 1, 9).backward(ones(1, 19, 19, dtype=torch.bfloat16))
+        """,
+        devices=["cpu"],
+    ),
+    Divergence(
+        "max-pool-grad-sums-in-half",
+        "The gradient of a pixel that wins in many windows of max_pool2d is added up in half "
+        "precision.",
+        rules=["max_pool2d.gradient"],
+        when=_passes_back("input"),
+        symptoms=[sums_in_half("input.grad")],
+        reproducer="""
+            x = counting(1, 1, 256, dtype=torch.bfloat16, requires_grad=True)
+            pooled = F.max_pool2d(x, (1, 510), 1, (0, 255))
+            seed = tensor([3.0], shape=(1, 1, 257), strides=(0, 0, 0), dtype=torch.bfloat16)
+            pooled.backward(seed)
+        """,
+        devices=["cpu"],
+    ),
+    Divergence(
+        "layer-norm-grad-sums-in-half",
+        "For a half-precision input, layer_norm adds up the gradients of its weight and bias over "
+        "the rows in that dtype, even for float32 parameters. They stop growing: at 256 for each "
+        "thread, for ones in bfloat16.",
+        rules=["layer_norm.gradient"],
+        when=_passes_back("input"),
+        symptoms=[sums_in_half("weight.grad", "bias.grad")],
+        reproducer="""
+            x = counting(600, 2, dtype=torch.bfloat16)
+            weight = ones(2, dtype=torch.bfloat16, requires_grad=True)
+            bias = zeros(2, dtype=torch.bfloat16, requires_grad=True)
+            y = F.layer_norm(x, (2,), weight, bias)
+            y.backward(ones(600, 2, dtype=torch.bfloat16))
+        """,
+        ordinary=True,
+        devices=["cpu"],
+    ),
+    Divergence(
+        "conv-grad-sums-in-half",
+        "Where oneDNN does not take a half-precision conv2d, the weight's gradient is added up "
+        "over the images in that dtype, and the input's over the taps.",
+        rules=["conv2d.gradient"],
+        when=_passes_back("input"),
+        symptoms=[sums_in_half("weight.grad", "input.grad")],
+        reproducer="""
+            x = zeros(1, 1, 1, 1, dtype=torch.bfloat16, requires_grad=True)
+            y = F.conv2d(x, ones(1, 1, 1, 300, dtype=torch.bfloat16), padding=(0, 299))
+            y.backward(ones(1, 1, 1, 300, dtype=torch.bfloat16))
+        """,
+        devices=["cpu"],
+    ),
+    Divergence(
+        "broadcast-grad-sums-in-half",
+        "The half-precision gradient of an operand that was broadcast along several dims is added "
+        "up in that dtype, unless those dims are one run of memory.",
+        rules=[f"{op}.gradient" for op in _BROADCASTING.split()],
+        when=lambda call, _: any(x.dtype in _HALF and x.ndim > 1 for x in call.seeds),
+        symptoms=[sums_in_half("inputs.grad")],
+        reproducer="""
+            x = zeros(2, 1, 1, dtype=torch.bfloat16, requires_grad=True)
+            seed = counting(2, 1024, 2, strides=(1, 9, 3), dtype=torch.bfloat16)
+            x.expand(2, 1024, 2).backward(seed)
+        """,
+        releases="<2.3",
+        devices=["cpu"],
+        upstream="https://github.com/pytorch/pytorch/pull/108559",
+    ),
+]
