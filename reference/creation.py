@@ -51,7 +51,7 @@ def tensor(data: Any, *, dtype: DType | None = None, **options: Any) -> Tensor:
 
 def _from_nested(data: Any, dtype: DType | None) -> Tensor:
     shape, items = _nested_shape(data), list(leaves(data, object))
-    dtype = dtype or reduce(promote_types, set(map(_own_dtype, items)) or {dtypes.float32})
+    dtype = dtype or reduce(promote_types, set(map(own_dtype, items)) or {dtypes.float32})
     numbers = [
         number
         for item in items
@@ -74,11 +74,14 @@ def _nested_shape(data: Any) -> Shape:
     if not isinstance(data, list | tuple):
         return data.shape if isinstance(data, Tensor) else ()
     inner = set(map(_nested_shape, data)) or {()}
+    if len(inner) > 1 and any(leaves(data, Tensor)):
+        trimmed = {np.trim_zeros(tuple(size - 1 for size in shape), "b") for shape in inner}
+        unspecified_if(len(trimmed) == 1, "an array of one element in the place of a number")
     require(len(inner) == 1, "rejects-ragged")
     return (len(data), *inner.pop())
 
 
-def _own_dtype(item: Any) -> DType:
+def own_dtype(item: Any) -> DType:
     if isinstance(item, Tensor):
         return item.dtype
     return dtypes.BY_NAME[item.dtype.name] if isinstance(item, np.generic) else scalar_dtype(item)

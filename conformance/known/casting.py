@@ -85,10 +85,7 @@ DIVERGENCES = [
         "where-half-scalar-overflow",
         "A number too large for float16 or bfloat16, such as a mask's -1e9, becomes an infinity in "
         "where, in an assignment and in a fill of one element. A longer fill refuses it.",
-        rules=[
-            f"{op}.rejects-overflow"
-            for op in ("where", "setitem", "full", "fill_", "fill_diagonal_")
-        ],
+        rules=[f"{op}.rejects-overflow" for op in ("where", "setitem", *_FILLS)],
         when=_fills_one_half_element,
         symptoms=[UNCHECKED],
         reproducer="torch.where(tensor([True]), -1e6, counting(1, dtype=torch.float16))",

@@ -1,5 +1,8 @@
 """Known divergences in tensors from sizes, numbers and nested lists."""
 
+from dataclasses import replace
+from fractions import Fraction
+from functools import reduce
 from types import SimpleNamespace
 from typing import Any
 
@@ -7,47 +10,93 @@ import numpy as np
 
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
+from torchconform.reference.core.accuracy import ulps
 from torchconform.reference.core.case import leaves
-from torchconform.reference.core.tensor import Tensor
+from torchconform.reference.core.dtypes import DType
+from torchconform.reference.core.outcomes import terms
+from torchconform.reference.core.promotion import floating, promote_types, result_type
+from torchconform.reference.core.tensor import Tensor, new
+from torchconform.reference.creation import own_dtype
 from torchconform.spec.divergence import Divergence
+from torchconform.spec.sighting import Sighting
+from torchconform.spec.symptoms import (
+    CRASH,
+    Symptom,
+    computes,
+    modelled,
+    raises,
+    wrong_elements,
+)
 
 
 def _starts_empty(data: Any) -> bool:
     return isinstance(data, list | tuple) and (not data or _starts_empty(data[0]))
 
 
-def _int64_from_fractions(call: SimpleNamespace) -> list[Any]:
-    """The arguments of an int64 `arange` that have a fraction."""
-    numbers = leaves((call.as_written.args, call.as_written.kwargs), float)
-    return [number for number in numbers if number % 1] if call.dtype is dtypes.int64 else []
+def _like_first(rows: Any) -> list[Any]:
+    return [_like_first(rows[0])] * len(rows) if rows else []
+
+
+def _reads_first_rows(call: SimpleNamespace) -> Any:
+    """The other rows still count for the dtype."""
+    if "args" in vars(call):
+        return modelled(call, args=(_like_first(call.args[0]),))
+    inferred = reduce(promote_types, map(own_dtype, leaves(call.data, object)), dtypes.float32)
+    return modelled(call, data=_like_first(call.data), dtype=call.dtype or inferred)
+
+
+def _range(call: SimpleNamespace) -> tuple[Any, Any, Any]:
+    return (0, call.start, call.step) if call.end is None else (call.start, call.end, call.step)
+
+
+def _is_int64(call: SimpleNamespace) -> bool:
+    return (call.dtype or result_type(*_range(call))) is dtypes.int64
 
 
 def _length_overflows(call: SimpleNamespace, _: Mismatch) -> bool:
-    step = call.as_written.kwargs.get(
-        "step", (*call.as_written.args, 1, 1, 1)[2]
-    )  # as the case has it
-    return bool(abs((call.end or 0) - call.start) + abs(step) >= 2**63)
+    start, end, step = _range(call)
+    return _is_int64(call) and abs(end - start) + abs(step) >= 2**63
+
+
+def _counted_in_int64(seen: Sighting) -> Any:
+    """An out= is resized to that length as if it were empty."""
+
+    def arange(*_: Any, **__: Any) -> Any:
+        start, end, step = map(int, _range(seen.call))
+        span = (end - start + step - int(np.sign(step)) + 2**63) % 2**64 - 2**63
+        count = int(Fraction(span, step))
+        return modelled(seen.call, start=start, end=start + count * step, step=step)
+
+    case = seen.case.with_model(seen.step, replace(seen.step.model, function=arange))
+    return seen.judged_as(case.with_inputs(lambda out: replace(out, shape=(0,), strides=(1,))))
+
+
+_INT64_LENGTH = Symptom(("wrong-shape", "input-changed"), _counted_in_int64)
+
+
+def _linspace_dtype(call: SimpleNamespace) -> DType:
+    return call.dtype or floating(result_type(call.start, call.end))
+
+
+def _by_rounded_step(call: SimpleNamespace) -> Tensor:
+    """Each half is reckoned from its end, by a step that is worked out in the dtype itself."""
+    dtype = _linspace_dtype(call)
+    start, end, places = dtype.round(call.start), dtype.round(call.end), np.arange(call.steps)
+    step = dtype.round(dtype.round(end - start) / dtype.round(call.steps - 1))
+    values = np.where(places < call.steps // 2, start + step * places, end - step * places[::-1])
+    return new(values, dtype, ulps(max(abs(start), abs(end)), dtype, 4))
 
 
 def _span_overflows(call: SimpleNamespace, _: Mismatch) -> bool:
-    dtype = (call.dtype or dtypes.float32).real
-    return dtype.is_inexact and bool(np.isinf(dtype.round((call.end - call.start).real)))
+    dtype = _linspace_dtype(call)
+    return dtype.is_inexact and bool(np.isinf(dtype.round(call.end - call.start)))
 
 
-def _only_long_ends_are_wrong(call: SimpleNamespace, mismatch: Mismatch) -> bool:
-    if not (call.dtype and call.dtype.is_integer) or mismatch.elements is None:
-        return False
-    ends = {call.steps - 1: call.end, 0: call.start}
-    wrong = np.flatnonzero(mismatch.elements.wrong).tolist()
-    return all(abs(ends.get(place, 0)) > 2**24 for place in wrong)
-
-
-def _deeper_rows_hold_no_more(call: SimpleNamespace, _: Mismatch) -> bool:
-    rows = list(leaves(call.data, Tensor))
-    return bool(rows) and all(
-        row.shape[: rows[0].ndim] == rows[0].shape and row.numel() == rows[0].numel()
-        for row in rows
-    )
+def _rounds_ends(call: SimpleNamespace) -> Any:
+    on_host = terms().device == "cpu" or modelled(call).place == "cpu"
+    rounded = (dtypes.float64 if on_host else dtypes.float32).round([call.start, call.end])
+    start, end = call.dtype.round(rounded).tolist()
+    return modelled(call, start=start, end=end)
 
 
 DIVERGENCES = [
@@ -61,19 +110,19 @@ DIVERGENCES = [
             "as_tensor.rejects-ragged",
             "asarray.rejects-ragged",
         ],
-        kinds=["accepts-invalid"],
         when=lambda call, _: _starts_empty(call.as_written.args[0]),
+        symptoms=[computes(_reads_first_rows)],
         reproducer="torch.tensor([[], [1]])",
     ),
     Divergence(
         "linspace-half-step-underflows",
         "The step is rounded to float16, so a subnormal one puts the elements far off.",
         rules=["linspace.values"],
-        kinds=["wrong-value"],
         when=lambda call, _: (
             call.dtype is dtypes.float16
             and 0 < abs(call.end - call.start) < call.dtype.tiny * (call.steps - 1)
         ),
+        symptoms=[wrong_elements(gives=_by_rounded_step)],
         reproducer="torch.linspace(0, 0.001, 32769, dtype=torch.float16)",
         releases="<2.16",
         devices=["cpu"],
@@ -82,52 +131,48 @@ DIVERGENCES = [
         "arange-int64-fractional-length",
         "With dtype int64, fractional arguments are truncated before the length is worked out.",
         rules=["arange.shape", "arange.out"],
-        kinds=["wrong-shape", "input-changed"],
-        when=lambda call, _: _int64_from_fractions(call),
+        when=lambda call, _: _is_int64(call) and any(number % 1 for number in _range(call)),
+        symptoms=[_INT64_LENGTH],
         reproducer="torch.arange(0, 3.5, 1, dtype=torch.int64)",
         releases="<2.16",
         upstream="https://github.com/pytorch/pytorch/issues/107701",
+        ordinary=True,
     ),
     Divergence(
         "arange-int64-small-step-fpe",
         "With dtype int64, a step below 1 kills the process with a division by zero.",
         rules=["arange.accepts-valid", "arange.rejects-integer-grad"],
-        kinds=["crash"],
-        when=lambda call, _: any(abs(number) < 1 for number in _int64_from_fractions(call)),
+        when=lambda call, _: _is_int64(call) and 0 < abs(call.step) < 1,
+        symptoms=[CRASH],
         reproducer="torch.arange(0, 2, 0.25, dtype=torch.int64)",
         releases=">=2.8,<2.13",
         upstream="https://github.com/pytorch/pytorch/issues/182663",
+        ordinary=True,
     ),
     Divergence(
         "arange-int64-length-overflows",
         "The length of an int64 range overflows when its span and step add up to 2**63 or more.",
         rules=["arange.shape", "arange.accepts-valid", "arange.out"],
-        kinds=["wrong-shape", "refuses-valid", "input-changed"],
         when=_length_overflows,
+        symptoms=[_INT64_LENGTH, raises("invalid size, possible overflow")],
         reproducer="torch.arange(0, 5, 2**63 - 1)",
     ),
     Divergence(
         "linspace-span-overflows",
         "Finite ends whose difference overflows the dtype give NaN, even at the ends.",
         rules=["linspace.values"],
-        kinds=["wrong-value"],
         when=_span_overflows,
+        symptoms=[wrong_elements(gives=_by_rounded_step)],
         reproducer="torch.linspace(-3e38, 3e38, 3)",
     ),
     Divergence(
         "linspace-integer-ends-rounded",
         "Integer ends pass through floating point, so a long one is rounded or wraps.",
         rules=["linspace.values"],
-        kinds=["wrong-value"],
-        when=_only_long_ends_are_wrong,
+        when=lambda call, _: (
+            _linspace_dtype(call).is_integer and max(abs(call.start), abs(call.end)) > 2**24
+        ),
+        symptoms=[computes(_rounds_ends)],
         reproducer="torch.linspace(0, 2**53 + 1, 2, dtype=torch.int64)",
-    ),
-    Divergence(
-        "tensor-ragged-single-elements",
-        "An array of one element is taken for a number, so rows of unequal depth are accepted.",
-        rules=["tensor.rejects-ragged"],
-        kinds=["accepts-invalid"],
-        when=_deeper_rows_hold_no_more,
-        reproducer="torch.tensor([tensor(1.0), tensor([2.0])])",
     ),
 ]

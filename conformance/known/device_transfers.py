@@ -1,6 +1,9 @@
 """Where torch mishandles a call whose tensors are on two devices."""
 
 from torchconform.spec.divergence import Divergence
+from torchconform.spec.symptoms import (
+    raises,
+)
 
 DIVERGENCES = [
     Divergence(
@@ -11,12 +14,8 @@ DIVERGENCES = [
             "logical_or.accepts-valid",
             "logical_xor.accepts-valid",
         ],
-        kinds=["refuses-valid"],
-        when=lambda call, mismatch: (
-            call.out is None
-            and call.as_written.args[0].place == "cpu"
-            and "same device" in mismatch.message
-        ),
+        when=lambda call, _: call.out is None and call.input.place == "cpu" != call.other.place,
+        symptoms=[raises("same device")],
         reproducer="torch.logical_and(tensor(1.0, place='cpu'), counting(2))",
         devices=["accelerator"],
     ),

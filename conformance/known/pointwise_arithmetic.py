@@ -1,34 +1,34 @@
 """Known divergences in arithmetic."""
 
-from collections.abc import Callable
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.accuracy import accumulator
-from torchconform.reference.core.dtypes import Array, DType
-from torchconform.reference.core.elementwise import promoted
-from torchconform.reference.core.tensor import Tensor
+from torchconform.reference.core.accuracy import EITHER_ZERO, finite_size
+from torchconform.reference.core.dtypes import Array
+from torchconform.reference.core.elementwise import Operand, broadcast, promoted
+from torchconform.reference.core.outcomes import held
+from torchconform.reference.core.promotion import result_type
+from torchconform.reference.core.tensor import Tensor, new
 from torchconform.spec.divergence import Condition, Divergence
+from torchconform.spec.symptoms import (
+    CRASH,
+    UNCHECKED,
+    Symptom,
+    asserts,
+    computes,
+    differentiates,
+    modelled,
+    raises,
+    wrong_elements,
+)
 
 
 def _mode(call: SimpleNamespace) -> str | None:
     return getattr(call, "rounding_mode", "floor" if "floor" in call.spelling else None)
-
-
-def only_where(suspect: Callable[[Array, Array, DType], Array]) -> Condition:
-    """Whether every wrong element comes from promoted operands that are `suspect`."""
-
-    def condition(call: SimpleNamespace, mismatch: Mismatch) -> bool:
-        dtype, (a, b) = promoted(call.input, call.other)
-        if mismatch.elements is None or mismatch.elements.wrong.shape != a.shape:
-            return False
-        with np.errstate(all="ignore"):
-            return bool(np.all(suspect(a, b, dtype) | ~mismatch.elements.wrong))
-
-    return condition
 
 
 def lowest_by_minus_one(mode: str | None = None) -> Condition:
@@ -40,56 +40,85 @@ def lowest_by_minus_one(mode: str | None = None) -> Condition:
     return condition
 
 
-def _second_is_not_finite(call: SimpleNamespace, mismatch: Mismatch) -> object:
-    """Python turns `number + tensor` round."""
+def _has_complex_infinity(call: SimpleNamespace, _: Mismatch) -> bool:
+    dtype, operands = promoted(call.input, call.other)
+    return dtype.is_complex and not np.isfinite(operands).all()
+
+
+def _multiplies_by_alpha(call: SimpleNamespace) -> Any:
+    """Even by 1 + 0j. Python turns `number + tensor` round."""
+    dtype, (a, b) = promoted(call.input, call.other)
     turned = call.spelling == "operator.add" and not isinstance(call.input, Tensor)
-    suspect = only_where(lambda a, b, dtype: ~np.isfinite(a if turned else b) & dtype.is_complex)
-    return suspect(call, mismatch)
+    a, b = (a * (1 + 0j), b) if turned else (a, b * (1 + 0j))
+    return modelled(call, input=new(a, dtype), other=new(b, dtype))
 
 
-def _rounds_to_half(call: SimpleNamespace, mismatch: Mismatch) -> bool:
-    """Whether the wrong elements are large floored quotients that are off by a few roundings."""
-    found = mismatch.elements
-    if _mode(call) != "floor" or found is None or np.isnan(found.actual[found.wrong]).all():
-        return False
-
-    def suspect(a: Array, b: Array, dtype: DType) -> Array:
-        size, gap = np.abs(a / b), np.abs(found.actual - found.expected)
-        near = gap <= 1 + 4 * dtypes.bfloat16.eps * size
-        overflows = ~np.isfinite(gap) & (size > dtypes.float16.max / 2)
-        half = accumulator(dtype) is not dtype
-        return np.asarray(half & (size * dtype.eps > 0.2) & (near | overflows))
-
-    return bool(only_where(suspect)(call, mismatch))
+def _quotient_overflows(call: SimpleNamespace) -> Array:
+    dtype, (a, b) = promoted(call.input, call.other)
+    return np.asarray(dtype.is_inexact & (np.abs(a / b) > dtype.max))
 
 
-def _squared_modulus_is_out_of_range(call: SimpleNamespace, mismatch: Mismatch) -> bool:
-    if isinstance(call.exponent, Tensor) or call.exponent not in (-0.5, -1, -2):
-        return False
-    operands = SimpleNamespace(input=call.input, other=call.exponent)
-
-    def suspect(a: Array, b: Array, dtype: DType) -> Array:
-        squared = np.abs(a) ** (-2 * b.real)
-        return np.asarray(~((4 * dtype.tiny < squared) & (squared < dtype.max / 4)))
-
-    return call.input.dtype.is_complex and bool(only_where(suspect)(operands, mismatch))
+def _floored_stepwise(call: SimpleNamespace) -> Array:
+    """Python's method, with each step rounded to the dtype."""
+    dtype, (a, b) = promoted(call.input, call.other)
+    rest = np.fmod(a, b)
+    quotient = dtype.round(dtype.round(a - rest) / b)
+    quotient = dtype.round(quotient - ((rest != 0) & ((b < 0) != (rest < 0))))
+    floor = np.floor(quotient)
+    return np.where(np.isfinite(a / b), dtype.round(floor + (quotient - floor > 0.5)), a // b)
 
 
-def _zero_to_the_zero(call: SimpleNamespace, mismatch: Mismatch) -> object:
-    operands = SimpleNamespace(input=call.input, other=call.exponent)
-    suspect = only_where(lambda a, b, dtype: (a == 0) & (b == 0) & dtype.is_complex)
-    return isinstance(call.exponent, Tensor | bool) and suspect(operands, mismatch)
+def _is_zero(operand: Operand) -> Array:
+    return np.asarray(getattr(operand, "values", operand) == 0)
 
 
-_OVERFLOWS = only_where(lambda a, b, dtype: np.abs(a / b) > dtype.max)
+def _zero_to_the_zero(call: SimpleNamespace) -> Array:
+    dtype, (a, b) = promoted(call.input, call.exponent)
+    return np.asarray((a == 0) & (b == 0) & dtype.is_complex)
+
+
+def _holds_base_at_zero_exponent(call: SimpleNamespace) -> Any:
+    dtype, (a, b) = promoted(call.input, call.exponent)
+    return modelled(call, input=new(np.where(held(b == 0), held(a), a), dtype))
+
+
+def _nan_at_zero_base(name: str) -> Symptom:
+    """In the gradient of that operand, which sums over the dims that it was broadcast along."""
+
+    def reached(call: SimpleNamespace) -> Array | bool:
+        operand, zeros = getattr(call, name), broadcast(call.input, call.exponent)[0] == 0
+        if not (isinstance(operand, Tensor) and operand.is_leaf):
+            return True
+        places = np.arange(operand.numel()).reshape(operand.shape)
+        return np.isin(places, np.broadcast_to(places, zeros.shape)[zeros])
+
+    return wrong_elements(f"{name}.grad", gives=np.nan, where=reached)
+
+
+def _inverted(call: SimpleNamespace) -> Array | None:
+    """The complex numbers that the call takes the reciprocals of."""
+    exponent = getattr(call, "exponent", -1)
+    if exponent not in (-0.5, -1, -2) or not call.input.dtype.is_complex:
+        return None
+    values = call.input.values
+    return call.input.dtype.round(values**-exponent.real if exponent != -1 else values)
+
+
+def _textbook_reciprocal(call: SimpleNamespace) -> Tensor:
+    dtype, z = call.input.dtype, np.asarray(_inverted(call))
+    squared = dtype.real.round(dtype.real.round(z.real**2) + dtype.real.round(z.imag**2))
+    values = np.stack([z.real / squared, -z.imag / squared], -1).view(complex)[..., 0]
+    error = dtype.eps * (8 + 2 * dtype.tiny / np.where(squared, squared, 1))
+    return new(values, dtype, finite_size(values) * error + EITHER_ZERO)
+
 
 DIVERGENCES = [
     Divergence(
         "add-complex-inf-nan",
         "An infinite or NaN part of a complex second operand puts NaN in the sum's other part.",
         rules=["add.values", "sub.values"],
-        kinds=["wrong-value"],
-        when=_second_is_not_finite,
+        when=_has_complex_infinity,
+        symptoms=[computes(_multiplies_by_alpha)],
         reproducer="tensor([2 + 1j]) + tensor([complex(inf, 0)])",
         upstream="https://github.com/pytorch/pytorch/issues/82510",
     ),
@@ -102,8 +131,8 @@ DIVERGENCES = [
             "floor_divide.rejects-zero-divisor",
             "div.rejects-zero-divisor",
         ],
-        kinds=["crash"],
         when=lowest_by_minus_one("floor"),
+        symptoms=[CRASH],
         reproducer="tensor([-(2**63)]) // tensor([-1])",
         releases="<2.10",
         devices=["cpu"],
@@ -113,8 +142,8 @@ DIVERGENCES = [
         "trunc-divide-int-min-by-minus-one",
         "Truncating division of the lowest int32 or int64 by -1 kills the process.",
         rules=["div.accepts-valid", "div.rejects-zero-divisor"],
-        kinds=["crash"],
         when=lowest_by_minus_one("trunc"),
+        symptoms=[CRASH],
         reproducer="tensor([-(2**63)]).div(tensor([-1]), rounding_mode='trunc')",
         devices=["cpu"],
         upstream="https://github.com/pytorch/pytorch/issues/138425",
@@ -123,8 +152,8 @@ DIVERGENCES = [
         "floor-divide-vector-overflow-nan",
         "Floor division gives NaN in its vectorised loop where the quotient overflows.",
         rules=["floor_divide.values", "div.values"],
-        kinds=["wrong-value"],
-        when=lambda call, mismatch: _mode(call) == "floor" and _OVERFLOWS(call, mismatch),
+        when=lambda call, _: _mode(call) == "floor" and _quotient_overflows(call).any(),
+        symptoms=[wrong_elements(gives=np.nan, where=_quotient_overflows)],
         reproducer="(counting(64, offset=1) * 2.0**120) // tensor([2.0**-20])",
         releases="<2.5",
         devices=["cpu"],
@@ -132,52 +161,60 @@ DIVERGENCES = [
     ),
     Divergence(
         "number-first-refuses-out",
-        "remainder and the shifts refuse out= when their first operand is a number.",
+        "remainder and the shifts raise a TypeError when out= is given and their first operand is "
+        "a number.",
         rules=[
             "remainder.accepts-valid",
             "bitwise_left_shift.accepts-valid",
             "bitwise_right_shift.accepts-valid",
         ],
-        kinds=["refuses-valid"],
         when=lambda call, _: call.out is not None and not isinstance(call.input, Tensor),
+        symptoms=[raises("invalid combination of arguments")],
         reproducer="torch.remainder(5.0, tensor([3.0]), out=counting(1))",
+        ordinary=True,
     ),
     Divergence(
         "pow-grad-bool-exponent",
         "The backward pass raises when the exponent is a bool tensor.",
         rules=["pow.gradient"],
-        kinds=["refuses-valid"],
         when=lambda call, _: getattr(call.exponent, "dtype", None) is dtypes.bool_,
+        symptoms=[raises("Subtraction, the `-` operator, with a bool tensor")],
         reproducer="tensor(2.0, requires_grad=True).pow(tensor(True)).backward()",
     ),
     Divergence(
         "sub-lowest-alpha-adds",
         "sub adds when alpha is the lowest int64, whose negation overflows.",
         rules=["sub.values"],
-        kinds=["wrong-value"],
         when=lambda call, _: isinstance(call.alpha, int) and call.alpha == dtypes.int64.min,
+        symptoms=[computes(lambda call: modelled(call, alpha=2.0**63))],
         reproducer="tensor([0.0], dtype=torch.float64).sub(0.5, alpha=-(2**63))",
     ),
     Divergence(
         "floor-divide-vector-rounds-to-half",
-        "In its vectorised loop, floor division rounds each step to half precision, so that "
-        "560 // 3 is 187 in bfloat16.",
+        "Floor division of two float16 or bfloat16 tensors rounds each step to half precision in "
+        "its vectorised loop, so that 560 // 3 is 187 in bfloat16.",
         rules=["floor_divide.values", "div.values"],
-        kinds=["wrong-value"],
-        when=_rounds_to_half,
+        when=lambda call, _: (
+            _mode(call) == "floor"
+            and result_type(call.input, call.other) in (dtypes.float16, dtypes.bfloat16)
+        ),
+        symptoms=[wrong_elements(gives=_floored_stepwise)],
         reproducer=f"""
             x = tensor({[560.0] * 64}, dtype=torch.bfloat16)
             x // tensor({[3.0] * 64}, dtype=torch.bfloat16)
         """,
         devices=["cpu"],
         upstream="https://github.com/pytorch/pytorch/issues/193754",
+        ordinary=True,
     ),
     Divergence(
         "pow-complex-zero-to-the-zero",
         "A complex 0 to the power of a tensor that holds 0 is NaN, though to the number 0 it is 1.",
         rules=["pow.values"],
-        kinds=["wrong-value"],
-        when=_zero_to_the_zero,
+        when=lambda call, _: (
+            isinstance(call.exponent, Tensor | bool) and _zero_to_the_zero(call).any()
+        ),
+        symptoms=[wrong_elements(gives=np.nan, where=_zero_to_the_zero)],
         reproducer="tensor([0j]) ** tensor([0j])",
         upstream="https://github.com/pytorch/pytorch/issues/54622",
     ),
@@ -185,10 +222,8 @@ DIVERGENCES = [
         "pow-twice-zero-exponent",
         "Where the exponent is 0, the derivative by base and exponent is 0, and not 1 / base.",
         rules=["pow.gradient"],
-        kinds=["wrong-grad"],
-        when=lambda call, _: (
-            call.twice and isinstance(call.exponent, Tensor) and not call.exponent.values.all()
-        ),
+        when=lambda call, _: call.twice and _is_zero(call.exponent).any(),
+        symptoms=[differentiates(_holds_base_at_zero_exponent, "exponent.grad")],
         reproducer="""
             x = tensor(2.0, requires_grad=True)
             n = tensor(0.0, requires_grad=True)
@@ -199,13 +234,12 @@ DIVERGENCES = [
         "pow-second-grad-zero-base",
         "Where the base is 0, the second derivative by a positive exponent is NaN, and not 0.",
         rules=["pow.gradient"],
-        kinds=["wrong-grad"],
-        when=lambda call, mismatch: (
+        when=lambda call, _: (
             call.twice
             and getattr(call.exponent, "requires_grad", False)
-            and not np.all(getattr(call.input, "values", call.input))
-            and " is nan" in mismatch.message
+            and _is_zero(call.input).any()
         ),
+        symptoms=[_nan_at_zero_base("input"), _nan_at_zero_base("exponent")],
         reproducer="""
             n = tensor(2.0, dtype=torch.float64, requires_grad=True)
             one = tensor(1.0, dtype=torch.float64)
@@ -216,27 +250,28 @@ DIVERGENCES = [
         "pow-of-one-ignores-out-dtype",
         "A power of the number 1 is written to an out= of a lower category.",
         rules=["pow.out"],
-        kinds=["accepts-invalid"],
-        when=lambda call, _: not isinstance(call.input, Tensor) and call.input == 1,
+        when=lambda call, _: call.input == 1 and call.out is not None,
+        symptoms=[UNCHECKED],
         reproducer="torch.pow(1 + 0j, tensor(1.0), out=tensor(0.0))",
     ),
     Divergence(
-        "pow-complex-reciprocal-overflows",
-        "A negative power of a complex number divides by a squared modulus, which overflows or "
-        "underflows although the result fits.",
-        rules=["pow.values"],
-        kinds=["wrong-value"],
-        when=_squared_modulus_is_out_of_range,
+        "complex-reciprocal-overflows",
+        "In its vectorised loop, a complex reciprocal or negative power divides by the squared "
+        "modulus, which overflows or underflows although the result fits. An infinity gives NaN.",
+        rules=["pow.values", "reciprocal.values"],
+        when=lambda call, _: _inverted(call) is not None,
+        symptoms=[wrong_elements(gives=_textbook_reciprocal)],
         reproducer="tensor([1e30 + 1j], shape=(16,), strides=(0,)).contiguous() ** -1",
         releases="<2.7",
         devices=["cpu"],
+        upstream="https://github.com/pytorch/pytorch/issues/106845",
     ),
     Divergence(
         "pow-grad-bool-base",
         "The backward pass trips an internal assert when the base is a Python bool.",
         rules=["pow.gradient"],
-        kinds=["internal-assert"],
         when=lambda call, _: isinstance(call.input, bool),
+        symptoms=[asserts(r"Scalar\.cpp")],
         reproducer="torch.pow(True, tensor(0.0, requires_grad=True)).backward()",
         releases="<2.16",
     ),
@@ -244,16 +279,16 @@ DIVERGENCES = [
         "pow-grad-false-exponent",
         "The gradient of x ** False is NaN at 0, though that of x ** 0 is 0.",
         rules=["pow.gradient"],
-        kinds=["wrong-grad"],
-        when=lambda call, _: call.exponent is False and not call.input.values.all(),
+        when=lambda call, _: call.exponent is False and _is_zero(call.input).any(),
+        symptoms=[_nan_at_zero_base("input")],
         reproducer="torch.pow(tensor(0.0, requires_grad=True), False).backward()",
     ),
     Divergence(
         "pow-grad-false-base",
         "The gradient of False ** x is NaN at a positive x, though that of 0 ** x is 0.",
         rules=["pow.gradient"],
-        kinds=["wrong-grad"],
-        when=lambda call, mismatch: call.input is False and " is nan" in mismatch.message,
+        when=lambda call, _: call.input is False,
+        symptoms=[_nan_at_zero_base("exponent")],
         reproducer="torch.pow(False, tensor(2.0, requires_grad=True)).backward()",
         releases=">=2.14",
     ),

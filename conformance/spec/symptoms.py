@@ -134,9 +134,11 @@ def computes(faulty: Faulty, **other_terms: Any) -> Symptom:
     return Symptom(_RESULTS, allowance)
 
 
-def differentiates(faulty: Faulty) -> Symptom:
-    """The result is right, and its gradient is that of another function."""
+def differentiates(faulty: Faulty, *gradients: str) -> Symptom:
+    """The result is right, and its gradients, or just those named, are another function's."""
     either = computes(lambda call: modelled(call) if terms().rounding else faulty(call))
+    if gradients:
+        return _about(gradients, "wrong-grad", either.allowance)
     return replace(either, kinds=("wrong-grad",))
 
 

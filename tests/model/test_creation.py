@@ -2,7 +2,7 @@
 
 import pytest
 
-from torchconform.reference.core.outcomes import Refused
+from torchconform.reference.core.outcomes import Refused, Unspecified
 
 
 @pytest.mark.parametrize(
@@ -48,6 +48,8 @@ def test_shape(evaluate, text, shape):
     ("text", "rule"),
     [
         ("torch.tensor([[], [1]])", "ragged"),
+        ("torch.tensor([1.0, [2.0]])", "ragged"),
+        ("torch.tensor([tensor(1.0), tensor([2.0, 3.0])])", "ragged"),
         ("torch.arange(3, 0)", "bad-step"),
         ("torch.full((1,), 1, requires_grad=True)", "integer-grad"),
     ],
@@ -55,3 +57,8 @@ def test_shape(evaluate, text, shape):
 def test_refusals(evaluate, text, rule):
     with pytest.raises(Refused, match=rule):
         evaluate(text)
+
+
+def test_an_array_of_one_element_may_stand_for_a_number(evaluate):
+    with pytest.raises(Unspecified):
+        evaluate("torch.tensor([tensor(1.0), tensor([2.0])])")
