@@ -1,15 +1,20 @@
 """Known divergences in casts, whether by `to`, its shorthands, promotion or a write."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
+from torchconform.reference.core.case import leaves, mapped
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.promotion import result_type
+from torchconform.reference.core.tensor import Storage, Tensor
 from torchconform.spec.divergence import Divergence
-from torchconform.spec.symptoms import UNCHECKED, Symptom, as_if, cells_of
+from torchconform.spec.symptoms import UNCHECKED, Symptom, computes, modelled
 
 _FILLS = ("full", "fill_", "fill_diagonal_")
 _CASTS = [
@@ -24,16 +29,62 @@ _PROMOTIONS = [
     f"{op}.values"
     for op in ("clamp", "maximum", "minimum", "where", "eq", "ne", "gt", "ge", "lt", "le")
 ]
-_DOUBLE = (dtypes.float64, dtypes.complex128)
+_OPERANDS = (Tensor, int, float, complex, np.number)
+Change = Callable[[Array], Array]
 
 
-def _rounds_twice(sources: tuple[DType, ...], half: DType) -> Symptom:
-    def false_ties(values: Array) -> Array:
+def _drops_lone_imag(values: Array) -> Array:
+    return np.where(values.real == 0, 0, values) if values.dtype.kind == "c" else values
+
+
+def _false_ties(kinds: str, half: DType) -> Change:
+    """Rounds to float32 those values, of these NumPy kinds, that then round to another half."""
+
+    def change(values: Array) -> Array:
+        if values.dtype.kind not in kinds:
+            return values
         single = dtypes.float32.round(values)
         matters = half.round(single) != half.round(values)
         return np.where(matters, single.astype(values.dtype), values)
 
-    return as_if(cells_of(sources, false_ties), half)
+    return change
+
+
+def _misread(call: SimpleNamespace, change: Change) -> dict[str, Any]:
+    """The arguments that it makes a difference to."""
+
+    def differs(value: Any) -> bool:
+        values = np.asarray(value.values if isinstance(value, Tensor) else value)
+        return bool(np.any((change(values) != values) & (values == values)))
+
+    def changed(value: Any) -> Any:
+        if not (isinstance(value, _OPERANDS) and differs(value)):
+            return value
+        if isinstance(value, Tensor):
+            return replace(value, storage=Storage(change(value.cells)))
+        return type(value)(change(np.asarray(value)))
+
+    return {
+        name: mapped(argument, changed)
+        for name, argument in vars(call).items()
+        if any(isinstance(each, _OPERANDS) and differs(each) for each in leaves(argument, object))
+    }
+
+
+def _miscasts(**changes: Change) -> dict[str, Any]:
+    """The condition and symptoms of casts to these dtypes, which take their operands as changed."""
+
+    def symptom(dtype: str, change: Change) -> Symptom:
+        def faulty(call: SimpleNamespace) -> Any:
+            met = {each.dtype for after in call.seen.snapshots for each in after.tensors.values()}
+            return modelled(call, **_misread(call, change) if dtype in met else {})
+
+        return replace(computes(faulty), kinds=("wrong-value", "stray-write", "input-changed"))
+
+    return {
+        "when": lambda call, _: any(_misread(call, change) for change in changes.values()),
+        "symptoms": [symptom(dtype, change) for dtype, change in changes.items()],
+    }
 
 
 def _fills_one_half_element(call: SimpleNamespace, _: Mismatch) -> bool:
@@ -55,19 +106,22 @@ def _fills_one_half_element(call: SimpleNamespace, _: Mismatch) -> bool:
 DIVERGENCES = [
     Divergence(
         "double-to-half-rounds-twice",
-        "A cast from float64 to float16 or bfloat16 is rounded to float32 first, which can make a "
-        "false tie.",
+        "A cast from float64 to float16 or bfloat16, as by half(), is rounded to float32 first. "
+        "That can make a false tie, and then the element is one unit in the last place off.",
         rules=[*_CASTS, *_PROMOTIONS, "mean.values", "half.values", "bfloat16.values"],
-        symptoms=[_rounds_twice(_DOUBLE, dtypes.float16), _rounds_twice(_DOUBLE, dtypes.bfloat16)],
+        **_miscasts(
+            float16=_false_ties("fc", dtypes.float16), bfloat16=_false_ties("fc", dtypes.bfloat16)
+        ),
         reproducer="tensor([1 + 2**-11 + 2**-30], dtype=torch.float64).to(torch.float16)",
         releases="<2.16",
         anywhere=True,
+        ordinary=True,
     ),
     Divergence(
         "integer-to-bfloat16-rounds-twice",
         "A cast from an integer to bfloat16 goes through float32, which can make a false tie.",
         rules=[*_CASTS, *_PROMOTIONS, "mean.values", "bfloat16.values"],
-        symptoms=[_rounds_twice((dtypes.int32, dtypes.int64), dtypes.bfloat16)],
+        **_miscasts(bfloat16=_false_ties("iu", dtypes.bfloat16)),
         reproducer="tensor([2**30 + 2**22 + 1]).to(torch.bfloat16)",
         anywhere=True,
     ),
@@ -75,7 +129,7 @@ DIVERGENCES = [
         "complex-to-bool-drops-imag",
         "A purely imaginary number is cast to False.",
         rules=[*_CASTS, "bool.values"],
-        symptoms=[as_if(cells_of(dtypes.COMPLEX, lambda z: np.where(z.real, z, 0)), dtypes.bool_)],
+        **_miscasts(bool=_drops_lone_imag),
         reproducer="tensor([2j]).to(torch.bool)",
         releases="<2.5",
         upstream="https://github.com/pytorch/pytorch/pull/121803",

@@ -10,7 +10,7 @@ import numpy as np
 
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.accuracy import ulps
+from torchconform.reference.core.accuracy import finite_size, ulps
 from torchconform.reference.core.case import leaves
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.outcomes import terms
@@ -80,11 +80,14 @@ def _linspace_dtype(call: SimpleNamespace) -> DType:
 
 def _by_rounded_step(call: SimpleNamespace) -> Tensor:
     """Each half is reckoned from its end, by a step that is worked out in the dtype itself."""
-    dtype = _linspace_dtype(call)
-    start, end, places = dtype.round(call.start), dtype.round(call.end), np.arange(call.steps)
-    step = dtype.round(dtype.round(end - start) / dtype.round(call.steps - 1))
-    values = np.where(places < call.steps // 2, start + step * places, end - step * places[::-1])
-    return new(values, dtype, ulps(max(abs(start), abs(end)), dtype, 4))
+    dtype, places = _linspace_dtype(call), np.arange(call.steps)
+    real, ends = dtype.real, dtype.round([call.start, call.end])
+    values = np.zeros(call.steps, complex)
+    for part, (start, end) in ((values.real, ends.real), (values.imag, ends.imag)):
+        step = real.round(real.round(end - start) / real.round(call.steps - 1))
+        up, down = start + step * places, end - step * places[::-1]
+        part[:] = np.where(places < call.steps // 2, up, down)
+    return new(values, dtype, ulps(finite_size(ends).max(), dtype, 4))
 
 
 def _span_overflows(call: SimpleNamespace, _: Mismatch) -> bool:

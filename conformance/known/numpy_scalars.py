@@ -65,7 +65,7 @@ DIVERGENCES = [
         when=_has_misread_number,
         symptoms=[
             as_if(_as_float),
-            raises("result type (Float|Double) can't be cast|alpha must not be a", seldom=True),
+            raises("type Float can't be cast|but expected Float|alpha must not be a", seldom=True),
         ],
         reproducer="tensor([1.0]).add(np.complex64(2j))",
         anywhere=True,

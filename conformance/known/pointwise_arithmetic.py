@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from torchconform.judge.mismatch import Mismatch
+from torchconform.judge.state import as_seen
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import EITHER_ZERO, finite_size
 from torchconform.reference.core.dtypes import Array
@@ -14,6 +15,7 @@ from torchconform.reference.core.outcomes import held
 from torchconform.reference.core.promotion import result_type
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.spec.divergence import Condition, Divergence
+from torchconform.spec.sighting import Sighting
 from torchconform.spec.symptoms import (
     CRASH,
     UNCHECKED,
@@ -93,6 +95,15 @@ def _nan_at_zero_base(name: str) -> Symptom:
         return np.isin(places, np.broadcast_to(places, zeros.shape)[zeros])
 
     return wrong_elements(f"{name}.grad", gives=np.nan, where=reached)
+
+
+def _fills_expanded_out(seen: Sighting) -> float:
+    """The model says nothing of a write to elements that share memory."""
+    case, after = seen.case, seen.seen.snapshots[seen.mismatch.step]
+    contents = {case.names[x]: x.data for x in case.inputs} | after.changed
+    out, result = seen.call.out, after.tensors[case.names[seen.step]]
+    is_out = out.overlaps_itself() and result.shape == out.shape and result.block in contents
+    return np.inf if is_out and (as_seen(result, contents).values == 1).all() else 0.0
 
 
 def _inverted(call: SimpleNamespace) -> Array | None:
@@ -248,10 +259,10 @@ DIVERGENCES = [
     ),
     Divergence(
         "pow-of-one-ignores-out-dtype",
-        "A power of the number 1 is written to an out= of a lower category.",
+        "A power of the number 1 fills an out= that is of a lower category, or expanded.",
         rules=["pow.out"],
         when=lambda call, _: call.input == 1 and call.out is not None,
-        symptoms=[UNCHECKED],
+        symptoms=[UNCHECKED, Symptom(("accepts-invalid",), _fills_expanded_out)],
         reproducer="torch.pow(1 + 0j, tensor(1.0), out=tensor(0.0))",
     ),
     Divergence(
@@ -260,7 +271,12 @@ DIVERGENCES = [
         "modulus, which overflows or underflows although the result fits. An infinity gives NaN.",
         rules=["pow.values", "reciprocal.values"],
         when=lambda call, _: _inverted(call) is not None,
-        symptoms=[wrong_elements(gives=_textbook_reciprocal)],
+        symptoms=[
+            wrong_elements(gives=_textbook_reciprocal),
+            wrong_elements(
+                gives=np.nan, where=lambda call: np.isinf(_textbook_reciprocal(call).values)
+            ),
+        ],
         reproducer="tensor([1e30 + 1j], shape=(16,), strides=(0,)).contiguous() ** -1",
         releases="<2.7",
         devices=["cpu"],

@@ -79,7 +79,7 @@ DIVERGENCES = [
         rules=["randint.distribution"],
         when=_wraps_unevenly(32),
         symptoms=[_remainders(32)],
-        reproducer="torch.manual_seed(0)\ntorch.randint(10**9, (20000,), device=device)",
+        reproducer="torch.manual_seed(0)\ntorch.randint(10**8, 10**9, (20000,), device=device)",
         releases="<2.7",
         upstream="https://github.com/pytorch/pytorch/issues/148175",
         ordinary=True,

@@ -16,8 +16,7 @@ from numpy.typing import ArrayLike
 
 from torchconform.judge.mismatch import Kind, Mismatch
 from torchconform.judge.values import check_values
-from torchconform.reference.core.case import Input, plain
-from torchconform.reference.core.dtypes import Array, DType
+from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.outcomes import terms
 from torchconform.reference.core.tensor import Tensor
 from torchconform.spec.sighting import Sighting
@@ -166,31 +165,9 @@ def sums_in_half(*tensors: str) -> Symptom:
     return _about(tensors, None, SUMS_IN_HALF.allowance)
 
 
-def as_if(misread: Callable[[Any], Any], *beside: DType) -> Symptom:
-    """All is right for the case with each input and argument `misread`.
-
-    With `beside`, the case must also have an input or a result of one of those dtypes.
-    """
-
-    def allowance(seen: Sighting) -> ArrayLike:
-        met = {each.dtype for after in seen.seen.snapshots for each in after.tensors.values()}
-        if beside and met.isdisjoint(dtype.name for dtype in beside):
-            return 0.0
-        return seen.judged_as(seen.case.with_leaves(misread))
-
-    return Symptom(_RESULTS, allowance)
-
-
-def cells_of(sources: tuple[DType, ...], change: Callable[[Array], Array]) -> Callable[[Any], Any]:
-    """Misreads the elements of tensors that have one of these dtypes, and such numbers."""
-    kinds = {type(dtype.wide.type(0).item()) for dtype in sources}
-
-    def misread(value: Any) -> Any:
-        if isinstance(value, Input) and value.dtype in sources:
-            return replace(value, contents=value.dtype.round(change(value.cells)))
-        return type(value)(change(np.asarray(value))) if type(plain(value)) in kinds else value
-
-    return misread
+def as_if(misread: Callable[[Any], Any]) -> Symptom:
+    """All is right for the case with each input and argument `misread`."""
+    return Symptom(_RESULTS, lambda seen: seen.judged_as(seen.case.with_leaves(misread)))
 
 
 def _about(
