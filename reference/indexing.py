@@ -164,23 +164,24 @@ def picking(view: Tensor, picks: dict[int, Array]) -> Selection:
 
 def _items(index: Any, rank: int) -> list[Item]:
     """The index's entries, with full slices for `...` and for the dims that it leaves out."""
-    entries = index if isinstance(index, tuple) or _acts_as_tuple(index) else [index]
+    entries = entries_of(index)
     ellipses = [k for k, entry in enumerate(entries) if entry is Ellipsis]
     unspecified_if(len(ellipses) > 1, "an index with several ellipses")
-    items = [_item(entry) for entry in entries if entry is not Ellipsis]
-    spare = rank - sum(map(_dims_taken, items))
+    items = [item_of(entry) for entry in entries if entry is not Ellipsis]
+    spare = rank - sum(map(dims_taken, items))
     require(spare >= 0, "rejects-too-many")
     at = ellipses[0] if ellipses else len(items)
     return [*items[:at], *[slice(None)] * spare, *items[at:]]
 
 
-def _acts_as_tuple(index: Any) -> bool:
+def entries_of(index: Any) -> list[Any]:
     """NumPy's old rule, which torch keeps: a short list of anything but numbers is unpacked."""
     short = isinstance(index, list) and len(index) <= _LONGEST_UNPACKED_LIST
-    return short and not all(isinstance(entry, int | float) for entry in index)
+    unpacked = short and not all(isinstance(entry, int | float) for entry in index)
+    return list(index) if unpacked or isinstance(index, tuple) else [index]
 
 
-def _item(entry: Any) -> Item:
+def item_of(entry: Any) -> Item:
     if entry is None or isinstance(entry, slice):
         return entry
     if isinstance(entry, Tensor):
@@ -197,7 +198,7 @@ def _item(entry: Any) -> Item:
     return int(array) if array.dtype.kind == "i" and not array.ndim else array
 
 
-def _dims_taken(item: Item) -> int:
+def dims_taken(item: Item) -> int:
     if isinstance(item, np.ndarray) and item.dtype == bool:
         return item.ndim
     return int(item is not None)

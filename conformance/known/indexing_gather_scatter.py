@@ -1,16 +1,31 @@
 """Known divergences in reading and writing along one dim by an index tensor."""
 
+from collections.abc import Callable
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
+from torchconform.reference.core.accuracy import ulps
 from torchconform.reference.core.dtypes import Array
-from torchconform.reference.core.slots import tally
-from torchconform.reference.core.tensor import Tensor
-from torchconform.reference.indexing_gather_scatter import scatter_reduce, slots_of
+from torchconform.reference.core.outcomes import held
+from torchconform.reference.core.shapes import dense_strides
+from torchconform.reference.core.slots import added, averaged, folded, tally
+from torchconform.reference.core.tensor import Tensor, new
+from torchconform.reference.indexing_gather_scatter import slots_of
 from torchconform.spec.divergence import Divergence
+from torchconform.spec.symptoms import (
+    UNCHECKED,
+    Symptom,
+    computes,
+    differentiates,
+    modelled,
+    only_if,
+    raises,
+    wrong_elements,
+)
 
 # The backward pass of each of gather and scatter_add is the other, and scatter's is a gather.
 _GRADIENTS = [
@@ -18,7 +33,6 @@ _GRADIENTS = [
     "scatter.gradient",
     "scatter_add.gradient",
     "scatter_reduce.gradient",
-    "take_along_dim.gradient",
 ]
 
 
@@ -40,56 +54,134 @@ def _has_expanded_index(call: SimpleNamespace) -> bool:
     return _moves_rows(call) and all(size == 1 or not stride for size, stride in rest)
 
 
-def _has_expanded_int32_index(call: SimpleNamespace) -> bool:
-    return _has_expanded_index(call) and _index(call).dtype is dtypes.int32
-
-
 def _has_unit_strides(call: SimpleNamespace) -> bool:
     index = _index(call)
     walked = [stride for size, stride in zip(index.shape[1:], index.strides[1:]) if size > 1]
     return _moves_rows(call) and 1 in walked and set(walked) <= {0, 1}
 
 
-def _is_expanded_over_a_part(call: SimpleNamespace, _: Mismatch) -> bool:
-    """Whether a row of the index names one slot, but is shorter than a row of the other tensors."""
-    others = [call.input, *([call.src] if isinstance(getattr(call, "src", 0), Tensor) else [])]
-    return _has_expanded_index(call) and any(t.shape[1:] != _index(call).shape[1:] for t in others)
+def _first_entries(call: SimpleNamespace) -> Tensor:
+    index = _index(call)
+    return index.as_strided(index.shape, (1,) + (0,) * (index.ndim - 1))
 
 
-def _arrivals(call: SimpleNamespace) -> Array:
-    return tally(call.input, slots_of(call.input, call.dim, call.index))
+def _by_first_entries(call: SimpleNamespace) -> Any:
+    if "indices" in vars(call):
+        return modelled(call, indices=_first_entries(call))
+    return _with_narrow_rows(call, index=_first_entries(call))
 
 
-def _confined_to(suspect: Array, mismatch: Mismatch) -> bool:
-    """Whether there is a suspect element, and no other is known to be wrong."""
-    return bool(suspect[mismatch.elements.wrong].all() if mismatch.elements else suspect.any())
+def _first_cells(call: SimpleNamespace) -> Tensor:
+    """Once the index is cast, it is dense, and its first cells are no longer one for each row."""
+    dense = new(call.index.values, dtypes.int64)
+    return dense.as_strided(dense.shape, _first_entries(call).strides)
 
 
-def _outgrows_its_count(call: SimpleNamespace, mismatch: Mismatch) -> bool:
-    dtype = call.input.dtype
-    most = 2 / dtype.eps if dtype.is_inexact else dtype.max
-    overflows = np.asarray(_arrivals(call) + call.include_self > most)
-    return call.reduce == "mean" and _confined_to(overflows, mismatch)
+def _over_src(call: SimpleNamespace, block: Array) -> Array:
+    """From the index's shape to that of src, which may be larger."""
+    return np.pad(block, [(0, n - used) for n, used in zip(call.src.shape, block.shape)])
 
 
-def _divides_the_untouched(call: SimpleNamespace, mismatch: Mismatch) -> bool:
-    suspect = np.asarray(_arrivals(call) == 0)
-    return call.reduce == "mean" and call.input.dtype.is_complex and _confined_to(suspect, mismatch)
+def _gathers(call: SimpleNamespace) -> bool:
+    return call.as_written.model.op in ("gather", "take_along_dim")
 
 
-def _ties_with_excluded_self(call: SimpleNamespace, _: Mismatch) -> bool:
-    if call.include_self or call.reduce not in ("amax", "amin") or not call.src.requires_grad:
-        return False
-    arguments = (call.input, call.dim, call.index, call.src, call.reduce)
-    ties = scatter_reduce(*arguments, include_self=False).values == call.input.values
-    return bool(np.any(ties & (_arrivals(call) > 0)))
+def _slots(call: SimpleNamespace) -> Array:
+    return slots_of(call.input, call.dim, call.index)
+
+
+def _sent(call: SimpleNamespace) -> Array:
+    return np.ravel(np.atleast_1d(call.src.values)[tuple(map(slice, call.index.shape or (1,)))])
+
+
+def _shares(call: SimpleNamespace, read: Array, divided: Array) -> tuple[Array, Array]:
+    """The parts of a slot's gradient that torch gives to the input and to each value that is sent.
+
+    It reads a value's result at the slots `read`, and the count of sharers at those `divided`.
+    """
+    slots, sent, result = _slots(call), _sent(call), modelled(call).values
+    kept = (tally(call.input, slots) == 0) | getattr(call, "include_self", True)
+    match getattr(call, "reduce", None):
+        case "amax" | "amin":
+            ties, is_tied = sent == result.take(read), call.input.values == result
+            counts = folded(np.add, is_tied * 1.0, slots, ties)
+            return kept * is_tied / counts, ties / counts.take(divided)
+        case "mean":
+            counts = tally(call.input, slots) + kept
+            return kept / counts, 1 / counts.take(divided)
+        case "prod":
+            return kept * result / call.input.values, result.take(divided) / sent
+    return kept * 1.0, np.ones(len(sent))
+
+
+def _gathers_gradient_by(misread: Callable[[SimpleNamespace], Tensor]) -> list[Symptom]:
+    """Of a scatter. Its result and its gradient are each misread only if they are contiguous."""
+
+    def symptom(at_result: bool, at_gradient: bool) -> Symptom:
+        def gradient(call: SimpleNamespace) -> Tensor:
+            right, wrong = _slots(call), slots_of(call.input, 0, misread(call))
+            slots = wrong if at_gradient else right
+            _, shares = _shares(call, wrong if at_result else right, slots)
+            seed = call.seeds[0].values if call.seeds else np.ones(call.input.shape)
+            values = _over_src(call, (seed.take(slots) * shares).reshape(call.index.shape))
+            return new(values, call.src.dtype, ulps(values, call.src.dtype, 16))
+
+        return wrong_elements("src.grad", gives=gradient)
+
+    return [symptom(True, True), symptom(True, False), symptom(False, True)]
+
+
+def _with_narrow_rows(call: SimpleNamespace, **changed: Tensor) -> Tensor:
+    """The input's memory is taken for rows as short as those of the index."""
+    shape = (call.input.shape[0], *call.index.shape[1:])
+    whole = new(call.input.values, call.input.dtype)
+    rows = whole.as_strided(shape, dense_strides(shape))
+    result: Tensor = modelled(call, input=rows, **changed)
+    if _gathers(call):
+        return result
+    rows.write(result.values, result.slack)
+    return whole
+
+
+def _counted_in_dtype(call: SimpleNamespace) -> Tensor:
+    dtype, slots = call.input.dtype, _slots(call)
+    counts = tally(call.input, slots) + call.include_self
+    counts = np.minimum(counts, 2 / dtype.eps) if dtype.is_inexact else dtype.round(counts)
+    start = np.where(call.include_self | (tally(call.input, slots) == 0), call.input.values, 0)
+    return averaged(new(start, dtype), slots, _sent(call), np.where(counts, counts, 1))
+
+
+def _times_one(call: SimpleNamespace) -> Tensor:
+    values, dtype = call.input.values, call.input.dtype
+    return new(values * (1 + 0j), dtype, ulps(values, dtype, 2))
+
+
+def _shared_with_excluded_self(call: SimpleNamespace) -> Tensor:
+    slots = _slots(call)
+    own, others = held(_shares(call, slots, slots))
+    return added(new(own * call.input.values, call.input.dtype), slots, others * _sent(call))
+
+
+def _at_conjugates(call: SimpleNamespace) -> Tensor:
+    """The same derivative, taken at the conjugate of each factor."""
+    input, src = (
+        new(t.values - 2j * held(t.values.imag.copy()), t.dtype) for t in (call.input, call.src)
+    )
+    result: Tensor = modelled(call, input=input, src=src)
+    return result
+
+
+def _flattens_by_view(call: SimpleNamespace, _: Mismatch) -> bool:
+    steps = (np.diff(tensor.positions.ravel()) for tensor in (call.input, call.indices))
+    return call.dim is None and any(len(np.unique(each)) > 1 for each in steps)
 
 
 DIVERGENCES = [
     Divergence(
         "gather-index-unit-strides",
-        "Along dim 0, an index whose strides are all 1 is taken for an expanded one, so only the "
-        "first entry of each row is used, or checked for its range.",
+        "Along dim 0, an index whose strides are all 1, such as a transposed column, is taken for "
+        "an expanded one: gather and the scatters use only the first entry of each row, and check "
+        "no other.",
         rules=[
             "gather.values",
             "scatter_add.values",
@@ -99,30 +191,33 @@ DIVERGENCES = [
             "scatter_add.rejects-out-of-range",
             "scatter_reduce.rejects-out-of-range",
             "take_along_dim.rejects-out-of-range",
+            "take_along_dim.gradient",
             *_GRADIENTS,
         ],
-        kinds=["wrong-value", "wrong-grad", "accepts-invalid"],
         when=lambda call, _: _has_unit_strides(call),
-        reproducer="torch.gather(counting(2, 4), 0, tensor([[0, 1, 0, 1]], strides=(1, 1)))",
+        symptoms=[
+            computes(_by_first_entries),
+            only_if(_gathers, differentiates(_by_first_entries)),
+            *_gathers_gradient_by(_first_entries),
+        ],
+        reproducer="torch.gather(counting(2, 4), 0, tensor([[0], [1], [0], [1]]).t())",
+        ordinary=True,
         releases="<2.7",
         devices=["cpu"],
         upstream="https://github.com/pytorch/pytorch/issues/129093",
     ),
     Divergence(
         "gather-expanded-int32-index",
-        "Along dim 0, gather reads an expanded int32 index as if it were int64.",
-        rules=[
-            "gather.values",
-            "scatter.gradient",
-            "scatter_add.gradient",
-            "scatter_reduce.gradient",
-            "gather.gradient",
+        "Along dim 0, an expanded int32 index is still taken for expanded once it was cast to a "
+        "dense int64 one. gather and the backward pass of a scatter take other rows, and the "
+        "backward pass of gather raises.",
+        rules=["gather.values", *_GRADIENTS],
+        when=lambda call, _: _has_expanded_index(call) and _index(call).dtype is dtypes.int32,
+        symptoms=[
+            only_if(_gathers, computes(lambda call: modelled(call, index=_first_cells(call)))),
+            *_gathers_gradient_by(_first_cells),
+            raises("expected scalar type Long but found Int"),
         ],
-        kinds=["wrong-value", "wrong-grad", "refuses-valid"],
-        when=lambda call, mismatch: (
-            _has_expanded_int32_index(call)
-            and (mismatch.op, mismatch.kind) != ("gather", "refuses-valid")
-        ),
         reproducer="""
             index = tensor([1, 0, 0, 0], dtype=torch.int32, shape=(2, 4), strides=(1, 0))
             torch.gather(counting(3, 4), 0, index)
@@ -131,67 +226,62 @@ DIVERGENCES = [
         devices=["cpu"],
     ),
     Divergence(
-        "gather-backward-expanded-int32-index",
-        "The backward pass of gather along dim 0 refuses an expanded int32 index that the forward "
-        "pass took.",
-        rules=["gather.gradient"],
-        kinds=["refuses-valid"],
-        when=lambda call, _: _has_expanded_int32_index(call),
-        reproducer="""
-            index = tensor([0, 0], dtype=torch.int32, shape=(1, 16), strides=(1, 0))
-            torch.gather(counting(2, 16, requires_grad=True), 0, index).backward(counting(1, 16))
-        """,
-        releases=">=2.8,<2.16",
-        devices=["cpu"],
-    ),
-    Divergence(
         "scatter-reduce-mean-count-overflow",
-        "A mean counts its values in their own dtype, where the count wraps or stops growing.",
+        "scatter_reduce's mean counts in the values' own dtype, so it is wrong for a slot that "
+        "gets over 256 values in bfloat16, 2048 in float16, 127 in int8 or 255 in uint8.",
         rules=["scatter_reduce.values", "scatter_reduce.gradient"],
-        kinds=["wrong-value", "wrong-grad"],
-        when=_outgrows_its_count,
+        when=lambda call, _: call.reduce == "mean",
+        symptoms=[computes(_counted_in_dtype), differentiates(_counted_in_dtype)],
         reproducer="""
-            index = tensor([0], shape=(200,), strides=(0,))
-            src = tensor([0], dtype=torch.int8, shape=(200,), strides=(0,))
-            tensor([100], dtype=torch.int8).scatter_reduce(0, index, src, 'mean')
+            index = tensor([0]).expand(300)
+            src = tensor([0], dtype=torch.uint8).expand(300)
+            tensor([100], dtype=torch.uint8).scatter_reduce(0, index, src, 'mean')
         """,
+        ordinary=True,
     ),
     Divergence(
         "scatter-reduce-mean-divides-untouched",
         "A complex mean divides the slots that were sent nothing by 1+0j, which turns an infinity "
         "into NaN, loses the sign of a zero, and may round.",
         rules=["scatter_reduce.values"],
-        kinds=["wrong-value"],
-        when=_divides_the_untouched,
+        when=lambda call, _: call.reduce == "mean" and call.input.dtype.is_complex,
+        symptoms=[
+            wrong_elements(
+                gives=_times_one, where=lambda call: tally(call.input, _slots(call)) == 0
+            )
+        ],
         reproducer="tensor([1j, inf]).scatter_reduce(0, tensor([0]), tensor([1j]), 'mean')",
     ),
     Divergence(
         "scatter-reduce-amax-grad-excluded-self",
-        "Without include_self, an input that ties with the amax or amin still takes a share of "
-        "src's gradient.",
+        "With include_self=False, an input that ties with the amax or amin, as a buffer of zeros "
+        "does with activations after a relu, still takes a share of src's gradient.",
         rules=["scatter_reduce.gradient"],
-        kinds=["wrong-grad"],
-        when=_ties_with_excluded_self,
+        when=lambda call, _: call.reduce in ("amax", "amin") and not call.include_self,
+        symptoms=[differentiates(_shared_with_excluded_self)],
         reproducer="""
             src = tensor([5.0], requires_grad=True)
             y = tensor([5.0]).scatter_reduce(0, tensor([0]), src, 'amax', include_self=False)
             y.backward(tensor([1.0]))
         """,
+        ordinary=True,
     ),
     Divergence(
         "take-along-dim-flattens-by-view",
-        "Without a dim, take_along_dim refuses an input or indices that no view can flatten.",
+        "Without a dim, take_along_dim refuses an input or indices that no view can flatten, such "
+        "as a transposed matrix.",
         rules=["take_along_dim.accepts-valid"],
-        kinds=["refuses-valid"],
-        when=lambda call, mismatch: call.dim is None and "view size" in mismatch.message,
-        reproducer="torch.take_along_dim(counting(2, 2, strides=(1, 2)), tensor([0]))",
+        when=_flattens_by_view,
+        symptoms=[raises("view size is not compatible")],
+        reproducer="torch.take_along_dim(counting(2, 2).t(), tensor([0]))",
+        ordinary=True,
     ),
     Divergence(
         "take-along-dim-wraps-out-of-range",
         "With a dim, take_along_dim takes an index out of range modulo the size.",
         rules=["take_along_dim.rejects-out-of-range"],
-        kinds=["accepts-invalid"],
         when=lambda call, _: call.dim is not None,
+        symptoms=[UNCHECKED],
         reproducer="torch.take_along_dim(counting(3), tensor([9]), 0)",
         releases=">=2.10",
         upstream="https://github.com/pytorch/pytorch/issues/196106",
@@ -200,8 +290,8 @@ DIVERGENCES = [
         "scatter-reduce-complex-prod-grad",
         "In place, a complex prod is differentiated as a real one is, with no conjugate.",
         rules=["scatter_reduce.gradient"],
-        kinds=["wrong-grad"],
         when=lambda call, _: call.reduce == "prod" and call.input.dtype.is_complex,
+        symptoms=[differentiates(_at_conjugates)],
         reproducer="""
             src = tensor([2j], requires_grad=True)
             tensor([1j]).scatter_reduce_(0, tensor([0]), src, 'prod').backward(tensor([1j]))
@@ -209,23 +299,29 @@ DIVERGENCES = [
     ),
     Divergence(
         "scatter-expanded-index-covers-whole-rows",
-        "Along dim 0, an expanded index that is narrower than the input still moves whole rows, so "
-        "elements that it does not name are changed.",
-        rules=["scatter_add.values", "scatter_reduce.values", "gather.values", *_GRADIENTS],
-        kinds=["wrong-value", "wrong-grad"],
-        when=_is_expanded_over_a_part,
+        "Along dim 0, with an expanded index of 16 or more columns and a wider input, "
+        "scatter_add, scatter_reduce and the backward pass of gather take the input's rows to be "
+        "as short as the index's, and write to other elements.",
+        rules=["scatter_add.values", "scatter_reduce.values", "gather.gradient"],
+        when=lambda call, _: (
+            _has_expanded_index(call) and call.input.shape[1:] != call.index.shape[1:]
+        ),
+        symptoms=[computes(_with_narrow_rows), differentiates(_with_narrow_rows)],
         reproducer="""
-            index = tensor([1], shape=(1, 256), strides=(1, 0))
-            torch.scatter_add(counting(2, 257), 0, index, counting(1, 256, offset=1).clone())
+            index = tensor([1]).unsqueeze(1).expand(1, 16)
+            torch.scatter_add(counting(2, 17), 0, index, counting(1, 16))
         """,
+        ordinary=True,
         devices=["cpu"],
     ),
     Divergence(
         "take-along-dim-empty-ignores-dtype",
         "Without a dim, take_along_dim takes indices of any dtype when there are none.",
         rules=["take_along_dim.rejects-index-dtype"],
-        kinds=["accepts-invalid"],
         when=lambda call, _: not call.indices.numel(),
+        symptoms=[
+            computes(lambda call: modelled(call, indices=new(call.indices.values, dtypes.int64)))
+        ],
         reproducer="torch.take_along_dim(counting(0), counting(0))",
     ),
 ]

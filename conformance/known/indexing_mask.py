@@ -7,7 +7,7 @@ from torchconform.reference.core.elementwise import Operand
 from torchconform.reference.core.promotion import result_type
 from torchconform.reference.core.tensor import Tensor
 from torchconform.spec.divergence import Divergence
-from torchconform.spec.symptoms import asserts
+from torchconform.spec.symptoms import asserts, computes, modelled, raises
 
 
 def _branches(call: SimpleNamespace) -> list[Operand]:
@@ -27,11 +27,11 @@ DIVERGENCES = [
         "where-grad-real-with-complex",
         "The backward pass raises when a real branch or fill value was promoted to complex.",
         rules=["where.gradient", "masked_fill.gradient", "index_fill.gradient"],
-        kinds=["refuses-valid"],
         when=lambda call, _: (
             _dtype(call).is_complex
             and any(t.requires_grad and t.dtype.is_floating_point for t in _tensors(call))
         ),
+        symptoms=[raises("input_is_complex == grad_is_complex")],
         reproducer="""
             real = tensor([2.0], requires_grad=True)
             torch.where(tensor([True]), real, tensor([1j])).backward(tensor([1j]))
@@ -41,16 +41,17 @@ DIVERGENCES = [
         "where-out-refuses-numbers",
         "With out=, where refuses a branch that is a number, which its signature allows.",
         rules=["where.accepts-valid"],
-        kinds=["refuses-valid"],
         when=lambda call, _: call.out is not None and len(_tensors(call)) < 2,
+        symptoms=[raises(r"where\(\): argument '(input|other)'.* must be Tensor, not")],
         reproducer="torch.where(tensor([True]), counting(1), 2.0, out=counting(1))",
+        ordinary=True,
     ),
     Divergence(
         "where-out-dtype-assert",
         "An out= of another dtype trips an internal assert in where.",
         rules=["where.accepts-valid", "where.out"],
-        kinds=["internal-assert"],
         when=lambda call, _: call.out is not None and call.out.dtype is not _dtype(call),
+        symptoms=[asserts("needs_dynamic_casting")],
         reproducer="""
             x = counting(1)
             torch.where(tensor([True]), x, x, out=counting(1, dtype=torch.float64))
@@ -77,10 +78,13 @@ DIVERGENCES = [
         "masked-fill-float-just-beyond-int64",
         "The float 2**63 passes the check of int64's range, whose limit rounds up to it.",
         rules=["masked_fill.rejects-overflow", "index_fill.rejects-overflow"],
-        kinds=["accepts-invalid"],
         when=lambda call, _: (
             call.input.dtype is dtypes.int64 and getattr(call.value, "values", call.value) == 2**63
         ),
+        symptoms=[
+            computes(lambda call: modelled(call, value=dtypes.int64.min)),  # on x86
+            computes(lambda call: modelled(call, value=dtypes.int64.max)),
+        ],
         reproducer="tensor([1]).masked_fill(tensor([True]), 2.0**63)",
         releases="<2.16",
         upstream="https://github.com/pytorch/pytorch/pull/190651",

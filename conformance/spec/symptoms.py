@@ -18,6 +18,7 @@ from torchconform.judge.mismatch import Kind, Mismatch
 from torchconform.judge.values import check_values
 from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.outcomes import terms
+from torchconform.reference.core.shapes import Shape
 from torchconform.reference.core.tensor import Tensor
 from torchconform.spec.sighting import Sighting
 
@@ -168,6 +169,51 @@ def sums_in_half(*tensors: str) -> Symptom:
 def as_if(misread: Callable[[Any], Any]) -> Symptom:
     """All is right for the case with each input and argument `misread`."""
     return Symptom(_RESULTS, lambda seen: seen.judged_as(seen.case.with_leaves(misread)))
+
+
+def only_if(condition: Callable[[SimpleNamespace], object], symptom: Symptom) -> Symptom:
+    """For a symptom that only some of the calls that meet the bug have."""
+    return replace(
+        symptom, allowance=lambda seen: symptom.allowance(seen) if condition(seen.call) else 0.0
+    )
+
+
+def unreadable_view(shape: Callable[[SimpleNamespace], Shape]) -> Symptom:
+    """The result has this shape, and no elements: a size is negative, or it is out of bounds."""
+
+    def view(call: SimpleNamespace) -> Any:
+        sizes = shape(call)
+        return replace(call.input.as_strided(sizes, (0,) * len(sizes), 0), sharing_promised=False)
+
+    def allowance(seen: Sighting) -> ArrayLike:
+        unread = Mismatch("values", "wrong-value", "", tensor=seen.case.names[seen.step])
+        return computes(view).allowance(replace(seen, beside=(*seen.beside, unread)))
+
+    return Symptom(("accepts-invalid", "wrong-shape"), allowance)
+
+
+def misplaces(target: str, writes: Callable[[SimpleNamespace], tuple[Array, Array]]) -> Symptom:
+    """The result is what the argument `target` shows after these writes to its storage.
+
+    They are cells, counted from its offset, and a value for each. They may land in any order.
+    """
+
+    def allowance(seen: Sighting) -> ArrayLike:
+        found, tensor = seen.mismatch.elements, getattr(seen.call, target)
+        is_stray = seen.mismatch.kind == "stray-write"
+        if found is None or not seen.is_about(target if is_stray else "result"):
+            return 0.0
+        cells = replace(tensor, shape=tensor.cells.shape, strides=(1,), offset=0).values.copy()
+        places, values = map(np.ravel, writes(seen.call))
+        fits = np.zeros(found.wrong.shape, bool)
+        while places.size:  # each round gives the next value that a cell is sent
+            written, first = np.unique(places, return_index=True)
+            cells[tensor.offset + written] = values[first]
+            fits |= _agrees(found.actual, cells if is_stray else tensor.window(cells))
+            places, values = np.delete(places, first), np.delete(values, first)
+        return np.where(fits, np.inf, 0.0)
+
+    return Symptom(("wrong-value", "stray-write"), allowance)
 
 
 def _about(
