@@ -44,7 +44,8 @@ def spoilt_snapshots(snapshot, contents, has_values):
     for name, seen in snapshot.tensors.items():
         longer = edited(seen, shape=(1, *seen.shape), strides=(1, *seen.strides))
         yield name, "shape", edited(snapshot, tensors=snapshot.tensors | {name: longer})
-        is_readable = has_values and seen.block and min(seen.shape, default=1) > 0
+        is_inside = seen.block and 0 <= seen.byte_offset < 2**48
+        is_readable = has_values and is_inside and min(seen.shape, default=1) > 0
         for which in ("all", "first", "last") if is_readable else ():
             tensor = as_seen(seen, contents | snapshot.changed)
             cells, dtype = tensor.storage.cells.copy(), tensor.dtype
