@@ -55,7 +55,7 @@ def scaled_dot_product_attention(
     result = weights @ v
     if not (terms().rounding and result.size):
         return new(result, dtype)
-    error = _score_error(q, k, scale, scores, accumulator(dtype))
+    error = _score_error(q, k, scale, scores, dtype)
     _allow_cancellation((query, key, value, attn_mask), (q, k, v), weights, error, scale)
     slack = _slack(scores, error, finite_size(v), finite_size(result), dtype)
     return new(result, dtype, _beside_non_finite(slack, q, k, v, products, bias))
@@ -92,12 +92,16 @@ def _exclude_swallowed_derivative(scores: Array) -> None:
     unspecified_if(absorbed, "a derivative that the rounding of the scores swallows")
 
 
-def _score_error(q: Array, k: Array, scale: float, scores: Array, inner: DType) -> Array:
+def _score_error(q: Array, k: Array, scale: float, scores: Array, dtype: DType) -> Array:
     """How far each score may be off, counting its exponential's error. NaN if it may overflow."""
-    q, k = (finite_size(each) * max(abs(scale), 1) + inner.tiny for each in (q, k))
+    inner = accumulator(dtype)
+    stored = dtype if terms().sums_in_half else inner
+    q, k = (finite_size(each) * max(abs(scale), 1) + stored.tiny for each in (q, k))
     unscaled = q @ k.swapaxes(-1, -2)
     size = unscaled * abs(scale) / max(abs(scale), 1) ** 2
     error = inner.eps * ((q.shape[-1] + _ROUNDINGS) * size + _EXP_ROUNDINGS)
+    if stored is not inner:  # the scaled operands, their product and its sum with the mask
+        error = error + stored.eps / 2 * (3 * size + finite_size(scores))
     overflows = (unscaled > inner.max * inner.eps / 4) | (max(q.max(), k.max()) > inner.max)
     return np.where(overflows, np.nan, error + 2 * inner.eps * finite_size(scores))
 
@@ -114,6 +118,10 @@ def _slack(scores: Array, error: Array, values: Array, result: Array, dtype: DTy
     column = values.sum(-2, keepdims=True)
     lost = (4 * inner.tiny + dtype.tiny * dtype.eps) * column + count * inner.tiny
     slack = (moved + rounded) / least.sum(-1, keepdims=True) + lost
+    if terms().sums_in_half:  # however far off the weights are, the result is a mean of values
+        farthest = values.max(-2, keepdims=True) * (1 + 2 * dtype.eps) + result + lost
+        is_open = np.isnan(shifted + error).any(-1, keepdims=True)
+        slack = np.where(is_open, slack, np.fmin(slack, farthest))
     return unspecified_where(column > inner.max / 2, slack)
 
 

@@ -1,33 +1,32 @@
 """The known flushing of bfloat16 subnormals excuses that, and no other wrong value."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from torchconform.judge.mismatch import Mismatch
+from torchconform.judge.observation import Observation
 from torchconform.judge.values import check_values
 from torchconform.reference.core.parse import parse
 from torchconform.reference.core.program import Program
 from torchconform.registry import built_in
-from torchconform.search.trial import _together
+from torchconform.spec.divergence import cause_of
+from torchconform.spec.sighting import Sighting
 
 DOT = "tensor({}, dtype=torch.bfloat16).dot(tensor({}, dtype=torch.bfloat16))"
 GELU = "F.gelu(tensor({}, dtype=torch.bfloat16))"
 
 
-def disagreement(text, answer):
-    case, op = parse(text), "gelu" if "gelu" in text else "dot"
+def is_excused(text, answer, ids=("bfloat16-products-flush", "gelu-bfloat16-flushes")):
+    case = parse(text)
+    [step] = case.steps
     with pytest.raises(Mismatch) as raised:
-        check_values("y", Program().run(case.steps[0]), np.array(answer))
-    return case, replace(raised.value, op=op)
-
-
-def is_excused(text, answer):
-    flushing = [known for known in built_in().divergences if known.id.endswith("-subnormals")]
-    case, mismatch = disagreement(text, answer)
-    return any(known.matches(f"{mismatch.op}.values", case, mismatch) for known in flushing)
+        check_values("y0", Program().run(step), np.array(answer))
+    mismatch = replace(raised.value, op=step.model.op, tensor="y0")
+    seen = Sighting(case, Observation(), mismatch, step, f"{mismatch.op}.values")
+    known = [each for each in built_in().divergences if each.id.startswith(ids)]
+    return cause_of(known, [seen]) is not None
 
 
 @pytest.mark.parametrize(
@@ -54,6 +53,4 @@ def test_another_dtype_may_not_flush():
     [([0.0, np.nan, 16.0], True), ([0.0, np.nan, 0.0], False), ([0.0, np.nan, np.nan], False)],
 )
 def test_two_bugs_in_one_result_must_explain_every_wrong_element(answer, known):
-    present, rule = list(built_in().divergences), SimpleNamespace(id="gelu.values")
-    case, mismatch = disagreement(GELU.format("[1e-38, inf, 16.0]"), answer)
-    assert any(_together(present, rule, case, mismatch)) == known
+    assert is_excused(GELU.format("[1e-38, inf, 16.0]"), answer, ids="gelu-") == known

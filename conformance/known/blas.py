@@ -1,35 +1,30 @@
 """Known divergences in products of vectors and matrices."""
 
-import inspect
 from math import prod
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
-from torchconform.judge.mismatch import Elements, Mismatch
-from torchconform.judge.values import check_values
 from torchconform.reference.core import dtypes
+from torchconform.reference.core.accuracy import UNSPECIFIED
 from torchconform.reference.core.case import leaves
-from torchconform.reference.core.outcomes import Terms, under
+from torchconform.reference.core.outcomes import Unspecified
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.spec.divergence import Divergence
+from torchconform.spec.sighting import Sighting
+from torchconform.spec.symptoms import (
+    SUMS_IN_HALF,
+    Symptom,
+    computes,
+    garbage,
+    modelled,
+    raises,
+    wrong_elements,
+    wrong_state,
+)
 
-
-def _modelled(call: SimpleNamespace, terms: Terms, **replaced: Tensor) -> Tensor:
-    model = call.as_written.model.function
-    arguments = {name: getattr(call, name) for name in inspect.signature(model).parameters}
-    with under(terms), np.errstate(all="ignore"):
-        result: Tensor = model(**arguments | replaced)
-    return result
-
-
-def _still_wrong(found: Elements, expected: Tensor) -> bool:
-    """Whether one of the wrong elements is wrong by this other expectation too."""
-    try:
-        check_values(found.name, expected, found.actual)
-    except Mismatch as mismatch:
-        return mismatch.elements is None or bool((mismatch.elements.wrong & found.wrong).any())
-    return False
+_HALF = (dtypes.float16, dtypes.bfloat16)
 
 
 def _terms(call: SimpleNamespace) -> int:
@@ -40,39 +35,45 @@ def _terms(call: SimpleNamespace) -> int:
     return int(left.shape[-1])
 
 
-def _accumulates_in_half(call: SimpleNamespace, mismatch: Mismatch) -> bool:
-    """Whether the result keeps to the looser bound of sums in half precision."""
-    if call.input.dtype not in (dtypes.float16, dtypes.bfloat16) or mismatch.elements is None:
-        return False
-    return not _still_wrong(mismatch.elements, _modelled(call, Terms(sums_in_half=True)))
-
-
-def _loses_last_infinity(call: SimpleNamespace, mismatch: Mismatch) -> bool:
-    found = mismatch.elements
-    if call.input.dtype is not dtypes.bfloat16 or found is None:
-        return False
-    return bool(
-        _terms(call) % 2
-        and any(np.isinf(tensor.values).any() for tensor in leaves(vars(call), Tensor))
-        and (np.isinf(found.expected) & np.isnan(found.actual))[found.wrong].all()
-    )
-
-
-def _flushes_subnormals(call: SimpleNamespace, mismatch: Mismatch) -> bool:
-    """Whether the result is right for factors, partial sums and a result that are flushed."""
+def _flushed(call: SimpleNamespace) -> Tensor:
+    """With factors, partial sums and a result that are flushed."""
     dtype = call.input.dtype
-    if dtype is not dtypes.bfloat16 or mismatch.elements is None:
-        return False
     unflushed = ("out", "bias", "input") if hasattr(call, "beta") else ("out", "bias")
     factors = {
         name: new(np.where(np.abs(factor.values) < dtype.tiny, 0.0, factor.values), dtype)
         for name, factor in vars(call).items()
         if isinstance(factor, Tensor) and name not in unflushed
     }
-    result = _modelled(call, Terms(), **factors)
+    result = modelled(call, **factors)
     lost = (_terms(call) * abs(getattr(call, "alpha", 1)) + 1) * dtype.tiny
-    slack = lost if result.slack is None else result.slack + lost
-    return not _still_wrong(mismatch.elements, new(result.values, dtype, slack))
+    return new(result.values, dtype, lost if result.slack is None else result.slack + lost)
+
+
+def _scaled_input(call: SimpleNamespace) -> Tensor:
+    """It has one element."""
+    dtype = call.input.dtype
+    no_terms = {"mat": new(np.zeros((1, 0)), dtype), "vec": new(np.zeros(0), dtype)}
+    result: Tensor = modelled(call, **no_terms)
+    slack = None if result.slack is None else result.slack.reshape(call.input.shape)
+    return new(result.values.reshape(call.input.shape), dtype, slack)
+
+
+def _with_input_cast(call: SimpleNamespace) -> Any:
+    dtype = call.mat.dtype
+    try:
+        return modelled(call, input=new(call.input.values, dtype))
+    except Unspecified:  # a scale that the dtype cannot hold
+        return new(np.zeros(call.mat.shape[:1]), dtype, UNSPECIFIED)
+
+
+def _resizes_out(seen: Sighting) -> float:
+    resized = seen.call.out and f".shape is {seen.call.input.shape}," in seen.mismatch.message
+    return np.inf if resized else 0.0
+
+
+def _conjugated(call: SimpleNamespace) -> Tensor:
+    result = modelled(call)
+    return new(result.values.conj(), result.dtype, result.slack)
 
 
 DIVERGENCES = [
@@ -91,8 +92,8 @@ DIVERGENCES = [
             "linear.values",
             "conv2d.values",
         ],
-        kinds=["wrong-value"],
-        when=_flushes_subnormals,
+        when=lambda call, _: call.input.dtype is dtypes.bfloat16,
+        symptoms=[wrong_elements(gives=_flushed)],
         reproducer="""
             x = tensor([1e-39], shape=(2, 32, 32), strides=(0, 0, 0), dtype=torch.bfloat16)
             x.contiguous().bmm(torch.ones(2, 32, 32, dtype=torch.bfloat16, device=device))
@@ -113,8 +114,12 @@ DIVERGENCES = [
             "linear.values",
             "conv2d.values",
         ],
-        kinds=["wrong-value"],
-        when=_loses_last_infinity,
+        when=lambda call, _: (
+            call.input.dtype is dtypes.bfloat16
+            and _terms(call) % 2
+            and any(np.isinf(tensor.values).any() for tensor in leaves(vars(call), Tensor))
+        ),
+        symptoms=[wrong_elements(gives=np.nan, where=lambda call: np.isinf(call.expected))],
         reproducer="""
             x = torch.ones(18, 17, dtype=torch.bfloat16, device=device)
             x[0, 16] = inf
@@ -125,12 +130,16 @@ DIVERGENCES = [
     ),
     Divergence(
         "addmv-zero-alpha-ignores-beta",
-        "With an alpha of 0 and a large bfloat16 matrix, addmv leaves its input unscaled.",
+        "With an alpha of 0 and a large bfloat16 matrix, addmv leaves its input unscaled. With a "
+        "beta of 0 too, the result is uninitialised.",
         rules=["addmv.values"],
-        kinds=["wrong-value"],
         when=lambda call, _: (
             call.mat.dtype is dtypes.bfloat16 and call.alpha == 0 and call.mat.numel() > 4096
         ),
+        symptoms=[
+            computes(lambda call: modelled(call, beta=1)),
+            garbage(where=lambda call: call.beta == 0),
+        ],
         reproducer="""
             mat = counting(65, 65, dtype=torch.bfloat16)
             torch.addmv(mat[0], mat, mat[0], beta=0.5, alpha=0)
@@ -142,25 +151,32 @@ DIVERGENCES = [
         "addmv-empty-broadcast-shape",
         "addmv with an empty matrix gives the input's shape instead of broadcasting it.",
         rules=["addmv.shape", "addmv.out", "addmv.in-place", "addmv.gradient"],
-        kinds=["wrong-shape", "accepts-invalid", "refuses-valid"],
         when=lambda call, _: not call.mat.numel() and call.input.shape != call.mat.shape[:1],
+        symptoms=[
+            computes(_scaled_input),
+            Symptom(("wrong-shape", "input-changed"), _resizes_out),
+            raises("Mismatch in shape"),
+        ],
         reproducer="torch.addmv(counting(1), counting(0, 3), counting(3))",
     ),
     Divergence(
         "addmv-accumulates-in-half",
-        "addmv rounds the partial sums of a half-precision product to half precision.",
+        "addmv rounds the partial sums of a half-precision product to half precision, as for a "
+        "transposed matrix.",
         rules=["addmv.values"],
-        kinds=["wrong-value"],
-        when=_accumulates_in_half,
+        when=lambda call, _: call.input.dtype in _HALF,
+        symptoms=[SUMS_IN_HALF],
         reproducer="""
-            mat = counting(17, 20, strides=(1, 17), dtype=torch.float16)
-            torch.addmv(mat[:, 0], mat, counting(20, dtype=torch.float16), beta=0.5, alpha=0.5)
+            mat = counting(16, 16, dtype=torch.bfloat16).t()
+            torch.addmv(mat[:, 0], mat, counting(16, dtype=torch.bfloat16))
         """,
+        ordinary=True,
         devices=["cpu"],
     ),
     Divergence(
         "products-accumulate-in-half",
-        "Products round their terms and partial sums to half precision.",
+        "Products of float16 or bfloat16 vectors and matrices round their terms and partial sums "
+        "to that dtype, so long ones lose most of their digits.",
         rules=[
             "dot.values",
             "mv.values",
@@ -170,12 +186,13 @@ DIVERGENCES = [
             "addmm.values",
             "linear.values",
         ],
-        kinds=["wrong-value"],
-        when=_accumulates_in_half,
+        when=lambda call, _: call.input.dtype in _HALF,
+        symptoms=[SUMS_IN_HALF],
         reproducer="""
             x = tensor([3.25, 2.625], dtype=torch.bfloat16)
             x.dot(tensor([1.875, 3.75], dtype=torch.bfloat16))
         """,
+        ordinary=True,
         releases="<2.9",
         devices=["cpu"],
         upstream="https://github.com/pytorch/pytorch/pull/152676",
@@ -184,13 +201,12 @@ DIVERGENCES = [
         "bmm-ignores-conjugate-out",
         "A batched product ignores the lazy conjugate bit of out=.",
         rules=["bmm.values", "matmul.values"],
-        kinds=["wrong-value"],
-        when=lambda call, mismatch: (
+        when=lambda call, _: (
             call.out is not None
             and call.out.conj
             and max(tensor.ndim for tensor in leaves(vars(call), Tensor)) > 2
-            and mismatch.elements is not None
         ),
+        symptoms=[computes(_conjugated)],
         reproducer="""
             x = counting(2, 17, 17, dtype=torch.complex64)
             y = tensor([1j], shape=(2, 17, 17), strides=(0, 0, 0))
@@ -200,37 +216,39 @@ DIVERGENCES = [
     ),
     Divergence(
         "matmul-vector-restrides-out",
-        "matmul of a vector with a matrix resizes out=, which makes it contiguous.",
+        "matmul of a vector with a matrix makes out= contiguous. Given a column of a matrix, it "
+        "writes along the row instead.",
         rules=["matmul.values", "matmul.out"],
-        kinds=["wrong-strides"],
         when=lambda call, _: (
             (call.input.ndim, call.other.ndim) == (1, 2)
             and call.out is not None
             and not call.out.is_contiguous()
         ),
+        symptoms=[wrong_state("wrong-strides", r"stride\(0\) is 1,", "result", "out")],
         reproducer="torch.matmul(counting(2), counting(2, 2), out=counting(2, strides=(2,)))",
+        ordinary=True,
     ),
     Divergence(
         "matmul-folded-strided-out",
-        "matmul of a batch with a single vector or matrix cannot write to an out= with gaps.",
+        "matmul of a batch with a single vector or matrix raises if out= is a slice or a "
+        "transpose.",
         rules=["matmul.accepts-valid"],
-        kinds=["refuses-valid"],
         when=lambda call, _: (
             min(call.input.ndim, call.other.ndim) < 3 <= max(call.input.ndim, call.other.ndim)
             and call.out is not None
             and not call.out.is_contiguous()
         ),
-        reproducer="""
-            out = counting(2, 2, 2, strides=(9, 3, 1))
-            torch.matmul(counting(1), counting(2, 2, 1, 2), out=out)
-        """,
+        symptoms=[raises("must match the size of tensor b")],
+        reproducer="torch.matmul(counting(2, 2, 3), counting(3), out=counting(2, 2).t())",
+        ordinary=True,
     ),
     Divergence(
         "addmv-ignores-input-dtype",
-        "addmv does not check that its input has the dtype of the matrix and the vector.",
+        "addmv casts its input to the dtype of the matrix and the vector, instead of refusing "
+        "another.",
         rules=["addmv.rejects-mixed-dtypes"],
-        kinds=["accepts-invalid", "internal-assert"],
         when=lambda call, _: call.input.dtype is not call.mat.dtype is call.vec.dtype,
+        symptoms=[computes(_with_input_cast, sums_in_half=True)],
         reproducer="torch.addmv(counting(2, dtype=torch.float64), counting(2, 2), counting(2))",
         releases="<2.13",
         upstream="https://github.com/pytorch/pytorch/issues/95434",

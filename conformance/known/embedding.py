@@ -1,14 +1,15 @@
 """Known divergences in embeddings and one-hot vectors."""
 
 from torchconform.spec.divergence import Divergence
+from torchconform.spec.symptoms import differentiates, modelled, raises
 
 DIVERGENCES = [
     Divergence(
         "embedding-second-pass-ignores-frequency",
         "The derivative of embedding's gradient leaves out scale_grad_by_freq.",
         rules=["embedding.gradient"],
-        kinds=["wrong-grad"],
         when=lambda call, _: call.twice and call.scale_grad_by_freq,
+        symptoms=[differentiates(lambda call: modelled(call, scale_grad_by_freq=False))],
         reproducer="""
             weight = counting(1, 1, dtype=torch.float64, requires_grad=True)
             rows = F.embedding(tensor([0, 0]), weight, scale_grad_by_freq=True)
@@ -20,12 +21,8 @@ DIVERGENCES = [
         "embedding-second-pass-of-nothing",
         "The gradient of an embedding with no elements cannot be differentiated again.",
         rules=["embedding.gradient"],
-        kinds=["refuses-valid"],
-        when=lambda call, mismatch: (
-            call.twice
-            and not (call.input.numel() and call.weight.numel())
-            and "cannot reshape tensor of 0 elements" in mismatch.message
-        ),
+        when=lambda call, _: call.twice and not (call.input.numel() and call.weight.numel()),
+        symptoms=[raises("cannot reshape tensor of 0 elements")],
         reproducer="""
             weight = counting(1, 1, requires_grad=True)
             rows = F.embedding(counting(0, dtype=torch.int64), weight)

@@ -2,14 +2,23 @@
 
 from math import prod
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
 from torchconform.reference.core import dtypes
+from torchconform.reference.core.accuracy import accumulator
 from torchconform.reference.core.case import Input
-from torchconform.reference.core.shapes import channels_last_order, dense_strides, same_strides
-from torchconform.reference.core.tensor import Tensor
+from torchconform.reference.core.dtypes import Array
+from torchconform.reference.core.outcomes import held
+from torchconform.reference.core.shapes import (
+    channels_last_order,
+    dense_strides,
+    same_strides,
+)
+from torchconform.reference.core.tensor import Tensor, new
 from torchconform.spec.divergence import Divergence
+from torchconform.spec.symptoms import differentiates, garbage, modelled, raises, wrong_elements
 
 
 def _channels_last_strides(tensor: Tensor | Input) -> tuple[int, ...]:
@@ -18,11 +27,6 @@ def _channels_last_strides(tensor: Tensor | Input) -> tuple[int, ...]:
 
 def _has_channels_last(tensor: Tensor | Input) -> bool:
     return same_strides(tensor.shape, tensor.strides, _channels_last_strides(tensor))
-
-
-def _reads_strided_parameter(call: SimpleNamespace) -> bool:
-    used = [call.weight] if call.training else [call.weight, call.running_mean, call.running_var]
-    return _has_channels_last(call.input) and any(t and not t.is_contiguous() for t in used)
 
 
 def _hides_channels_last(tensor: Tensor | Input) -> bool:
@@ -35,11 +39,48 @@ def _hides_channels_last(tensor: Tensor | Input) -> bool:
     )
 
 
-def _sums_overflow(input: Tensor) -> bool:
-    channels = input.values.swapaxes(0, 1).reshape(input.shape[1], -1)
-    with np.errstate(all="ignore"):
-        sums = np.maximum(np.abs(channels).mean(1), channels.var(1)) * channels.shape[1]
-    return bool((sums > input.dtype.max / 2).any())
+def _is_misread(call: SimpleNamespace, parameter: Tensor | None) -> bool:
+    """The kernel for half precision copies the parameters first."""
+    is_strided = parameter is not None and not parameter.is_contiguous()
+    is_full = accumulator(call.input.dtype) is call.input.dtype
+    return is_strided and is_full and _has_channels_last(call.input)
+
+
+def _reads_freed(call: SimpleNamespace, *statistics: Tensor | None) -> bool:
+    return not call.training and any(_is_misread(call, each) for each in statistics)
+
+
+def _reads_past_weight(call: SimpleNamespace) -> bool:
+    weight = call.weight
+    return _is_misread(call, weight) and weight.offset + weight.numel() > len(weight.cells)
+
+
+def _as_backward_reads(call: SimpleNamespace) -> Any:
+    """It takes the weight for contiguous, and the gradient to be laid out as the input is."""
+    weight, shape, layout = call.weight, call.input.shape, held(call.input.strides)
+    if held(_is_misread(call, weight)):
+        read = weight.cells.take(weight.offset + np.arange(weight.numel()), mode="clip")
+        weight = new(weight.values + held(read - weight.values), weight.dtype)
+    result = modelled(call, weight=weight)
+    given = next((seed.strides for seed in call.seeds if seed.shape == shape), dense_strides(shape))
+    laid_out = new(result.values, result.dtype, strides=layout)
+    return new(laid_out.as_strided(shape, given).values, result.dtype)
+
+
+def _with_constant_bias(call: SimpleNamespace) -> Any:
+    return modelled(call, bias=new(held(call.bias.values.copy()), call.bias.dtype))
+
+
+def _squares_overflow(call: SimpleNamespace) -> Array:
+    """For each channel, lined up with the input."""
+    values, others = call.input.values, (0, *range(2, call.input.ndim))
+    squares = np.square(values - values.mean(others, keepdims=True)).sum(others, keepdims=True)
+    return np.asarray(squares > dtypes.float16.max * 0.99)
+
+
+def _bias_alone(call: SimpleNamespace) -> Array:
+    bias = call.bias.values if call.bias else np.zeros(1)
+    return dtypes.float16.round(bias).reshape(-1, *[1] * (call.input.ndim - 2))
 
 
 DIVERGENCES = [
@@ -48,10 +89,10 @@ DIVERGENCES = [
         "The backward pass of layer_norm raises for a half-precision input with a float32 bias "
         "and no weight.",
         rules=["layer_norm.gradient"],
-        kinds=["refuses-valid"],
         when=lambda call, _: (
             call.bias and not call.weight and call.bias.dtype is not call.input.dtype
         ),
+        symptoms=[raises("expected scalar type (BFloat16|Half) but found Float|mixed dtype")],
         reproducer="""
             x = counting(2, dtype=torch.bfloat16)
             bias = counting(2, requires_grad=True)
@@ -64,8 +105,11 @@ DIVERGENCES = [
         "With a bias and no weight, the second derivative of layer_norm or batch_norm raises, or "
         "leaves out the bias's term.",
         rules=["layer_norm.gradient", "batch_norm.gradient"],
-        kinds=["refuses-valid", "wrong-grad"],
         when=lambda call, _: call.twice and call.bias and not call.weight,
+        symptoms=[
+            raises("Expected a proper Tensor but got None"),
+            differentiates(_with_constant_bias),
+        ],
         reproducer="""
             x = counting(2, requires_grad=True)
             bias = counting(2, requires_grad=True)
@@ -76,44 +120,66 @@ DIVERGENCES = [
     ),
     Divergence(
         "batch-norm-backward-strided-parameters",
-        "With two dims or channels last, the backward pass of batch_norm reads a strided weight "
-        "or running statistic from the wrong places.",
+        "With two dims or channels last, the backward pass of batch_norm reads a sliced or "
+        "expanded weight as if it were contiguous, even beyond its storage, and such a running "
+        "statistic from freed memory.",
         rules=["batch_norm.gradient"],
-        kinds=["wrong-grad"],
-        when=lambda call, _: _reads_strided_parameter(call),
+        when=lambda call, _: (
+            _is_misread(call, call.weight)
+            or _reads_freed(call, call.running_mean, call.running_var)
+        ),
+        symptoms=[
+            differentiates(_as_backward_reads),
+            garbage(
+                "weight.grad",
+                where=lambda call: _reads_freed(call, call.running_mean, call.running_var),
+            ),
+            garbage(
+                "input.grad",
+                where=lambda call: _reads_past_weight(call) or _reads_freed(call, call.running_var),
+            ),
+        ],
         reproducer="""
             x = counting(2, 2, requires_grad=True)
-            weight = counting(2, strides=(2,))
+            weight = counting(2, 2)[:, 0]
             F.batch_norm(x, counting(2), tensor([1.0, 1.0]), weight).backward(counting(2, 2))
         """,
+        ordinary=True,
         devices=["cpu"],
     ),
     Divergence(
         "batch-norm-backward-unit-strides",
-        "The backward pass of batch_norm pairs the wrong elements of the input and the gradient "
-        "when one of them has channels last, but an odd stride on a dim of size 1.",
+        "batch_norm of `img.permute(2, 0, 1).unsqueeze(0)` has wrong gradients. Its backward pass "
+        "pairs the wrong elements whenever the input or the gradient has channels last, but for "
+        "the stride of a dim of size 1.",
         rules=["batch_norm.gradient"],
-        kinds=["wrong-grad"],
         when=lambda call, _: any(map(_hides_channels_last, (call.input, *call.seeds))),
+        symptoms=[differentiates(_as_backward_reads)],
         reproducer="""
-            x = counting(1, 2, 1, 2, strides=(4, 1, 1, 2), requires_grad=True)
-            F.batch_norm(x, counting(2), tensor([1.0, 1.0])).backward(counting(1, 2, 1, 2))
+            img = counting(2, 2, 2, requires_grad=True)
+            y = F.batch_norm(img.permute(2, 0, 1).unsqueeze(0), None, None, training=True)
+            y.backward(tensor([[[[1.0, 0.0], [0.0, 0.0]], [[0.0, 2.0], [0.0, 0.0]]]]))
         """,
+        ordinary=True,
         devices=["cpu"],
     ),
     Divergence(
         "batch-norm-float16-sums-overflow",
-        "In float16, batch_norm keeps a channel's sums in float16, where they overflow although "
-        "the mean and the deviation fit.",
+        "In float16, batch_norm keeps a channel's sum of squares in that dtype, where a batch of "
+        "images overflows it. The result is then the bias alone, and the running variance "
+        "infinite.",
         rules=["batch_norm.values", "batch_norm.running-statistics", "batch_norm.gradient"],
-        kinds=["wrong-value", "wrong-grad"],
         when=lambda call, _: (
-            call.training and call.input.dtype is dtypes.float16 and _sums_overflow(call.input)
+            call.training and call.input.dtype is dtypes.float16 and _squares_overflow(call).any()
         ),
-        reproducer="""
-            x = tensor([[300.0], [-300.0]], dtype=torch.float16)
-            F.batch_norm(x, None, None, training=True)
-        """,
+        symptoms=[
+            wrong_elements(gives=_bias_alone, where=_squares_overflow),
+            wrong_elements("running_var", gives=np.inf),
+            wrong_elements("running_var", gives=np.nan, where=lambda call: call.momentum == 0),
+            wrong_elements("input.grad", gives=0, where=_squares_overflow),
+        ],
+        reproducer="F.batch_norm(counting(128, 1, dtype=torch.float16), None, None, training=True)",
+        ordinary=True,
         releases=">=2.2,<2.7",
         devices=["cpu"],
     ),
