@@ -10,7 +10,7 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import leaves
 from torchconform.reference.core.tensor import Tensor
 from torchconform.spec.divergence import Divergence
-from torchconform.spec.symptoms import as_if, raises, wrong_state
+from torchconform.spec.symptoms import as_if, computes, modelled, raises, wrong_state
 
 _TAKE_NUMBERS = (
     *("add", "sub", "mul", "div", "floor_divide", "pow", "remainder", "fmod"),
@@ -35,6 +35,13 @@ def _as_float(value: Any) -> Any:
 def _has_misread_number(call: SimpleNamespace, _: Mismatch) -> bool:
     is_data = call.as_written.model.numpy_scalars
     return not is_data and any(_as_float(each) is not each for each in _scalars(call))
+
+
+def _fills_out_with_real_part(call: SimpleNamespace) -> Any:
+    """`full` takes the dtype of its out=, which the model leaves open for a float."""
+    if call.spelling != "torch.full":
+        return modelled(call)
+    return modelled(call, fill_value=call.fill_value.real, dtype=modelled(call).dtype)
 
 
 def _item_kinds(call: SimpleNamespace) -> set[str]:
@@ -65,6 +72,7 @@ DIVERGENCES = [
         when=_has_misread_number,
         symptoms=[
             as_if(_as_float),
+            computes(_fills_out_with_real_part),
             raises("type Float can't be cast|but expected Float|alpha must not be a", seldom=True),
         ],
         reproducer="tensor([1.0]).add(np.complex64(2j))",
