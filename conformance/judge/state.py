@@ -29,6 +29,7 @@ class State:
         self.latitude: set[str] = set()
         #: All that is wrong after a step, so that a known bug in one tensor hides none in another.
         self.mismatches: list[Mismatch] = []
+        self._blamed: dict[Storage, Storage] = {}
         self._versions: dict[str, int] = {}
 
     @property
@@ -171,13 +172,25 @@ class State:
             actual = self.values(name)
         except (ValueError, TypeError, OverflowError):
             raise _outside_its_storage(name) from None
-        _check_once(name, tensor, actual)
+        self._check_once(name, tensor, actual)
         if tensor.promise is not None and (breach := tensor.promise(actual)):
             message, assertion = breach.message, breach.assertion
             others = {f"{{{k}}}": self._first_names[t] for k, t in enumerate(breach.others)}
             for mark, named in {"{}": name, **others}.items():
                 message, assertion = message.replace(mark, named), assertion.replace(mark, named)
             raise Mismatch(tensor.promise_aspect, "wrong-value", message, assertion)
+
+    def _check_once(self, name: str, tensor: Tensor, *more: Any) -> None:
+        """A wrong element is not held against the other tensors that show its cell."""
+        storage = tensor.storage
+        if storage in self._blamed:
+            tensor = replace(tensor, storage=self._blamed[storage])
+        try:
+            check_values(name, tensor, *more)
+        except Mismatch as mismatch:
+            assert mismatch.elements is not None
+            self._blamed[storage] = tensor.storage_without(mismatch.elements.wrong)
+            raise
 
     def _check_bystander(
         self, name: str, tensor: Tensor, aspect: str, snapshot: Snapshot, written: bool
@@ -193,7 +206,7 @@ class State:
             check_layout(name, tensor, seen, aspect, with_offset=True)
         bumped = tensor.version.count != self._versions[name]
         if tensor.side_effect and not self.blind:
-            _check_once(name, tensor, self.values(name), aspect)
+            self._check_once(name, tensor, self.values(name), aspect)
         touched = (written or bumped or name in snapshot.changed) and not self.blind
         if seen.block == name and tensor.strides_promised and touched:
             count = len(tensor.storage.cells)
@@ -201,7 +214,7 @@ class State:
             actual = replace(whole, storage=self._as_seen(name).storage)
             cells = f"{name}.as_strided(({count},), (1,), 0)"
             if len(actual.storage.cells) >= count:
-                _check_once(
+                self._check_once(
                     f"{name}.base" if seen.place == "numpy" else cells,
                     whole,
                     actual.values,
@@ -228,16 +241,6 @@ def _says_nothing(tensor: Tensor) -> bool:
         return False
     sizes = np.abs(tensor.values)
     return bool((np.isinf(slack) | ((slack >= sizes) & (sizes > 0))).all())
-
-
-def _check_once(name: str, tensor: Tensor, *more: Any) -> None:
-    """A wrong element is not held against the other tensors that show its cell."""
-    try:
-        check_values(name, tensor, *more)
-    except Mismatch as mismatch:
-        assert mismatch.elements is not None
-        tensor.leave_open(mismatch.elements.wrong)
-        raise
 
 
 def as_seen(seen: Seen, contents: dict[str, bytes]) -> Tensor:

@@ -370,7 +370,9 @@ DIVERGENCES = [
         "index_add to a permuted tensor misreads an index that has gaps. It may abort.",
         rules=["index_add.values", "index_add.in-place", "index_add.accepts-valid"],
         kinds=["wrong-value", "stray-write", "crash"],
-        when=lambda call, _: isinstance(call.as_written.args[0], Step) and not call.index.is_contiguous(),
+        when=lambda call, _: (
+            isinstance(call.as_written.args[0], Step) and not call.index.is_contiguous()
+        ),
         reproducer="""
             index = tensor([1, 1, 0, 1, 1, 0, 1], shape=(3,), strides=(2,), offset=1)
             torch.index_add(-counting(3, 7, 2, strides=(7, 1, 21)), 0, index, counting(3, 7, 2))

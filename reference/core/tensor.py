@@ -161,12 +161,12 @@ class Tensor:
         self.version.count += 1
         return self
 
-    def leave_open(self, where: Array) -> None:
-        """From now on these elements are unspecified."""
+    def storage_without(self, elements: Array) -> Storage:
+        """A copy of the storage in which these elements are unspecified."""
         slack = self.storage.slack
-        slack = np.zeros(len(self.cells)) if slack is None else self._for_each_cell(slack)
-        slack[self.positions[where]] = np.inf
-        self.storage.slack = slack
+        slack = np.zeros(len(self.cells)) if slack is None else self._for_each_cell(slack).copy()
+        slack[self.positions[elements]] = np.inf
+        return Storage(self.storage.cells, slack)
 
     def _for_each_cell(self, slack: Array) -> Array:
         """A storage's slack is in the units of the tensor that wrote last."""
