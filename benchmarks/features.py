@@ -1,28 +1,36 @@
-"""Lists the generator features that each operation of a run reached, and those it did not.
+"""Lists the features that each argument could have, and hardly gets in a run. It needs no torch.
 
-python benchmarks/features.py RESULTS_JSON
+python benchmarks/features.py [--op OP]... [--seed N] [--least N]
 """
 
 import argparse
 from collections import Counter
-from pathlib import Path
+from itertools import groupby
 
-from torchconform.reports import folder
+from torchconform.registry import built_in
+from torchconform.reports.results import Selection
+from torchconform.search.cases import cases_for
+from torchconform.strategies.core.reach import holes, reach
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path)
-    coverage = folder.read(parser.parse_args().results).coverage
-    reached = Counter(
-        name for each in coverage for name in each.features if not name.startswith("enumerated")
-    )
-    for each in coverage:
-        counts = (f"{name} {each.features.get(name, '-')}" for name in sorted(reached))
-        print(f"{each.op}: {', '.join(counts)}")
-    print(f"\nOperations that reached each feature, of {len(coverage)}:")
-    for name, count in sorted(reached.items()):
-        print(f"{name:26} {count}")
+    parser.add_argument("--op", action="append")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--least", type=int, default=3, help="fewer cases than this are a hole")
+    options = parser.parse_args()
+    operations, selection = built_in().operations, Selection(seed=options.seed)
+    totals: Counter[str] = Counter()
+    for op in options.op or operations:
+        cases = (each.case for each in cases_for(operations[op], selection))
+        found = holes(*reach(op, cases), options.least)
+        totals.update(feature for _, feature in found)
+        for argument, pairs in groupby(found, lambda pair: pair[0]):
+            counts = (f"{pair[1]} {found[pair]}" for pair in pairs)
+            print(f"{op}({argument}): {', '.join(counts)}", flush=True)
+    print("\nArguments that lack each feature:")
+    for feature, count in totals.most_common():
+        print(f"{feature:28} {count}")
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ _CATEGORIES = ("bool", "integer", "half", "complex")
 
 
 def features(case: Case) -> frozenset[str]:
-    found = {feature for tensor in case.inputs for feature in _of_tensor(tensor)}
+    found = {feature for tensor in case.inputs for feature in of_tensor(tensor)}
     if len({tensor.dtype for tensor in case.inputs}) > 1:
         found.add("dtype:mixed")
     for step in case.steps:
@@ -37,7 +37,7 @@ def features(case: Case) -> frozenset[str]:
     return frozenset(found)
 
 
-def _of_tensor(tensor: Input) -> Iterator[str]:
+def of_tensor(tensor: Input) -> Iterator[str]:
     if tensor.dtype not in (dtypes.float32, dtypes.float64):
         yield f"dtype:{_CATEGORIES[tensor.dtype.category]}"
     if size := _size(tensor.shape):
