@@ -213,6 +213,8 @@ def _squared_error_slack(
     losses: Array, errors: Array, weight: Tensor | None, dtype: DType
 ) -> Array:
     overflows = np.isfinite(errors) & (errors * errors * (1 + 2 * dtype.eps) > dtype.max)
+    if weight:  # a square that underflows makes NaN of an infinite weight
+        overflows |= np.isinf(weight.values) & (errors != 0) & (errors * errors < dtype.tiny)
     factors = [errors, errors, weight.values] if weight else [errors, errors]
     return unspecified_where(overflows, sum_error(finite_size(losses), 1, dtype, *factors))
 

@@ -36,9 +36,11 @@ def scaled_dot_product_attention(draw: Draw) -> Step | Case:
     kinds = [draw.dtype] * 3
     if draw.sometimes(0.08):
         _empty_one(draw, shapes, grouped="enable_gqa" in options)
+    elif batch and not options and draw.sometimes(0.12):
+        _broadcast_one(draw, shapes)
     else:
         _break_one(draw, shapes, kinds)
-    operands = [_operand(draw, *each, fusable) for each in zip(shapes, kinds)]
+    operands = [draw.matrices(_operand(draw, *each, fusable)) for each in zip(shapes, kinds)]
     if shapes[0] == shapes[1] == shapes[2] and draw.sometimes(0.3):
         operands = [operands[0]] * 3
 
@@ -86,6 +88,13 @@ def _empty_one(draw: Draw, shapes: list[Shape], grouped: bool) -> None:
     dim, operands = (-3, (1, 2)) if grouped and draw.sometimes(0.5) else draw.varied(dims)
     for k in operands:
         shapes[k] = replaced(shapes[k], len(shapes[k]) + dim, 0)
+
+
+def _broadcast_one(draw: Draw, shapes: list[Shape]) -> None:
+    """One operand alone lacks its first batch dim, or has a size of 1 along one."""
+    k = draw.varied(range(3))
+    dim = draw.varied(range(len(shapes[k]) - 2))
+    shapes[k] = shapes[k][1:] if draw.sometimes(0.3) else replaced(shapes[k], dim, 1)
 
 
 def _break_one(draw: Draw, shapes: list[Shape], kinds: list[DType]) -> None:

@@ -50,7 +50,7 @@ def matmul(draw: Draw) -> Step:
     batch = tuple(draw.size() for _ in range(max(left_rank, right_rank) - 2))
     if prod(batch) * max(rows * inner, inner * columns, rows * columns) > LARGE:
         batch = tuple(min(size, 2) for size in batch)
-    left, right = (tuple(1 if draw.sometimes(0.2) else n for n in batch) for _ in range(2))
+    left, right = (tuple(1 if draw.sometimes(0.3) else n for n in batch) for _ in range(2))
     if batch and draw.breaks():
         right = replaced(right, len(batch) - 1, left[-1] + 2)
     right = (*right, inner, columns)[-right_rank:] if right_rank > 1 else (inner,)
@@ -103,12 +103,12 @@ def _factors(draw: Draw, left: Shape, right: Shape) -> tuple[Input, Input]:
     dtype = draw.varied(dtypes.ALL) if draw.breaks(0.03) else draw.dtype
     long = max(left, default=0) > 15 and not draw.smooth
     values = SUMMABLE if long and draw.sometimes(0.45) else None
-    a = draw.tensor(left, values=values)
+    a = draw.matrices(draw.tensor(left, values=values))
     if len(left) == 2 and right == left[::-1] and draw.sometimes(0.25):  # a Gram matrix's factors
         return a, replace(a, shape=right, strides=a.strides[::-1])
     if left == right and draw.sometimes(0.1):
         return a, a
-    return a, draw.tensor(right, dtype, values=values)
+    return a, draw.matrices(draw.tensor(right, dtype, values=values))
 
 
 def _adding(draw: Draw, names: tuple[str, str], left: Shape, right: Shape) -> Step:

@@ -5,7 +5,7 @@ from math import inf, prod
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Step, call
 from torchconform.strategies.core.arguments import passing
-from torchconform.strategies.core.draw import Draw
+from torchconform.strategies.core.draw import WRAPS_TO_ZERO, Draw
 
 _EMBEDDING_OPTIONS = ("padding_idx", "max_norm", "norm_type", "scale_grad_by_freq", "sparse")
 
@@ -34,7 +34,7 @@ def embedding(draw: Draw) -> Step:
     dtype = draw.varied(dtypes.ALL if draw.breaks(0.03) else [dtypes.int64, dtypes.int32])
     indices = draw.indices(shape, 0, count, dtype)
     if indices.numel() and draw.breaks():
-        indices = draw.placing(indices, (count, -1))
+        indices = draw.placing(indices, (count, -1, WRAPS_TO_ZERO))
     padding = draw.one_of([count, -count - 1]) if draw.breaks(0.03) else None
     renorms = draw.dtype.is_floating_point and draw.sometimes(0.35)
     settings = (

@@ -11,7 +11,7 @@ from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.shapes import Shape, dense_strides, replaced
 from torchconform.strategies.core.arguments import spelled
-from torchconform.strategies.core.draw import LARGE, Draw
+from torchconform.strategies.core.draw import LARGE, WRAPS_TO_ZERO, Draw
 
 _BAD_INDEX_DTYPES = (dtypes.float32, dtypes.int16, dtypes.uint8, dtypes.bool_, dtypes.int8)
 EXACT_VALUES: tuple[str, ...] = ("small", "sparse", "constant")
@@ -208,7 +208,7 @@ def _index(
 ) -> Input:
     """Indices below `size`; if `distinct`, none twice in a lane that has room for them all."""
     if prod(block) and draw.breaks(0.06):
-        wraps_to_zero = 2**32 if dtype is dtypes.int64 else size
+        wraps_to_zero = WRAPS_TO_ZERO if dtype is dtypes.int64 else size
         outside = [size, -1, size + 1, -size, -size - 1, wraps_to_zero]
         return draw.placing(draw.indices(block, 0, size, dtype), outside)
     if along >= len(block) or not (size and prod(block)):

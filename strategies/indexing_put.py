@@ -10,7 +10,7 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Input, Step
 from torchconform.reference.core.shapes import Shape, replaced
 from torchconform.strategies.core.arguments import spelled
-from torchconform.strategies.core.draw import LARGE, Draw
+from torchconform.strategies.core.draw import LARGE, WRAPS_TO_ZERO, Draw
 from torchconform.strategies.indexing_gather_scatter import (
     EXACT_VALUES,
     index_vector,
@@ -125,7 +125,7 @@ def _by_coordinates(
         low = -1 if draw.sometimes(0.4) else 0
         indices = [draw.indices(own, low * n, n, dtype) for own, n in zip(shapes, sizes)]
     if indices[-1].numel() and draw.breaks(0.06):
-        outside = [sizes[-1], -sizes[-1] - 1]
+        outside = [sizes[-1], -sizes[-1] - 1, WRAPS_TO_ZERO]
         indices[-1] = draw.placing(draw.indices(indices[-1].shape, 0, sizes[-1], dtype), outside)
     elif draw.sometimes(0.05):
         indices = [replace(index, place="cpu") for index in indices]

@@ -21,7 +21,7 @@ def linear(draw: Draw) -> Step:
         shape = draw.one_of([(*shape[:-1], inner + 1), ()])
     values = SUMMABLE if inner > 15 and (draw.smooth or draw.sometimes(0.45)) else None
     dtype = draw.varied(dtypes.ALL) if draw.breaks(0.03) else draw.dtype
-    input = draw.tensor(shape, values=values)
+    input = draw.matrices(draw.tensor(shape, values=values))
     options: dict[str, Any] = {"weight": draw.tensor((*outputs, inner), dtype, values=values)}
     if draw.sometimes(0.75):
         wanted = (columns + 2,) if draw.breaks(0.04) else () if draw.sometimes(0.15) else outputs

@@ -11,7 +11,7 @@ from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.shapes import Shape, replaced
 from torchconform.strategies.activation import logits
-from torchconform.strategies.core.draw import Draw
+from torchconform.strategies.core.draw import WRAPS_TO_ZERO, Draw
 from torchconform.strategies.core.forms import with_backward
 
 
@@ -40,13 +40,13 @@ def mse_loss(draw: Draw) -> Step:
     if draw.sometimes(0.3):
         shapes.reverse()
     values = ("small", "eighths", "uniform") if draw.sometimes(0.4) else None
-    dtype = draw.dtype if draw.smooth else draw.other_dtype(0.12, dtypes.REAL)
+    dtype = draw.other_dtype(0.12, dtypes.FLOATS if draw.smooth else dtypes.REAL)
     input = draw.tensor(shapes[0], values=values)
     target = input if draw.sometimes(0.03) else draw.tensor(shapes[1], dtype, values=values)
     options = _reduction(draw)
     if options in ({"reduction": "none"}, {"reduction": "sum"}) and draw.sometimes(0.25):
         weights = (*input.shape, 2) if draw.breaks(0.1) else input.shape
-        options["weight"] = draw.tensor(weights, values=("positive", "sparse"))
+        options["weight"] = draw.tensor(weights, values=draw.or_any(("positive", "sparse")))
     return call(input, target, **options)
 
 
@@ -78,7 +78,7 @@ def _class_options(draw: Draw, classes: int) -> dict[str, Any]:
     options = _reduction(draw)
     if draw.sometimes(0.45):
         values = draw.varied({("positive",): 5, (): 1}) or Fill("between", low=0, high=3)
-        options["weight"] = draw.tensor((classes + draw.breaks(0.04),), values=values)
+        options["weight"] = draw.tensor((classes + draw.breaks(0.04),), values=draw.or_any(values))
     return options
 
 
@@ -107,5 +107,5 @@ def _labels(draw: Draw, scores: Shape, dim: int, options: dict[str, Any]) -> Inp
     dtype = draw.dtype if draw.breaks(0.02) else dtypes.int64
     labels = draw.indices(shape, 0, max(classes, 1), dtype)
     if labels.numel() and draw.breaks(0.04):
-        return draw.placing(labels, (classes, -1))
+        return draw.placing(labels, (classes, -1, WRAPS_TO_ZERO))
     return draw.placing(labels, (ignored,)) if labels.numel() and draw.sometimes(0.4) else labels

@@ -15,6 +15,7 @@ from torchconform.strategies.core.draw import Draw
 from torchconform.strategies.core.forms import with_backward
 
 _ORDINARY = ("uniform", "eighths", "small", "negative")
+_VARIANCES = ("positive", "counting", "positive", "sparse")
 _EPSILONS = {1e-5: 2, 1e-3: 2, 0.5: 2, 1e-12: 1, 0.0: 0.5}
 
 
@@ -40,7 +41,7 @@ def batch_norm(draw: Draw) -> Step | Case:
     if not (draw.sometimes(0.2) if training else draw.breaks(0.04)):
         running = [
             draw.tensor((channels + draw.breaks(0.015),), dtype, values=values, writable=training)
-            for values in (_ORDINARY, ("positive", "counting", "positive", "sparse"))
+            for values in map(draw.or_any, (_ORDINARY, _VARIANCES))
         ]
     options = _affine(draw, (channels,), dtype) | {
         "training": training,
@@ -76,7 +77,8 @@ def _parameter_dtype(draw: Draw) -> DType:
 def _affine(draw: Draw, shape: Shape, dtype: DType) -> dict[str, Any]:
     def parameter() -> Input | None:
         sizes = (*shape[:-1], prod(shape[-1:]) + 1) if draw.breaks(0.02) else shape
-        return None if draw.sometimes(0.15) else draw.tensor(sizes, dtype, values=_ORDINARY)
+        values = draw.or_any(_ORDINARY)
+        return None if draw.sometimes(0.15) else draw.tensor(sizes, dtype, values=values)
 
     return {"weight": parameter(), "bias": parameter()}
 

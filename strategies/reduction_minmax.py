@@ -68,6 +68,9 @@ def _distinct(draw: Draw, shape: Shape, dim: int | None = None) -> Input:
 def ranked(draw: Draw, shape: Shape) -> Input:
     """A tensor that often has ties, NaN, or neighbours that a narrower dtype would merge."""
     dtype = draw.varied(dtypes.COMPLEX) if draw.sometimes(0.01) else draw.dtype
+    is_long = max(shape, default=0) >= 16 and 0 not in shape
+    if is_long and dtype.is_floating_point and not draw.smooth and draw.sometimes(0.2):
+        return draw.placing(draw.tensor(shape, dtype, values=("uniform", "counting")), (nan,))
     if draw.smooth or not prod(shape) or draw.sometimes(0.55):
         return draw.tensor(shape, dtype)
     if dtype.is_integer and draw.sometimes(0.4):

@@ -29,12 +29,17 @@ def check_overlap(target: Tensor, sources: Sequence[Tensor], rule: str, elementw
 
 
 def deliver(result: Tensor, target: Tensor, rule: str, elementwise: bool) -> Tensor:
-    """Write a pure function's result to the tensor that the caller named."""
+    """Write a pure function's result to the tensor that the caller named.
+
+    By the note on out=, that is the same as copying it there. Which operations take another
+    dtype is not listed.
+    """
     if elementwise:
         require(can_cast(result.dtype, target.dtype), rule)
-        may_refuse_if(rule == "out" and result.dtype is not target.dtype)
-    else:
-        unspecified_if(result.dtype is not target.dtype, "a destination of another dtype")
+    elif result.dtype is not target.dtype:
+        is_safe = rule == "out" and can_cast(result.dtype, target.dtype) and not result.promise
+        unspecified_if(not is_safe, "a destination of another dtype")
+    may_refuse_if(rule == "out" and result.dtype is not target.dtype)
     if rule == "out" and target.shape != result.shape:
         unspecified_if(target.numel(), "resizing an out= that has elements is deprecated")
         _resize(target, result)

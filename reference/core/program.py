@@ -147,6 +147,8 @@ def _deliver_out(
     pairs = list(zip(leaves(result, Tensor), leaves(out, Tensor), strict=True))
     require(not (recording and any(made.dtype.is_inexact for made, _ in pairs)), "out")
     for made, target in pairs:
+        lends_dtype = not sources and made.dtype is not target.dtype
+        unspecified_if(lends_dtype, "whether a new tensor is made in the dtype of out=")
         check_overlap(target, sources, "out", model.elementwise)
         deliver(made, target, "out", model.elementwise)
     return out

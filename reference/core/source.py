@@ -88,6 +88,8 @@ def literal(value: Any, names: dict[Any, str] | None = None) -> str:
             return f"[{', '.join(literal(item, names) for item in value)}]"
         case tuple():
             return f"({', '.join(literal(item, names) for item in value)}{',' * (len(value) == 1)})"
+        case float() if math.isnan(value) and math.copysign(1, value) < 0:
+            return "-nan"
         case complex():
             ordinary = all(part and math.isfinite(part) for part in (value.real, value.imag))
             return repr(value) if ordinary else f"complex({value.real!r}, {value.imag!r})"

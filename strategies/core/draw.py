@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from math import prod
+from math import isnan, prod
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 LARGE = 32_768  # torch splits the work between threads above this many elements
 LOWEST, HIGHEST = -(2**63), 2**63 - 1  # of an integer argument
+WRAPS_TO_ZERO = 2**62  # an index that does so in 32 bits, and as a count of bytes in 64
 
 _EXTREMES = (HIGHEST, LOWEST, 2**62, 2**62 + 1, -HIGHEST)
 _SMALL_SIZES = {2: 5, 1: 4, 3: 5, 4: 3, 5: 2, 7: 1}
@@ -37,6 +38,8 @@ _SCALARS: tuple[tuple[Number, ...], ...] = (
 _AWKWARD_SCALARS: tuple[Number, ...] = (
     300, -129, 70_000, 2**31, 2**53 + 1, -(2**63), 1e6, -1e6, 1e40, 1e-40, np.nan, np.inf, -np.inf,
 )  # fmt: skip
+#: None is a double. Through one, the last would be rounded to the wrong float32 too.
+_HUGE_SCALARS = (2**53 + 1, -(2**53) - 1, 2**53 + 3, 2**62 + 1, HIGHEST, 2**60 + 2**36 + 1)
 
 
 class Draw:
@@ -53,6 +56,8 @@ class Draw:
         self.twice = False  # whether second derivatives will be
         #: If not 0, the case is a long sum of so many small integers, in narrow rows.
         self.terms = 0
+        #: Whether int64 tensors and Python integers lie beyond 2**53, where a double rounds them.
+        self.huge = False
         #: Whether the first argument will be written to.
         self.in_place = False
         self.spelling = ""
@@ -101,6 +106,10 @@ class Draw:
             return usual
         self._broken = True
         return self.varied(extremes or _EXTREMES)
+
+    def or_any(self, values: T) -> T | None:
+        """For `tensor`: mostly these values, which suit a parameter such as a weight."""
+        return None if not self.smooth and self.sometimes(0.1) else values
 
     def optional(self, **arguments: Any) -> dict[str, Any]:
         """Some of these keyword arguments, so that the defaults are tried too."""
@@ -198,6 +207,8 @@ class Draw:
     def scalar(self, dtype: DType | None = None, *, awkward: float = 0.15) -> Any:
         """A number of the dtype's category. An awkward one is special, unfit, or NumPy's."""
         dtype = dtype or self.dtype
+        if self.huge and awkward and dtype is dtypes.int64 and self.sometimes(0.8):
+            return self.varied(_HUGE_SCALARS)
         if self.smooth or not self.sometimes(awkward):
             return self.varied(_SCALARS[dtype.category])
         kind = self.varied({"special": 2, "unfit": 2, "numpy": 1})
@@ -231,6 +242,8 @@ class Draw:
         strides = layout(shape, pick)
         margin = (0, 0, 0, 1, 3)[pick % 5]
         size = layouts.span(shape, strides) + 2 * margin
+        if self.huge and dtype is dtypes.int64 and values is None and self.sometimes(0.5):
+            values = Fill("between", pick, 2**53 - 1, 2**53 + 5)
         tensor = Input(dtype, tuple(shape), strides, margin, size, self._fill(values, pick, dtype))
         if dtype.is_complex and self.sometimes(0.25):
             tensor = replace(tensor, conj=True)
@@ -244,6 +257,13 @@ class Draw:
         ):
             return self.placing(tensor, special_values(dtype))
         return tensor
+
+    def matrices(self, tensor: Input) -> Input:
+        """The batch of matrices, now and then expanded along some or all of its batch dims."""
+        if tensor.ndim < 3 or not self.sometimes(0.2):
+            return tensor
+        batch = [0 if self.sometimes(0.7) else stride for stride in tensor.strides[:-2]]
+        return replace(tensor, strides=(*batch, *tensor.strides[-2:]))
 
     def indices(
         self, shape: Shape, low: int, high: int, dtype: DType = dtypes.int64, distinct: bool = False
@@ -282,7 +302,10 @@ class Draw:
             for size, stride in zip(tensor.shape[::-1], tensor.strides[::-1]):
                 flat, index = divmod(flat, size)
                 position += index * stride
-            placed.append((position, self.varied(options)))
+            value = self.varied(options)
+            # Arithmetic on x86 makes NaNs with the sign bit, which rank lowest by their bits.
+            is_nan = isinstance(value, float) and isnan(value)
+            placed.append((position, -value if is_nan and self.sometimes(0.5) else value))
         return replace(tensor, contents=replace(tensor.contents, placed=tuple(placed)))
 
     def _fill(self, values: Fill | Sequence[str] | None, seed: int, dtype: DType) -> Fill:

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Case, Input, Item, Step, leaves, step
 from torchconform.reference.core.dtypes import DType
+from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.semantics import built_in_models, is_in_place
@@ -32,6 +33,9 @@ Strategy = Callable[[Draw], Step | Case]
 
 #: The number at which a sum of ones stops growing, if it is kept in that dtype.
 _STALLS = {dtypes.float16: 2048, dtypes.bfloat16: 256}
+_HUGE = 0.35  # of the cases in int64
+_MIXED = 0.04  # of the calls with several float tensors, and twice that under a gradient
+_OTHER_OUT = 0.12  # of the out= tensors of an operation that is not elementwise
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,7 @@ class Generator:
         draw.main_dtype((draw.twice and double) or (inexact if draw.smooth else self.dtypes))
         if self.gradient and draw.dtype in _STALLS and draw.sometimes(0.2):
             draw.terms = int(_STALLS[draw.dtype] * draw.varied([1.25, 1.13, 2.01]))
+        draw.huge = draw.dtype is dtypes.int64 and draw.sometimes(_HUGE)
         draw.spelling = draw.varied(self.spellings or [""])
         draw.in_place = is_in_place(draw.spelling)
         wants_out = self.out and draw.sometimes(0.4)
@@ -95,6 +100,7 @@ class Generator:
         made = made if made.function else replace(made, function=self._fitting(made, draw.spelling))
         if draw.smooth:
             return with_backward(made, draw)
+        made = _with_mixed_floats(made, draw, _MIXED)
         if wants_out and takes_out(made.function):
             return with_out(made, draw)
         case = Case.of(made)
@@ -141,13 +147,26 @@ def _tracked(tensor: Input) -> Input:
     return replace(tensor, requires_grad=tensor.dtype.is_inexact and tensor.place != "numpy")
 
 
+def _with_mixed_floats(made: Step, draw: Draw, probability: float, constant: Any = None) -> Step:
+    """The call, in which one of several float tensors now and then has another precision."""
+    floats = [x for x in leaves((made.args, made.kwargs), Input) if x.dtype.is_floating_point]
+    if made.own or len(set(floats)) < 2 or not draw.sometimes(probability):
+        return made
+    odd = draw.varied(floats)
+    if odd.place == "numpy" or odd in leaves(constant, Input):
+        return made
+    dtype = draw.varied([each for each in dtypes.FLOATS if each is not odd.dtype])
+    contents = odd.contents if isinstance(odd.contents, Fill) else dtype.round(odd.contents)
+    changed = replace(odd, dtype=dtype, contents=contents, neg=False)
+    return Case.of(made).with_inputs(lambda x: changed if x is odd else x).steps[-1]
+
+
 def with_out(made: Step, draw: Draw) -> Case:
     """The call writing to tensors of its own layouts, or to empty ones that it must resize."""
     result = result_of(Case.of(made))
-    casts = made.model.elementwise
 
     def destination(like: Tensor) -> Input:
-        dtype = draw.varied(dtypes.ALL) if casts and draw.sometimes(0.15) else like.dtype
+        dtype = _out_dtype(made, like.dtype, draw)
         if draw.sometimes(0.1):
             return Input.of([], dtype)
         return draw.tensor(like.shape, dtype, values=("counting",), writable=True)
@@ -159,8 +178,17 @@ def with_out(made: Step, draw: Draw) -> Case:
     return Case.of(replace(made, kwargs={**made.kwargs, "out": out}))
 
 
+def _out_dtype(made: Step, own: DType, draw: Draw) -> DType:
+    """Elementwise operations cast to another one. Most others refuse it, which shows little."""
+    if not draw.sometimes(0.25 if made.model.elementwise else 0 if made.own else _OTHER_OUT):
+        return own
+    alike = [each for each in dtypes.ALL if each.category == own.category and each is not own]
+    return draw.varied(alike if alike and draw.sometimes(0.5) else dtypes.ALL)
+
+
 def with_backward(made: Step, draw: Draw, constant: Any = None) -> Case:
     """The call on inputs that require grad, but for any in `constant`, and a backward pass."""
+    made = _with_mixed_floats(made, draw, 2 * _MIXED, constant)
     plain = Case.of(made)
     spared = draw.varied(plain.inputs) if len(plain.inputs) > 1 and draw.sometimes(0.25) else None
     kept = [spared, *leaves(constant, Input)]

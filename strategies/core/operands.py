@@ -35,7 +35,7 @@ def operands(
     `close` is the weight, against 17 for the rest, of two tensors that tie or nearly do.
     """
     shape, dtype = draw.shape(), draw.other_dtype(0.35, among)
-    if scalars and draw.sometimes(scalars):
+    if scalars and draw.sometimes(0.7 if draw.huge else scalars):
         first = scalar_first and not draw.in_place and draw.sometimes(0.35)
         tensor = draw.tensor(shape, values=values[first])
         number = _number(draw, tensor, dtype)

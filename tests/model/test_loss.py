@@ -64,3 +64,9 @@ def test_a_half_precision_mean_must_not_overflow(evaluate):
     mean = evaluate(f"F.nll_loss({scores}, tensor({[0] * 100}))")
     kept = [mean.promise(np.array(value)) is None for value in (996.0, np.inf, nan, 0.0)]
     assert kept == [True, False, False, False]
+
+
+def test_an_infinite_weight_of_a_square_that_underflows_is_unspecified(evaluate):
+    x, weight = (f"tensor({each}, dtype=torch.float16)" for each in ("[1e-5, 1.0]", "[inf, inf]"))
+    loss = evaluate(f"F.mse_loss({x}, {x} * 0, reduction='none', weight={weight})")
+    assert np.isinf(loss.slack).tolist() == [True, False]
