@@ -1,6 +1,8 @@
 """Known divergences in reading and writing along one dim by an index tensor."""
 
 from collections.abc import Callable
+from functools import partial
+from itertools import product
 from types import SimpleNamespace
 from typing import Any
 
@@ -77,6 +79,10 @@ def _first_cells(call: SimpleNamespace) -> Tensor:
     return dense.as_strided(dense.shape, _first_entries(call).strides)
 
 
+def _by_first_cells(call: SimpleNamespace) -> Any:
+    return modelled(call, index=_first_cells(call))
+
+
 def _over_src(call: SimpleNamespace, block: Array) -> Array:
     """From the index's shape to that of src, which may be larger."""
     return np.pad(block, [(0, n - used) for n, used in zip(call.src.shape, block.shape)])
@@ -94,41 +100,49 @@ def _sent(call: SimpleNamespace) -> Array:
     return np.ravel(np.atleast_1d(call.src.values)[tuple(map(slice, call.index.shape or (1,)))])
 
 
-def _shares(call: SimpleNamespace, read: Array, divided: Array) -> tuple[Array, Array]:
+def _shares(
+    call: SimpleNamespace, counted: Array, read: Array, seeded: Array
+) -> tuple[Array, Array]:
     """The parts of a slot's gradient that torch gives to the input and to each value that is sent.
 
-    It reads a value's result at the slots `read`, and the count of sharers at those `divided`.
+    The values are `counted` at some slots, `read` results and counts at some, and are `seeded` with
+    the gradient at some. All three should be their own.
     """
-    slots, sent, result = _slots(call), _sent(call), modelled(call).values
-    kept = (tally(call.input, slots) == 0) | getattr(call, "include_self", True)
+    sent, result = _sent(call), modelled(call).values
+    kept = (tally(call.input, _slots(call)) == 0) | getattr(call, "include_self", True)
     match getattr(call, "reduce", None):
         case "amax" | "amin":
             ties, is_tied = sent == result.take(read), call.input.values == result
-            counts = folded(np.add, is_tied * 1.0, slots, ties)
-            return kept * is_tied / counts, ties / counts.take(divided)
+            counts = folded(np.add, is_tied * 1.0, counted, ties)
+            return np.where(kept, is_tied / counts, 0), ties / counts.take(seeded)
         case "mean":
-            counts = tally(call.input, slots) + kept
-            return kept / counts, 1 / counts.take(divided)
+            counts = np.maximum(tally(call.input, counted) + call.include_self, 1)
+            return kept / counts, 1 / counts.take(read)
         case "prod":
-            return kept * result / call.input.values, result.take(divided) / sent
+            return kept * result / call.input.values, result.take(seeded) / sent
     return kept * 1.0, np.ones(len(sent))
 
 
-def _gathers_gradient_by(misread: Callable[[SimpleNamespace], Tensor]) -> list[Symptom]:
-    """Of a scatter. Its result and its gradient are each misread only if they are contiguous."""
+def _backward_by(misread: Callable[[SimpleNamespace], Tensor]) -> list[Symptom]:
+    """Of a scatter. Each of its three uses of the index is misread only on contiguous tensors."""
 
-    def symptom(at_result: bool, at_gradient: bool) -> Symptom:
-        def gradient(call: SimpleNamespace) -> Tensor:
-            right, wrong = _slots(call), slots_of(call.input, 0, misread(call))
-            slots = wrong if at_gradient else right
-            _, shares = _shares(call, wrong if at_result else right, slots)
-            seed = call.seeds[0].values if call.seeds else np.ones(call.input.shape)
-            values = _over_src(call, (seed.take(slots) * shares).reshape(call.index.shape))
-            return new(values, call.src.dtype, ulps(values, call.src.dtype, 16))
+    def gradient(name: str, uses: tuple[bool, ...], call: SimpleNamespace) -> Tensor:
+        right, wrong = _slots(call), slots_of(call.input, 0, misread(call))
+        counted, read, seeded = (wrong if is_misread else right for is_misread in uses)
+        own, others = _shares(call, counted, read, seeded)
+        seed = call.seeds[0].values if call.seeds else np.ones(call.input.shape)
+        sent = (seed.take(seeded) * others).reshape(call.index.shape)
+        values = _over_src(call, sent) if name == "src" else seed * own
+        return new(values, call.input.dtype, ulps(values, call.input.dtype, 16))
 
-        return wrong_elements("src.grad", gives=gradient)
+    def is_first_pass(call: SimpleNamespace) -> bool:
+        return isinstance(getattr(call, "src", None), Tensor) and not call.twice
 
-    return [symptom(True, True), symptom(True, False), symptom(False, True)]
+    return [
+        only_if(is_first_pass, wrong_elements(f"{name}.grad", gives=partial(gradient, name, uses)))
+        for name in ("input", "src")
+        for uses in product([False, True], repeat=3)
+    ]
 
 
 def _with_narrow_rows(call: SimpleNamespace, **changed: Tensor) -> Tensor:
@@ -143,10 +157,14 @@ def _with_narrow_rows(call: SimpleNamespace, **changed: Tensor) -> Tensor:
     return whole
 
 
+def _outgrows_its_count(call: SimpleNamespace) -> bool:
+    counts = tally(call.input, _slots(call)) + call.include_self
+    return bool(np.any(call.input.dtype.round(counts) != counts))
+
+
 def _counted_in_dtype(call: SimpleNamespace) -> Tensor:
     dtype, slots = call.input.dtype, _slots(call)
-    counts = tally(call.input, slots) + call.include_self
-    counts = np.minimum(counts, 2 / dtype.eps) if dtype.is_inexact else dtype.round(counts)
+    counts = dtype.round(tally(call.input, slots) + call.include_self).real
     start = np.where(call.include_self | (tally(call.input, slots) == 0), call.input.values, 0)
     return averaged(new(start, dtype), slots, _sent(call), np.where(counts, counts, 1))
 
@@ -158,7 +176,7 @@ def _times_one(call: SimpleNamespace) -> Tensor:
 
 def _shared_with_excluded_self(call: SimpleNamespace) -> Tensor:
     slots = _slots(call)
-    own, others = held(_shares(call, slots, slots))
+    own, others = held(_shares(call, slots, slots, slots))
     return added(new(own * call.input.values, call.input.dtype), slots, others * _sent(call))
 
 
@@ -197,8 +215,8 @@ DIVERGENCES = [
         when=lambda call, _: _has_unit_strides(call),
         symptoms=[
             computes(_by_first_entries),
-            only_if(_gathers, differentiates(_by_first_entries)),
-            *_gathers_gradient_by(_first_entries),
+            differentiates(_by_first_entries),
+            *_backward_by(_first_entries),
         ],
         reproducer="torch.gather(counting(2, 4), 0, tensor([[0], [1], [0], [1]]).t())",
         ordinary=True,
@@ -214,8 +232,9 @@ DIVERGENCES = [
         rules=["gather.values", *_GRADIENTS],
         when=lambda call, _: _has_expanded_index(call) and _index(call).dtype is dtypes.int32,
         symptoms=[
-            only_if(_gathers, computes(lambda call: modelled(call, index=_first_cells(call)))),
-            *_gathers_gradient_by(_first_cells),
+            only_if(_gathers, computes(_by_first_cells)),
+            only_if(_gathers, differentiates(_by_first_cells)),
+            *_backward_by(_first_cells),
             raises("expected scalar type Long but found Int"),
         ],
         reproducer="""
@@ -228,9 +247,9 @@ DIVERGENCES = [
     Divergence(
         "scatter-reduce-mean-count-overflow",
         "scatter_reduce's mean counts in the values' own dtype, so it is wrong for a slot that "
-        "gets over 256 values in bfloat16, 2048 in float16, 127 in int8 or 255 in uint8.",
+        "gets over 127 values in int8, 255 in uint8 or 65504 in float16.",
         rules=["scatter_reduce.values", "scatter_reduce.gradient"],
-        when=lambda call, _: call.reduce == "mean",
+        when=lambda call, _: call.reduce == "mean" and _outgrows_its_count(call),
         symptoms=[computes(_counted_in_dtype), differentiates(_counted_in_dtype)],
         reproducer="""
             index = tensor([0]).expand(300)

@@ -8,7 +8,6 @@ import numpy as np
 
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core.dtypes import Array
-from torchconform.reference.core.shapes import dense_strides
 from torchconform.reference.core.slots import numbered
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.spec.divergence import Divergence
@@ -20,6 +19,7 @@ from torchconform.spec.symptoms import (
     modelled,
     only_if,
     raises,
+    resolved,
     wrong_elements,
 )
 from torchconform.strategies.core.layouts import span
@@ -50,7 +50,8 @@ def _into_shared_cells(call: SimpleNamespace) -> tuple[Array, Array]:
 
 
 def _without_leaked_elements(call: SimpleNamespace) -> Any:
-    positions = call.seeds[call.twice].tensor().positions
+    gradient = call.seeds[-(len(call.seeds) // 2)]  # in a second pass, the input's direction
+    positions = gradient.tensor().positions
     leaked = np.isin(positions, positions[_replaced(call)])
     return modelled(call, input=new(np.where(leaked, 0, call.input.values), call.input.dtype))
 
@@ -58,13 +59,6 @@ def _without_leaked_elements(call: SimpleNamespace) -> Any:
 def _lazy_input_leaves_storage_unused(call: SimpleNamespace, _: Mismatch) -> bool:
     input = call.input
     return (input.conj or input.neg) and input.numel() != len(input.storage.cells)
-
-
-def _packed_first(call: SimpleNamespace) -> Any:
-    input = call.input
-    order = sorted(range(input.ndim), key=lambda dim: -input.strides[dim])
-    strides = dense_strides(input.shape, order)
-    return modelled(call, input=new(input.values, input.dtype, strides=strides))
 
 
 def _part_depends_on_layout(call: SimpleNamespace, _: Mismatch) -> bool:
@@ -80,15 +74,26 @@ def _part_of(call: SimpleNamespace, tensor: Tensor) -> Tensor:
     return dense.as_strided(call.size, call.stride, call.storage_offset)
 
 
-def _part_of_gradient(call: SimpleNamespace) -> Array:
+def _part_of_gradient(call: SimpleNamespace) -> Tensor:
     ones = new(np.ones(call.input.shape), call.input.dtype)
-    return _part_of(call, call.seeds[0].tensor() if call.seeds else ones).values
+    return _part_of(call, call.seeds[0].tensor() if call.seeds else ones)
+
+
+def _is_one_pass_in_bounds(call: SimpleNamespace) -> bool:
+    """Otherwise the gradients are others, or the pass raises."""
+    input, part = call.input, _part_of_gradient(call)
+    ends = (
+        span(input.shape, input.strides),
+        (call.storage_offset or 0) + span(call.size, call.stride),
+    )
+    is_read = part.offset + span(call.size, call.stride) <= len(part.cells)
+    return not call.twice and is_read and not (input.requires_grad and max(ends) > input.numel())
 
 
 def _part_alone(call: SimpleNamespace) -> Array:
     result = new(np.zeros(call.input.shape), call.input.dtype)
-    _part_of(call, result).write(_part_of_gradient(call))
-    return result.values
+    _part_of(call, result).write(_part_of_gradient(call).values)
+    return result.as_strided(call.input.shape, call.input.strides).values
 
 
 def _transposed_backward(call: SimpleNamespace) -> Tensor:
@@ -156,7 +161,10 @@ DIVERGENCES = [
         "means other elements or does not fit.",
         rules=["as_strided_scatter.values", "as_strided_scatter.accepts-valid"],
         when=_lazy_input_leaves_storage_unused,
-        symptoms=[computes(_packed_first), _OUTSIDE_STORAGE],
+        symptoms=[
+            computes(lambda call: modelled(call, input=resolved(call.input))),
+            _OUTSIDE_STORAGE,
+        ],
         reproducer="torch.as_strided_scatter(counting(2, offset=1, neg=True), tensor([7.0]), "
         "(1,), (1,), 1)",
     ),
@@ -186,7 +194,7 @@ DIVERGENCES = [
         rules=["as_strided_scatter.gradient"],
         when=lambda call, _: call.input.requires_grad,
         symptoms=[
-            only_if(lambda call: not call.twice, wrong_elements("input.grad", gives=_part_alone)),
+            only_if(_is_one_pass_in_bounds, wrong_elements("input.grad", gives=_part_alone)),
             _TWICE,
         ],
         reproducer="torch.as_strided_scatter(counting(2, requires_grad=True), tensor([7.0]), "
@@ -202,9 +210,10 @@ DIVERGENCES = [
         when=_part_depends_on_layout,
         symptoms=[
             only_if(
-                lambda call: not call.twice,
+                _is_one_pass_in_bounds,
                 wrong_elements(
-                    "src.grad", gives=lambda call: call.src.dtype.round(_part_of_gradient(call))
+                    "src.grad",
+                    gives=lambda call: call.src.dtype.round(_part_of_gradient(call).values),
                 ),
             ),
             _TWICE,

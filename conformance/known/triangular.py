@@ -48,7 +48,7 @@ def _out_has_uneven_batches(call: SimpleNamespace, _: Mismatch) -> bool:
 def _in_even_batches(call: SimpleNamespace) -> tuple[Array, Array]:
     out = call.out
     batch, row, column = np.indices(out.values.reshape(-1, *out.shape[-2:]).shape)
-    places = batch * out.strides[-3] + row * out.strides[-2] + column * out.strides[-1]
+    places = batch * (out.strides[-3] or 1) + row * out.strides[-2] + column * out.strides[-1]
     return places, modelled(call).values
 
 

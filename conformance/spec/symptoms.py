@@ -18,8 +18,8 @@ from torchconform.judge.mismatch import Kind, Mismatch
 from torchconform.judge.values import check_values
 from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.outcomes import terms
-from torchconform.reference.core.shapes import Shape
-from torchconform.reference.core.tensor import Tensor
+from torchconform.reference.core.shapes import Shape, dense_strides
+from torchconform.reference.core.tensor import Tensor, new
 from torchconform.spec.sighting import Sighting
 
 #: A constant, or a function of the call as `Sighting.call` has it.
@@ -192,6 +192,12 @@ def unreadable_view(shape: Callable[[SimpleNamespace], Shape]) -> Symptom:
     return Symptom(("accepts-invalid", "wrong-shape"), allowance)
 
 
+def resolved(tensor: Tensor) -> Tensor:
+    """The copy that a kernel gets in place of a lazily conjugated or negated tensor."""
+    order = sorted(range(tensor.ndim), key=lambda dim: -tensor.strides[dim])
+    return new(tensor.values, tensor.dtype, strides=dense_strides(tensor.shape, order))
+
+
 def misplaces(target: str, writes: Callable[[SimpleNamespace], tuple[Array, Array]]) -> Symptom:
     """The result is what the argument `target` shows after these writes to its storage.
 
@@ -203,8 +209,14 @@ def misplaces(target: str, writes: Callable[[SimpleNamespace], tuple[Array, Arra
         is_stray = seen.mismatch.kind == "stray-write"
         if found is None or not seen.is_about(target if is_stray else "result"):
             return 0.0
-        cells = replace(tensor, shape=tensor.cells.shape, strides=(1,), offset=0).values.copy()
-        places, values = map(np.ravel, writes(seen.call))
+        if (tensor.conj or tensor.neg) and not is_stray:
+            tensor = resolved(tensor)
+        cells = tensor.cells.copy()
+        places, values = map(
+            np.ravel, writes(SimpleNamespace(**vars(seen.call) | {target: tensor}))
+        )
+        inside = tensor.offset + places < len(cells)
+        places, values = places[inside], values[inside]
         fits = np.zeros(found.wrong.shape, bool)
         while places.size:  # each round gives the next value that a cell is sent
             written, first = np.unique(places, return_index=True)
