@@ -50,7 +50,7 @@ def vector_norm(
     may_refuse_if(ord == np.inf and not count)
     if ord == 0:
         return new(np.count_nonzero(sizes, axis=-1), dtype.real)
-    if np.isinf(ord) or count == 1:
+    if np.isinf(ord) or (count == 1 and input.ndim):
         size = sizes.max(-1, initial=0) if ord > 0 else sizes.min(-1)
         return new(size, dtype.real, ulps(size, working, 2) if dtype.is_complex else None)
     allow_backward_roundings(0 if ord in (1, 2) else 2 + abs(ord - 1))  # powers of the result

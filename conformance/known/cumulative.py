@@ -1,15 +1,42 @@
 """Known divergences in running sums, products and extremes."""
 
+from types import SimpleNamespace
+
+import numpy as np
+
 from torchconform.reference.core import dtypes
+from torchconform.reference.core.outcomes import held
+from torchconform.reference.core.tensor import Tensor, new
+from torchconform.reference.cumulative import running
 from torchconform.spec.divergence import Divergence
+from torchconform.spec.symptoms import UNCHECKED, differentiates, raises, wrong_elements
+
+
+def _product_of_uncast(call: SimpleNamespace) -> Tensor:
+    """Up to the first zero, the backward pass divides the real products by the complex factors."""
+    factors = call.input.values
+    start = held(factors.copy())
+    scales = np.where(running(np.logical_or, start == 0, call.dim), 1, start.real / start)
+    return new(running(np.multiply, factors * scales, call.dim).real, call.dtype)
+
+
+def _size_of_second_derivatives(call: SimpleNamespace) -> float:
+    """The faulty first derivative is no function's, so only a bound is known of the second."""
+    if not call.twice:
+        return 0.0
+    sizes = np.abs(np.atleast_1d(call.input.values))
+    products = np.maximum(sizes, 1).prod(call.dim).max() / sizes[sizes > 0].min(initial=1) ** 2
+    weight = max(np.abs(seed.values).max(initial=1) for seed in call.seeds)
+    return float(2 * products * (sizes.shape[call.dim] * weight) ** 2)
+
 
 DIVERGENCES = [
     Divergence(
         "cummax-scalar-bad-dim",
         "cummax and cummin of a 0-dim tensor accept any dim.",
         rules=["cummax.rejects-bad-dim", "cummin.rejects-bad-dim"],
-        kinds=["accepts-invalid"],
         when=lambda call, _: not call.input.ndim,
+        symptoms=[UNCHECKED],
         reproducer="tensor(1.0).cummax(3)",
         releases="<2.7",
         upstream="https://github.com/pytorch/pytorch/issues/71477",
@@ -18,8 +45,8 @@ DIVERGENCES = [
         "cummax-empty-bad-dim",
         "cummax and cummin of an empty tensor accept any dim.",
         rules=["cummax.rejects-bad-dim", "cummin.rejects-bad-dim"],
-        kinds=["accepts-invalid"],
         when=lambda call, _: not call.input.numel(),
+        symptoms=[UNCHECKED],
         reproducer="counting(0).cummax(3)",
         releases="<2.16",
         upstream="https://github.com/pytorch/pytorch/issues/131274",
@@ -28,10 +55,10 @@ DIVERGENCES = [
         "cumsum-scalar-cast-refused",
         "cumsum and cumprod refuse to cast a 0-dim tensor to a dtype that cannot hold its value.",
         rules=["cumsum.accepts-valid", "cumprod.accepts-valid"],
-        kinds=["refuses-valid"],
         when=lambda call, _: (
             not call.input.ndim and call.dtype and not call.dtype.holds(call.input.values.item())
         ),
+        symptoms=[raises("value cannot be converted to type")],
         reproducer="tensor(300).cumsum(0, dtype=torch.int8)",
         releases="<2.3",
     ),
@@ -39,11 +66,11 @@ DIVERGENCES = [
         "cumprod-grad-complex-to-real",
         "The gradient of cumprod in a real dtype uses the imaginary parts that the cast dropped.",
         rules=["cumprod.gradient"],
-        kinds=["wrong-grad"],
-        when=lambda call, _: (
-            call.dtype in dtypes.FLOATS
-            and (call.input.values.imag.any() or (call.twice and call.input.dtype.is_complex))
-        ),
+        when=lambda call, _: call.dtype in dtypes.FLOATS and call.input.dtype.is_complex,
+        symptoms=[
+            differentiates(_product_of_uncast),
+            wrong_elements("inputs.grad", within=_size_of_second_derivatives),
+        ],
         reproducer="""
             x = tensor([2 + 0j, 1j], requires_grad=True)
             x.cumprod(0, dtype=torch.float32).backward(tensor([1.0, 1.0]))
@@ -53,16 +80,15 @@ DIVERGENCES = [
         "cumprod-grad-widened-zero",
         "The backward pass of cumprod raises when an input with a zero was widened by dtype=.",
         rules=["cumprod.gradient"],
-        kinds=["refuses-valid"],
-        when=lambda call, mismatch: (
-            call.dtype not in (None, call.input.dtype)
-            and not call.input.values.all()
-            and "masked_scatter" in mismatch.message
+        when=lambda call, _: (
+            call.dtype not in (None, call.input.dtype) and not call.input.values.all()
         ),
+        symptoms=[raises("masked_scatter: expected self and source to have same dtypes")],
         reproducer="""
             x = tensor([0.0, 0.0], requires_grad=True)
             x.cumprod(0, dtype=torch.float64).backward(tensor([1.0, 1.0], dtype=torch.float64))
         """,
+        ordinary=True,
         releases="<2.13",
     ),
 ]

@@ -1,110 +1,123 @@
 """Known divergences in sums, products, means and tests of truth."""
 
+from collections.abc import Iterator
+from itertools import permutations
+from math import ceil, prod
 from types import SimpleNamespace
 
 import numpy as np
 
-from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.accuracy import finite_size, sum_error
-from torchconform.reference.core.dtypes import Array
+from torchconform.reference.core.accuracy import finite_size, sum_error, ulps
+from torchconform.reference.core.dtypes import Array, DType
+from torchconform.reference.core.estimates import Estimate, any_of
 from torchconform.reference.core.shapes import wrap_dims
-from torchconform.reference.cumulative import running
-from torchconform.reference.reduction import lanes_of
+from torchconform.reference.core.tensor import Tensor, new
+from torchconform.reference.reduction import Dims, lanes_of
 from torchconform.spec.divergence import Divergence
+from torchconform.spec.symptoms import (
+    OfCall,
+    Symptom,
+    asserts,
+    computes,
+    modelled,
+    raises,
+    wrong_elements,
+    wrong_state,
+)
 from torchconform.strategies.core.draw import LARGE
 
 _HALF = (dtypes.float16, dtypes.bfloat16)
+_FOUR_VECTORS = 128  # of bytes: the least that a vectorised reduction takes
 
 
 def lanes_for(call: SimpleNamespace, values: Array) -> Array:
-    return lanes_of(values, getattr(call, "axis", None) if call.dim is None else call.dim, False)
+    return lanes_of(values, _dims(call), call.keepdim or getattr(call, "keepdims", False))
 
 
-def _wrong_only_where(call: SimpleNamespace, suspect: Array, mismatch: Mismatch) -> bool:
-    """Whether a suspect element of the input went into each wrong element of the result."""
-    if mismatch.elements is None:
-        return False
-    if mismatch.op in ("cumsum", "cumprod"):
-        reached = running(np.logical_or, np.asarray(suspect), call.dim)
-    else:
-        reached = np.asarray(lanes_for(call, suspect).any(-1))
-    return bool(reached.ravel()[mismatch.elements.wrong.ravel()].all())
+def not_finite(tensor: str, where: OfCall) -> list[Symptom]:
+    return [wrong_elements(tensor, gives=each, where=where) for each in (np.inf, -np.inf, np.nan)]
 
 
-def _cast_rounds(call: SimpleNamespace, mismatch: Mismatch) -> bool:
-    values = call.input.values
-    return call.dtype in _HALF and _wrong_only_where(
-        call, call.dtype.round(values) != values, mismatch
-    )
+def _dims(call: SimpleNamespace) -> Dims:
+    return getattr(call, "axis", None) if call.dim is None else call.dim
 
 
-def _drops_imaginary(call: SimpleNamespace, mismatch: Mismatch) -> bool:
-    values = call.input.values
-    return _wrong_only_where(call, (values.real == 0) & (values.imag != 0), mismatch)
+def _dtype(call: SimpleNamespace) -> DType:
+    dtype: DType = getattr(call, "dtype", None) or call.input.dtype
+    return dtype
 
 
-def _misses_false(call: SimpleNamespace, mismatch: Mismatch) -> bool:
-    return (
-        call.dtype is dtypes.bool_
-        and call.input.numel() >= 128  # four vectors of bytes
-        and _wrong_only_where(call, call.input.values == 0, mismatch)
-    )
+def _long_dims(call: SimpleNamespace) -> list[int]:
+    """The reduced dims that have several elements."""
+    dims, rank = _dims(call), call.input.ndim
+    reduced = wrap_dims(() if dims is None else dims, rank) or range(rank)
+    return [dim for dim, size in enumerate(call.input.shape) if dim in reduced and size > 1]
 
 
-def _in_several_runs(call: SimpleNamespace) -> bool:
-    """Whether the elements of a lane may lie in more than one run of memory."""
-    dims = getattr(call, "axis", None) if call.dim is None else call.dim
-    reduced = wrap_dims(() if dims is None else dims, call.input.ndim) or range(call.input.ndim)
-    long = np.flatnonzero([dim in reduced for dim, n in enumerate(call.input.shape) if n > 1])
-    return len(long) > 1 and not (call.input.is_contiguous() and (np.diff(long) == 1).all())
+def _is_split_among_threads(call: SimpleNamespace) -> bool:
+    return bool(lanes_for(call, call.input.values).shape[-1] == call.input.numel() >= LARGE)
 
 
-def _half_partial_sums(call: SimpleNamespace, mismatch: Mismatch) -> bool:
-    """Whether each error is one that rounding the partial sums to half precision can cause."""
-    dtype, elements = call.dtype or call.input.dtype, mismatch.elements
-    if dtype not in _HALF or elements is None or not _in_several_runs(call):
-        return False
-    addends = lanes_for(call, dtype.round(call.input.values))
-    magnitude = finite_size(addends).sum(-1)
-    with np.errstate(all="ignore"):
-        bound = sum_error(magnitude, addends.shape[-1], dtype, addends)
-        error = np.abs(elements.actual - elements.expected).reshape(magnitude.shape)
-    # An addition loses no more than its addend, however many there are.
-    explained = (error <= np.minimum(bound, magnitude)) | (np.isinf(bound) & ~np.isfinite(error))
-    return bool(explained.ravel()[elements.wrong.ravel()].all())
+def _without_the_cast(call: SimpleNamespace) -> Tensor:
+    wide = modelled(call, dtype=dtypes.float32)
+    return new(wide.values, call.dtype, wide.slack + ulps(wide.values, dtypes.float32, 1))
 
 
-def _half_sum_of_powers(call: SimpleNamespace, mismatch: Mismatch) -> bool:
-    """Whether the sum inside logsumexp is off by no more than its rounded partial sums can be."""
-    dtype, elements = call.input.dtype, mismatch.elements
-    if dtype not in _HALF or elements is None or not _in_several_runs(call):
-        return False
-    count = lanes_for(call, call.input.values).shape[-1]
-    actual, expected = elements.actual[elements.wrong], elements.expected[elements.wrong]
-    bound = min(count * dtype.eps, np.log(count)) + dtype.eps * finite_size(expected)
-    return bool((np.abs(actual - expected) <= bound).all())
+def _sums_by_runs(call: SimpleNamespace, addends: Array) -> Iterator[Estimate]:
+    """Each run is added up in float32, and then to the result. The layout decides what a run is."""
+    dtype, dims, lanes = _dtype(call), _long_dims(call), lanes_for(call, addends)
+    # Each thread's total goes astray in its own way.
+    shared = finite_size(lanes).sum(-1) * _is_split_among_threads(call)
+    for order in permutations(dims):
+        moved = np.moveaxis(addends, order, range(-len(dims), 0))
+        for outer in range(1, len(dims)):
+            count = prod(addends.shape[dim] for dim in order[:outer])
+            runs = dtype.round(moved.reshape(*lanes.shape[:-1], count, -1).sum(-1))
+            totals = np.add.accumulate(runs.astype(dtype.numpy), -1).astype(float)
+            slack = ulps(finite_size(totals).max(-1), dtype, 2)
+            yield Estimate(totals[..., -1], slack + shared * min(count * dtype.eps, 1))
 
 
-def _powers_overflow(call: SimpleNamespace, mismatch: Mismatch) -> bool:
-    elements = mismatch.elements
-    return (
-        lanes_for(call, call.input.values).shape[-1] > call.input.dtype.max
-        and elements is not None
-        and bool(np.isposinf(elements.actual[elements.wrong]).all())
-    )
+def _total_by_runs(call: SimpleNamespace) -> Tensor:
+    dtype, values = _dtype(call), call.input.values
+    if call.as_written.model.op == "sum":
+        return any_of(list(_sums_by_runs(call, dtype.round(values))), dtype)
+    peak = values.max(tuple(_long_dims(call)), keepdims=True)
+    powers = dtype.round(np.exp(dtype.round(values - peak)))
+    right, shift = modelled(call), lanes_for(call, values).max(-1)
+    sums = _sums_by_runs(call, powers)
+    logs = [Estimate(np.log(total) + shift, right.slack + slack / total) for total, slack in sums]
+    return any_of(logs, dtype)
 
 
-def _half_between_threads(call: SimpleNamespace, mismatch: Mismatch) -> bool:
-    """Whether the error is no more than the rounding of each thread's share can cause."""
-    dtype, elements = call.dtype or call.input.dtype, mismatch.elements
-    if dtype not in _HALF or call.input.numel() < LARGE or not elements or elements.wrong.size > 1:
-        return False
-    magnitude = finite_size(call.input.values).sum()
-    error = abs(elements.actual - elements.expected).item()
-    return bool(
-        error <= 2 * dtype.eps * magnitude or (magnitude > dtype.max and not error < np.inf)
-    )
+def _sums_by_threads(call: SimpleNamespace) -> Iterator[Estimate]:
+    """For each number of threads, the total of their shares once those are rounded."""
+    dtype = _dtype(call)
+    addends = dtype.round(call.input.values.ravel("K"))
+    for threads in range(1, ceil(len(addends) / LARGE) + 1):
+        length = ceil(len(addends) / threads)
+        starts = range(0, len(addends), length)
+        shares, sizes = (np.add.reduceat(each, starts) for each in (addends, finite_size(addends)))
+        error = sum_error(sizes, length, dtypes.float32, addends)
+        low, high = (dtype.round(shares + sign * error).sum() for sign in (-1, 1))
+        yield Estimate((low + high) / 2, (high - low) / 2 + ulps(high, dtypes.float32, threads))
+
+
+def _total_by_threads(call: SimpleNamespace) -> Tensor:
+    right = modelled(call)
+    finite = (each for each in _sums_by_threads(call) if np.isfinite(each.values))
+    return any_of([Estimate(right.values, right.slack), *finite], right.dtype)
+
+
+def _share_overflows(call: SimpleNamespace) -> bool:
+    return not all(np.isfinite(each.values) for each in _sums_by_threads(call))
+
+
+def _powers_overflow(call: SimpleNamespace) -> Array:
+    lanes = lanes_for(call, call.input.values)
+    total = np.exp(lanes - lanes.max(-1, keepdims=True)).sum(-1)
+    return np.asarray(total > dtypes.float16.max * (1 - 4 * dtypes.float16.eps))
 
 
 DIVERGENCES = [
@@ -112,8 +125,8 @@ DIVERGENCES = [
         "sum-grad-real-to-complex",
         "The backward pass raises when a real tensor was reduced or scanned in a complex dtype.",
         rules=["sum.gradient", "mean.gradient", "prod.gradient", "cumprod.gradient"],
-        kinds=["refuses-valid"],
         when=lambda call, _: call.dtype in dtypes.COMPLEX and not call.input.dtype.is_complex,
+        symptoms=[raises(r"Expected isFloatingType\(grad|result type Complex\w+ can't be cast")],
         reproducer="""
             x = counting(2, requires_grad=True)
             x.sum(dtype=torch.complex64).backward(tensor(1j))
@@ -124,44 +137,39 @@ DIVERGENCES = [
         "mean-half-skips-cast",
         "mean with a half-precision dtype averages the input without casting it first.",
         rules=["mean.values"],
-        kinds=["wrong-value"],
-        when=_cast_rounds,
+        when=lambda call, _: call.dtype in _HALF,
+        symptoms=[computes(_without_the_cast)],
         reproducer="tensor([2049.0, -2048.0]).mean(dtype=torch.float16)",
+        ordinary=True,
         releases=">=2.2",
         devices=["cpu"],
     ),
     Divergence(
-        "sum-complex-to-bool-drops-imag",
-        "With dtype=torch.bool, a purely imaginary number is taken for False.",
-        rules=["sum.values", "prod.values", "cumsum.values", "cumprod.values"],
-        kinds=["wrong-value"],
-        when=lambda call, mismatch: call.dtype is dtypes.bool_ and _drops_imaginary(call, mismatch),
-        reproducer="tensor([2j]).sum(dtype=torch.bool)",
-        releases="<2.5",
-        upstream="https://github.com/pytorch/pytorch/pull/121803",
-    ),
-    Divergence(
         "sum-bfloat16-permuted",
-        "A half-precision sum over dims that are no single run of memory rounds its partial sums "
-        "to half precision.",
-        rules=["sum.values"],
-        kinds=["wrong-value"],
-        when=_half_partial_sums,
-        reproducer="counting(2, 1024, 2, strides=(1, 9, 3), dtype=torch.bfloat16).sum((1, 2))",
+        "A half-precision sum or logsumexp over dims that are no single run of memory, such as "
+        "dims 0 and 2 of a batch, rounds its partial sums to half precision. A long one stops "
+        "growing.",
+        rules=["sum.values", "logsumexp.values"],
+        when=lambda call, _: _dtype(call) in _HALF and len(_long_dims(call)) > 1,
+        symptoms=[computes(_total_by_runs)],
+        reproducer="torch.ones(1024, 2, 2, dtype=torch.bfloat16).sum((0, 2))",
+        ordinary=True,
         releases="<2.3",
         devices=["cpu"],
         upstream="https://github.com/pytorch/pytorch/pull/108559",
     ),
     Divergence(
         "sum-half-between-threads",
-        "A long half-precision sum rounds each thread's share to half precision.",
+        "The sum of a whole half-precision tensor of 32,768 elements or more rounds each thread's "
+        "share to half precision. Where the shares cancel, the result is far off, or NaN.",
         rules=["sum.values"],
-        kinds=["wrong-value"],
-        when=_half_between_threads,
+        when=lambda call, _: _dtype(call) in _HALF and _is_split_among_threads(call),
+        symptoms=[computes(_total_by_threads), *not_finite("result", _share_overflows)],
         reproducer="""
-            signs = tensor([1.0, -1.0], dtype=torch.float16, shape=(2, 70000), strides=(1, 0))
-            signs.contiguous().sum()
+            ones = torch.ones(70000, dtype=torch.float16)
+            torch.cat([ones, -ones]).sum()
         """,
+        ordinary=True,
         devices=["cpu"],
         upstream="https://github.com/pytorch/pytorch/pull/60387",
     ),
@@ -174,48 +182,32 @@ DIVERGENCES = [
             "cumsum.accepts-valid",
             "cumprod.accepts-valid",
         ],
-        kinds=["internal-assert"],
         when=lambda call, _: call.input.requires_grad and call.dtype and not call.dtype.is_inexact,
+        symptoms=[asserts("isDifferentiableType")],
         reproducer="counting(2, requires_grad=True).sum((0,), dtype=torch.bool)",
         releases="<2.9",
         upstream="https://github.com/pytorch/pytorch/issues/62508",
     ),
     Divergence(
-        "all-complex-pure-imaginary",
-        "all and any take a purely imaginary number for False.",
-        rules=["all.values", "any.values"],
-        kinds=["wrong-value"],
-        when=_drops_imaginary,
-        reproducer="tensor([2j, 1 + 0j]).all()",
-        releases="<2.5",
-        upstream="https://github.com/pytorch/pytorch/issues/120875",
-    ),
-    Divergence(
-        "logsumexp-half-partial-sums",
-        "Over dims that are no single run of memory, logsumexp rounds its partial sums to half "
-        "precision.",
-        rules=["logsumexp.values"],
-        kinds=["wrong-value"],
-        when=_half_sum_of_powers,
-        reproducer="torch.zeros(1024, 2, 2, dtype=torch.bfloat16).logsumexp((0, 2))",
-        releases="<2.3",
-        devices=["cpu"],
-    ),
-    Divergence(
         "logsumexp-float16-long-overflow",
-        "logsumexp keeps its sum in float16, so more than 65,504 like elements give inf.",
+        "logsumexp keeps its sum in float16, so more than 65,504 like elements, such as flat "
+        "logits over a large vocabulary, give inf.",
         rules=["logsumexp.values"],
-        kinds=["wrong-value"],
-        when=_powers_overflow,
+        when=lambda call, _: (
+            call.input.dtype is dtypes.float16
+            and lanes_for(call, call.input.values).shape[-1] > LARGE
+        ),
+        symptoms=[wrong_elements(gives=np.inf, where=_powers_overflow)],
         reproducer="torch.zeros(70000, dtype=torch.float16).logsumexp(0)",
+        ordinary=True,
         releases=">=2.2",
     ),
     Divergence(
         "prod-bool-vector-misses-false",
         "A product in dtype=torch.bool overlooks a False in the vectorised part of its input.",
         rules=["prod.values"],
-        kinds=["wrong-value"],
-        when=_misses_false,
+        when=lambda call, _: call.dtype is dtypes.bool_ and call.input.numel() >= _FOUR_VECTORS,
+        symptoms=[wrong_elements(gives=True)],
         reproducer="counting(128).prod(dtype=torch.bool)",
         releases="<2.5",
         devices=["cpu"],
@@ -225,25 +217,33 @@ DIVERGENCES = [
         "Over dims that are no single run of memory, sum with a half-precision dtype adds the "
         "input up without casting it first.",
         rules=["sum.values"],
-        kinds=["wrong-value"],
-        when=lambda call, mismatch: _in_several_runs(call) and _cast_rounds(call, mismatch),
+        when=lambda call, _: call.dtype in _HALF and len(_long_dims(call)) > 1,
+        symptoms=[computes(_without_the_cast)],
         reproducer="""
-            x = tensor([2049.0, -2048.0, 0, 0, 0, 0, 0, 0], shape=(2, 2, 2), strides=(1, 4, 2))
-            x.sum((0, 1), dtype=torch.float16)
+            x = tensor([[[2049.0, 0], [0, 0]], [[-2048.0, 0], [0, 0]]])
+            x.sum((0, 2), dtype=torch.float16)
         """,
+        ordinary=True,
         releases=">=2.2",
         devices=["cpu"],
     ),
     Divergence(
         "mean-half-misses-out",
-        "A half-precision mean returns another tensor than its out=.",
-        rules=["mean.out"],
-        kinds=["aliasing"],
-        when=lambda call, _: (call.dtype or call.input.dtype) in _HALF,
+        "A half-precision mean returns a new tensor, and leaves its out= as it was.",
+        rules=["mean.out", "mean.values"],
+        when=lambda call, _: call.out is not None and _dtype(call) in _HALF,
+        symptoms=[
+            wrong_state("aliasing", "should be the very object", "result"),
+            wrong_elements("out", kind="stray-write", gives=lambda call: call.out.cells),
+            wrong_elements(gives=lambda call: call.out.values),  # a lazy bit makes it return out
+            wrong_state("wrong-version", "should have moved", "out"),
+            wrong_state("input-changed", r"shape is \(0,\)", "out"),
+        ],
         reproducer="""
             x = counting(2, dtype=torch.float16)
             torch.mean(x, 0, out=counting(dtype=torch.float16))
         """,
+        ordinary=True,
         releases=">=2.2,<2.7",
         devices=["cpu"],
     ),
@@ -251,12 +251,14 @@ DIVERGENCES = [
         "all-uint8-vector-ands-bits",
         "In its vectorised loop, all combines uint8 elements bit by bit, so that 2 and 1 give 0.",
         rules=["all.values"],
-        kinds=["wrong-value"],
-        when=lambda call, mismatch: (
-            call.input.dtype is dtypes.uint8
-            and call.input.numel() >= 128
-            and _wrong_only_where(call, call.input.values > 1, mismatch)
+        when=lambda call, _: (
+            call.input.dtype is dtypes.uint8 and call.input.numel() >= _FOUR_VECTORS
         ),
+        symptoms=[
+            wrong_elements(
+                gives=0, where=lambda call: lanes_for(call, call.input.values % 2 == 0).any(-1)
+            )
+        ],
         reproducer="counting(128, offset=1, dtype=torch.uint8).all(0)",
         releases="<2.3",
         devices=["cpu"],
@@ -265,8 +267,8 @@ DIVERGENCES = [
         "prod-twice-several-zeros",
         "With two zeros among the factors, the second derivative of prod is 0.",
         rules=["prod.gradient"],
-        kinds=["wrong-grad"],
         when=lambda call, _: call.twice and np.count_nonzero(call.input.values == 0) > 1,
+        symptoms=[wrong_elements("input.grad", gives=0)],
         reproducer="""
             x = tensor([0.0, 0.0], requires_grad=True)
             backward_twice([x.prod()], [tensor(1.0)], [x], [tensor([1.0, 1.0])])

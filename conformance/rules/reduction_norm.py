@@ -12,8 +12,8 @@ OPERATIONS = [
         example="torch.norm(counting(2, 3), 2, 1)",
         says={
             "values": "The result is sum(|x|**p)**(1/p) over the flattened dims: the largest "
-            "modulus for inf, the least for -inf, and the count of nonzero elements for 0. For a "
-            "single element it is the modulus, which does not overflow.",
+            "modulus for inf, the least for -inf, and the count of nonzero elements for 0. Over "
+            "dims of size 1 it is the modulus, which does not overflow.",
             "shape": REDUCED,
             "dtype": "The result has the real counterpart of the given dtype, or of the input's.",
         },

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from torchconform.judge.compiled.judging import judge_compiled
+from torchconform.judge.compiled.judging import judge_end
 from torchconform.judge.mismatch import Mismatch
 from torchconform.judge.observation import Observation
 from torchconform.judge.ruling import judge
@@ -80,14 +80,13 @@ class Sighting:
         ours = self.mismatch
         try:
             if self.seen.eager:
-                ruling = judge_compiled(case, self.seen, self.device)
+                ruling = judge_end(case, self.seen, self.device)
             else:
                 start = Case(case.inputs, case.steps[: ours.step + 1])
                 ruling = judge(start, self.seen, self.device, **terms)
         except (ArithmeticError, AssertionError, LookupError, TypeError, ValueError):
             return 0.0  # it is no call at all
-        is_cut_short = ruling.step < ours.step and not self.seen.eager
-        if is_cut_short or ruling.outcome not in ("passed", "failed"):
+        if ruling.step < ours.step or ruling.outcome not in ("passed", "failed"):
             return 0.0
         others = {(each.tensor, each.kind) for each in self.beside}
         left = [
@@ -115,6 +114,9 @@ def suspects(case: Case, seen: Observation, mismatch: Mismatch) -> list[Step]:
     """A backward pass through several steps, or a compiler's error, has no one step to blame."""
     last = {step.model.op: step for step in case.steps[: mismatch.step + 1]}
     blamed = last.pop(mismatch.op)
+    if seen.eager is not None:  # any step's result may be returned
+        name = mismatch.tensor.partition("[")[0]
+        blamed = next((step for step in case.steps if case.names[step] == name), blamed)
     is_compilers = seen.eager is not None and mismatch.aspect == "accepts-valid"
     if is_compilers or (mismatch.op, mismatch.aspect) == ("backward", "gradient"):
         return [blamed, *(step for op, step in last.items() if op != "backward")]

@@ -31,8 +31,9 @@ def test_result_dtypes(evaluate):
     assert evaluate("tensor([1j]).norm()").dtype is dtypes.float32
 
 
-def test_only_a_norm_of_several_elements_may_overflow(evaluate):
+def test_a_norm_may_overflow_except_over_dims_of_size_1(evaluate):
     assert evaluate("tensor([1e20, 1e20]).norm()").slack == UNSPECIFIED
+    assert evaluate("torch.linalg.vector_norm(tensor(1e20), dim=0)").slack == UNSPECIFIED
     assert evaluate("tensor([1e20]).norm()").slack is None
 
 

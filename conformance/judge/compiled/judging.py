@@ -32,13 +32,19 @@ def judge_compiled(case: Case, seen: Observation, device: str) -> Ruling:
         if eager.outcome == "passed":
             return Ruling("unspecified" if Plan.of(case) else "unsupported", step=eager.step)
         return replace(eager, judged=set())
-    plan, program = Plan.of(case), predict(case, device)
+    end = judge_end(case, seen, device)
+    return eager if end.outcome == "passed" else end
+
+
+def judge_end(case: Case, seen: Observation, device: str) -> Ruling:
+    """What the compiled program did, whatever eager mode did."""
+    plan, program, last = Plan.of(case), predict(case, device), len(case.steps) - 1
     assert plan and program
     error = None if seen.death else seen.snapshots[-1].error
     if error and _LIMITATION.search(f"{error.type}: {error.text}"):
-        return Ruling("unsupported", step=eager.step)
+        return Ruling("unsupported", step=last)
     if error and program.terms.refusal_allowed:
-        return Ruling("unspecified", step=eager.step)
+        return Ruling("unspecified", step=last)
     if seen.death or error:
         kind: Kind = seen.death.kind if seen.death else "refuses-valid"
         op = plan.inside[-1].model.op
@@ -46,11 +52,10 @@ def judge_compiled(case: Case, seen: Observation, device: str) -> Ruling:
     else:
         found = _End(plan, program, seen.snapshots[-1]).check()
     for each in found:
-        each.step = eager.step
+        each.step = last
     if not found:
-        return eager
-    judged = {(found[0].op, found[0].aspect)}
-    return replace(eager, outcome="failed", judged=judged, mismatches=found)
+        return Ruling(step=last)
+    return Ruling("failed", {(found[0].op, found[0].aspect)}, found, last)
 
 
 class _End(state.State):
