@@ -351,7 +351,7 @@ DIVERGENCES = [
             x = counting(2, 2, 2)
             F.{_OP}(counting(2, 0, 2), x, x, counting(3, 0, 2))
         """,
-        releases=">=2.11",
+        releases=">=2.12",
     ),
     Divergence(
         "attention-overlapping-accumulates-in-half",

@@ -9,6 +9,7 @@ import numpy as np
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import UNSPECIFIED
 from torchconform.reference.core.case import leaves
+from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.outcomes import Unspecified
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.spec.divergence import Divergence
@@ -18,6 +19,7 @@ from torchconform.spec.symptoms import (
     Symptom,
     computes,
     garbage,
+    misplaces,
     modelled,
     raises,
     wrong_elements,
@@ -69,6 +71,10 @@ def _with_input_cast(call: SimpleNamespace) -> Any:
 def _resizes_out(seen: Sighting) -> float:
     resized = seen.call.out and f".shape is {seen.call.input.shape}," in seen.mismatch.message
     return np.inf if resized else 0.0
+
+
+def _adjacent_writes(call: SimpleNamespace) -> tuple[Array, Array]:
+    return np.arange(call.out.numel()), call.out.dtype.round(modelled(call).values)
 
 
 def _conjugated(call: SimpleNamespace) -> Tensor:
@@ -224,8 +230,11 @@ DIVERGENCES = [
             and call.out is not None
             and not call.out.is_contiguous()
         ),
-        symptoms=[wrong_state("wrong-strides", r"stride\(0\) is 1,", "result", "out")],
-        reproducer="torch.matmul(counting(2), counting(2, 2), out=counting(2, strides=(2,)))",
+        symptoms=[
+            wrong_state("wrong-strides", r"stride\(0\) is 1,", "result", "out"),
+            misplaces("out", _adjacent_writes),
+        ],
+        reproducer="torch.matmul(counting(2), counting(2, 2), out=counting(2, 2)[:, 0])",
         ordinary=True,
     ),
     Divergence(

@@ -221,7 +221,7 @@ DIVERGENCES = [
         when=_overruns_workspace,
         symptoms=[garbage("weight.grad"), CRASH, HANG],
         reproducer="""
-            x = counting(2, 64, 64, 5).permute(0, 3, 1, 2)
+            x = ones(2, 64, 64, 5).permute(0, 3, 1, 2)
             y = F.conv2d(x, counting(16, 5, 1, 1, requires_grad=True), stride=2)
             y.sum().backward()
         """,
