@@ -94,6 +94,8 @@ def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tens
     has_nan = np.isnan(lanes).any(-1)
     indices = np.where(has_nan, order[..., -1], order[..., (count - 1) // 2])
     middle = np.take_along_axis(lanes, indices[..., None], -1)
+    if input.requires_grad and not terms().rounding:  # moving one of three ties may change nothing
+        unspecified_if(((lanes == middle).sum(-1) > 2).any(), "which tie gets the gradient")
     values = new(middle[..., 0], input.dtype, tied_zeros(middle, lanes, -1)[..., 0])
     if dim is None:
         return values

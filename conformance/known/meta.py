@@ -9,7 +9,7 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Input, leaves
 from torchconform.reference.core.tensor import new
 from torchconform.spec.divergence import Divergence
-from torchconform.spec.symptoms import computes, modelled, raises, wrong_state
+from torchconform.spec.symptoms import asserts, computes, modelled, raises, wrong_state
 
 
 def _on_meta(id: str, summary: str, **more: Any) -> Divergence:
@@ -84,7 +84,7 @@ DIVERGENCES = [
         "On meta, round raises when 10 to the power of decimals does not fit in 64 bits.",
         rules=["round.accepts-valid"],
         when=lambda call, _: abs(call.decimals) > 18,
-        symptoms=[raises("OverflowError", seldom=True)],
+        symptoms=[raises("int too big to convert", seldom=True)],
         reproducer="torch.round(tensor(1.0), decimals=40, out=tensor(0.0))",
     ),
     _on_meta(
@@ -104,7 +104,7 @@ DIVERGENCES = [
         "On meta, the backward pass of a mean over no elements divides by zero.",
         rules=["mse_loss.gradient"],
         when=lambda call, _: not (call.input.numel() and call.target.numel()),
-        symptoms=[raises("ZeroDivisionError")],
+        symptoms=[raises("division by zero")],
         reproducer="F.mse_loss(counting(0, requires_grad=True), counting(0)).backward()",
     ),
     _on_meta(
@@ -117,6 +117,14 @@ DIVERGENCES = [
             out = (counting(2, strides=(2,)), tensor([0, 0]))
             torch.sort(counting(2), dim=0, out=out)
         """,
+    ),
+    _on_meta(
+        "conjugated-indices-out-assert",
+        "On meta, median trips an internal assert if its out= for indices is lazily conjugated.",
+        rules=["median.accepts-valid"],
+        when=lambda call, _: isinstance(call.out, tuple | list) and call.out[1].conj,
+        symptoms=[asserts("cloned_mutable_input.is_same")],
+        reproducer="torch.median(counting(2), 0, out=(tensor(0.0), tensor(1j, conj=True)))",
     ),
     _on_meta(
         "linear-vector-weight-with-bias",

@@ -45,6 +45,7 @@ _ONLY_IF: dict[str, Callable[[SimpleNamespace], object]] = {
     "addmv.rejects-mismatch": lambda call: call.input.ndim > 1 or not call.beta,
     "addmm.rejects-mismatch": lambda call: call.input.ndim > 2 or not call.beta,
     "conv2d.rejects-padding": lambda call: not isinstance(call.padding, str),
+    "conv2d.rejects-non-positive": lambda call: 0 in np.ravel(call.dilation),
     "index_add.rejects-source-shape": lambda call: call.index.numel() in (1, *call.source.shape),
     "setitem.rejects-index-dtype": lambda call: any(leaves(call.index, Tensor)),
     "setitem.rejects-value-shape": lambda call: _picks_elements(call.index),
@@ -102,9 +103,22 @@ def _convolution(call: SimpleNamespace) -> Tensor:
     (*batch, _, height, width), (filters, _, *kernel) = call.input.shape, call.weight.shape
     padding = call.padding if isinstance(call.padding, str) else 0
     sizes = np.add((height, width), 0 if padding else 2 * np.array(call.padding))
-    input, weight = _blank((*batch, 1, *sizes)), _blank((filters, 1, *kernel))
-    result = modelled(call, input=input, weight=weight, bias=None, padding=padding, groups=1)
-    return _blank(result.shape, call.input.dtype)
+    spans = np.multiply(call.dilation, np.subtract(kernel, 1)) + 1
+    input, weight = _blank((*batch, 1, *sizes)), _blank((filters, 1, *spans))
+    plain = {"bias": None, "padding": padding, "dilation": 1, "groups": 1}
+    return _blank(modelled(call, input=input, weight=weight, **plain).shape, call.input.dtype)
+
+
+def _attention(call: SimpleNamespace) -> Tensor:
+    floats = {name: _blank(getattr(call, name).shape) for name in ("query", "key", "value")}
+    shape, dtype = modelled(call, **floats, attn_mask=None).shape, call.query.dtype
+    return _blank(shape, _one_of(call, dtype, floating(dtype)))
+
+
+def _taken_from_nothing(call: SimpleNamespace) -> Any:
+    shape = (1,) if call.dim is None else replaced(call.input.shape, call.dim % call.input.ndim, 1)
+    firsts = _blank(call.indices.shape, dtypes.int64)
+    return modelled(call, input=_blank(shape, call.input.dtype), indices=firsts)
 
 
 def _loss(call: SimpleNamespace) -> Tensor:
@@ -141,7 +155,8 @@ def _from_first_items(call: SimpleNamespace) -> Tensor:
 
 
 def _like_input(call: SimpleNamespace) -> Tensor:
-    return _blank(call.input.shape, call.input.dtype)
+    x = [*_tensors(call).values()][0]
+    return _blank(x.shape, x.dtype)
 
 
 #: What comes back where the model cannot go on without the check.
@@ -150,6 +165,8 @@ _RESULTS: dict[str, Faulty] = {
     **dict.fromkeys(("max", "min", "median"), _extreme),
     **dict.fromkeys(("nll_loss", "cross_entropy"), _loss),
     "conv2d": _convolution,
+    "scaled_dot_product_attention": _attention,
+    "take_along_dim": _taken_from_nothing,
     "index_select": _selection,
     "sort": lambda call: (_like_input(call), _blank(call.input.shape, dtypes.int64)),
     "argsort": lambda call: _blank(call.input.shape, dtypes.int64),
@@ -250,9 +267,10 @@ DIVERGENCES = [
         "torch.select_scatter(counting(2, 3), counting(1), 0, 0)",
         mismatch="select_scatter slice_scatter setitem index_put addmv addmm",
         out_of_range="select_scatter as_strided_scatter index_fill index_select index_copy "
-        "scatter scatter_add scatter_reduce",
+        "scatter scatter_add scatter_reduce take_along_dim",
         ragged="tensor",
         padding="conv2d",
+        non_positive="conv2d",
         bad_step="slice_scatter",
         mask_shape="setitem index_put",
         value_shape="setitem index_put",

@@ -36,6 +36,13 @@ def _in_dtype_of_out(call: SimpleNamespace) -> Any:
     return new(spread.values, dtype, unspecified_where(is_lost, slack))
 
 
+def _in_half_through_float32(call: SimpleNamespace) -> Any:
+    """That cast may round twice, as any to half precision."""
+    if call.out.dtype in (dtypes.float16, dtypes.bfloat16) and hasattr(call, "input"):
+        call.input = new(call.input.values, dtypes.float32)
+    return _in_dtype_of_out(call)
+
+
 def _stays_if_negated(name: str) -> Symptom:
     return wrong_elements(
         name,
@@ -52,7 +59,7 @@ DIVERGENCES = [
         "0.5 for false.",
         rules=[f"{op}.values" for op in (*_REDUCTIONS, "cat", "stack")],
         when=lambda call, _: call.out is not None,
-        symptoms=[computes(_in_dtype_of_out)],
+        symptoms=[computes(_in_dtype_of_out), computes(_in_half_through_float32)],
         reproducer="""
             x = tensor([1e8 + 1, -1e8], dtype=torch.float64)
             torch.sum(x, 0, out=counting())

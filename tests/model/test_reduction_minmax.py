@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from torchconform.reference.core.outcomes import Refused
+from torchconform.reference.core.derivatives import objective
+from torchconform.reference.core.outcomes import Refused, Unspecified
+from torchconform.reference.core.parse import parse
 
 
 @pytest.mark.parametrize(
@@ -52,3 +54,13 @@ def test_the_index_of_a_median_is_that_of_any_tie(evaluate):
 def test_refusals(evaluate, text, rule):
     with pytest.raises(Refused, match=rule):
         evaluate(text)
+
+
+def test_it_is_open_which_of_three_tied_medians_gets_the_gradient():
+    two, three = (
+        parse(f"tensor([1.0, 1.0, {last}], requires_grad=True).median().backward()")
+        for last in (2.0, 1.0)
+    )
+    assert objective(two, two.steps, "cpu").outputs == [1]
+    with pytest.raises(Unspecified):
+        objective(three, three.steps, "cpu")
