@@ -155,7 +155,7 @@ def _from_first_items(call: SimpleNamespace) -> Tensor:
 
 
 def _like_input(call: SimpleNamespace) -> Tensor:
-    x = [*_tensors(call).values()][0]
+    x, *_ = _tensors(call).values()
     return _blank(x.shape, x.dtype)
 
 
