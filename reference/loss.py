@@ -85,7 +85,9 @@ def cross_entropy(
     logs = log_probabilities(logits, -1)
     losses = _summed(-factors * logs, counted)
     terms = classes if soft or label_smoothing else 1
-    slack = _entropy_slack(logits, logs, factors, counted, terms, dtype, weights)
+    # The logarithm is stored, and each factor and each product is rounded.
+    roundings = 1 + (weight is not None) + soft + 4 * bool(label_smoothing)
+    slack = _entropy_slack(logits, logs, factors, counted, terms, roundings, dtype, weights)
     _allow_in_entropy_gradient(input, target, logs, factors * counted, weights, counts, reduction)
     if label_smoothing and reduction != "none":
         slack = _before_smoothing(slack, losses, classes, label_smoothing, dtype)
@@ -185,15 +187,16 @@ def _entropy_slack(
     factors: Array,
     counted: Array,
     terms: int,
+    roundings: int,
     dtype: DType,
     weights: Array,
 ) -> Array:
     """For each sample's weighted sum of `logs`, its log softmax, over the counted classes."""
     error = log_softmax_slack(logs, logits, -1, dtype)
     size = _summed(np.abs(factors) * finite_size(logs), counted)
-    slack = forward_error(size, _ROUNDINGS, dtype) + stepwise_sum_error(
-        size, terms, dtype, _INEXACT
-    )
+    slack = forward_error(size, _ROUNDINGS, accumulator(dtype))
+    slack = slack + forward_error(size, roundings / 2, dtype)
+    slack = slack + stepwise_sum_error(size, terms - 1, dtype, _INEXACT)
     slack = slack + _summed(np.abs(factors) * finite_size(error), counted)
     # The weighted terms may be added up before the smoothing scales them down.
     unscaled = -logs * terms * np.maximum(finite_size(weights), 1)

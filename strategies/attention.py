@@ -58,7 +58,7 @@ def scaled_dot_product_attention(draw: Draw) -> Step | Case:
     if not draw.smooth:
         return made
     # A mask that requires grad rules the fused kernel out.
-    return with_backward(made, draw, constant=None if draw.sometimes(0.4) else mask)
+    return with_backward(made, draw, constant=None if draw.sometimes(0.6) else mask)
 
 
 def _sizes(draw: Draw) -> tuple[int, int, int]:
@@ -67,6 +67,8 @@ def _sizes(draw: Draw) -> tuple[int, int, int]:
     features = draw.varied({2: 3, 1: 1, 3: 2, 4: 2, 8: 2, 17: 1, 32: 0.5, 64: 0.5})
     if draw.terms:
         return *draw.varied([(draw.terms, 2), (2, draw.terms)]), min(features, 2)
+    if draw.smooth and draw.dtype is dtypes.bfloat16 and draw.sometimes(0.5):
+        return draw.varied([1, 3]), 2, min(features, 2)  # so little cancels that a small error shows
     match draw.one_of({"small": 9, "equal": 3, "vector": 4, "both": 1, "keys": 1.5, "queries": 1}):
         case "equal":
             keys = queries
@@ -133,7 +135,7 @@ def _mask(draw: Draw, scores: Shape) -> Input:
         return draw.tensor(shape, dtypes.int64)
     dtype = accumulator(draw.dtype) if draw.sometimes(0.2) else draw.dtype
     kind = draw.varied({"scattered": 3, "bias": 2, "left": 2, "right": 1})
-    if kind == "bias":
+    if kind == "bias" or (draw.smooth and draw.sometimes(0.3)):
         return draw.tensor(shape, dtype, values=_ORDINARY)
     shown = draw.mask(shape).values.copy()
     if shape and kind != "scattered":

@@ -44,7 +44,8 @@ def mse_loss(draw: Draw) -> Step:
     input = draw.tensor(shapes[0], values=values)
     target = input if draw.sometimes(0.03) else draw.tensor(shapes[1], dtype, values=values)
     options = _reduction(draw)
-    if options in ({"reduction": "none"}, {"reduction": "sum"}) and draw.sometimes(0.25):
+    takes_weight = options in ({"reduction": "none"}, {"reduction": "sum"})
+    if takes_weight and draw.sometimes(0.6 if draw.smooth else 0.25):
         weights = (*input.shape, 2) if draw.breaks(0.1) else input.shape
         options["weight"] = draw.tensor(weights, values=draw.or_any(("positive", "sparse")))
     return call(input, target, **options)

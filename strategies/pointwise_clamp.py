@@ -14,6 +14,7 @@ def clamp(draw: Draw) -> Step:
     maybe_complex(draw)
     input = draw.tensor(draw.shape())
     kind = draw.one_of({_number: 3, _tensor: 2})
+    kind = _tensor if draw.smooth and draw.sometimes(0.5) else kind  # which has a gradient too
     for name in ("min", "max"):
         if f"clamp_{name}" in draw.spelling:
             bound = kind(draw, input)

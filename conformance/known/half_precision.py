@@ -103,6 +103,12 @@ def _of_picks(call: SimpleNamespace) -> Addition:
     return Addition(call.input.values, slots, terms, call.input.dtype)
 
 
+def _summed_in_blocks(call: SimpleNamespace) -> Tensor:
+    """Blocks of 16 terms, and then of 16 such sums, were seen to be up to 5 eps off in all."""
+    right = modelled(call)
+    return new(right.values, right.dtype, right.slack + 3 * right.dtype.eps * np.abs(right.values))
+
+
 DIVERGENCES = [
     Divergence(
         "embedding-grad-sums-in-half",
@@ -166,6 +172,25 @@ DIVERGENCES = [
             x.index_put((index,), ones(300, dtype=torch.bfloat16), accumulate=True)
         """,
         ordinary=True,
+        devices=["cpu"],
+    ),
+    Divergence(
+        "nll-loss-sums-in-half",
+        "nll_loss and cross_entropy add up half-precision losses in that dtype, in blocks of 16, "
+        "so a total of many can be 3% off in bfloat16.",
+        rules=["nll_loss.values", "cross_entropy.values"],
+        when=lambda call, _: (
+            call.input.dtype in _HALF
+            and call.target.numel() > 16
+            and call.target.dtype.is_integer
+            and call.expected is not None
+            and not call.expected.ndim
+        ),
+        symptoms=[wrong_elements(gives=_summed_in_blocks)],
+        reproducer="""
+            logs = ones(256, 1, dtype=torch.bfloat16) * -1.8125
+            F.nll_loss(logs, zeros(256, dtype=torch.int64), reduction="sum")
+        """,
         devices=["cpu"],
     ),
     Divergence(

@@ -86,8 +86,9 @@ def stepwise_sum_error(
     stepwise, inner = sum_error(magnitude, count, dtype, *factors), accumulator(dtype)
     if inner is dtype or not rounds(dtype):
         return stepwise
-    drift = np.add(count, len(factors)) if terms().sums_in_half else _SHORT_SUM + depth
-    stored = np.minimum(drift * dtype.eps / 2, 1) * (finite_size(magnitude) + dtype.tiny)
+    most = np.inf if terms().sums_in_half else _SHORT_SUM + depth
+    roundings = np.minimum(np.add(count, len(factors) - 1), most)
+    stored = np.minimum(roundings * dtype.eps / 2, 1) * (finite_size(magnitude) + dtype.tiny)
     bound = forward_error(magnitude, count, inner) + stored
     overflows = np.isinf(magnitude) | (np.add(magnitude, bound) > dtype.max)
     return unspecified_where(overflows, np.minimum(stepwise, bound))
