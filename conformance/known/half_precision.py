@@ -4,11 +4,13 @@ Such a sum stalls: one of ones stops at 256 in bfloat16, and at 2,048 in float16
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from torchconform.reference.convolution import pair
 from torchconform.reference.core import dtypes
@@ -17,6 +19,7 @@ from torchconform.reference.core.slots import numbered
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.reference.pooling import windows
 from torchconform.spec.divergence import Condition, Divergence
+from torchconform.spec.sighting import Sighting
 from torchconform.spec.symptoms import Symptom, modelled, sums_in_half, wrong_elements
 
 _HALF = (dtypes.float16, dtypes.bfloat16)
@@ -51,6 +54,22 @@ def _one_by_one(tensor: str, addition: Callable[[SimpleNamespace], Addition]) ->
 
     ways = ((True, True), (True, False), (False, True), (False, False))
     return [wrong_elements(tensor, gives=partial(total, *way)) for way in ways]
+
+
+def _in_memory_order(tensor: str) -> Symptom:
+    """take and x[index] walk an index of several dims as its strides and the terms' suggest."""
+    loose = sums_in_half(tensor)
+
+    def allowance(seen: Sighting) -> ArrayLike:
+        terms = (*seen.call.seeds, *(x for x in seen.case.inputs if not x.dtype.is_inexact))
+        is_open = (
+            seen.step.model.op in ("take", "getitem", "index_put")
+            and any(x.ndim > 1 for x in terms)
+            and not all(x.tensor().is_contiguous() for x in seen.case.inputs)
+        )
+        return loose.allowance(seen) if is_open else 0.0
+
+    return replace(loose, allowance=allowance)
 
 
 def _passes_back(name: str) -> Condition:
@@ -136,7 +155,7 @@ DIVERGENCES = [
             "repeat_interleave.gradient",
         ],
         when=_passes_back("input"),
-        symptoms=_one_by_one("input.grad", _of_copies),
+        symptoms=[*_one_by_one("input.grad", _of_copies), _in_memory_order("input.grad")],
         reproducer="""
             x = zeros(2, dtype=torch.bfloat16, requires_grad=True)
             picked = x.index_select(0, zeros(300, dtype=torch.int64))
@@ -165,7 +184,7 @@ DIVERGENCES = [
         "many terms go to stops growing: at 256 for ones in bfloat16.",
         rules=["index_put.values"],
         when=lambda call, _: call.input.dtype in _HALF and call.accumulate,
-        symptoms=_one_by_one("result", _of_picks),
+        symptoms=[*_one_by_one("result", _of_picks), _in_memory_order("result")],
         reproducer="""
             x = zeros(2, dtype=torch.bfloat16)
             index = zeros(300, dtype=torch.int64)
