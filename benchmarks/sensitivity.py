@@ -28,6 +28,7 @@ from torchconform.reference.core.tensor import Tensor
 from torchconform.registry import built_in
 from torchconform.reports.results import Selection
 from torchconform.search.cases import cases_for
+from torchconform.spec.operation import Operation
 
 ERRORS = {dtypes.bfloat16: 0.05, dtypes.float16: 0.05, dtypes.float32: 0.001}
 MOST_ELEMENTS = 100  # of a leaf: the model's gradient takes one evaluation for each
@@ -39,13 +40,13 @@ class Row(NamedTuple):
     dtype: str
 
 
-def measure(op: str, selection: Selection) -> dict[Row, list[bool]]:
+def measure(operation: Operation, selection: Selection) -> dict[Row, list[bool]]:
     """For each case in which the error changes a finite number, whether the judge noticed."""
     rows = defaultdict(list)
-    for generated in cases_for(built_in().operations[op], selection):
+    for generated in cases_for(operation, selection):
         with np.errstate(all="ignore"):
             for tensor, dtype, noticed in _trials(generated.case, selection.device):
-                rows[Row(op, tensor, dtype.name)].append(noticed)
+                rows[Row(operation.name, tensor, dtype.name)].append(noticed)
     return dict(rows)
 
 
@@ -127,7 +128,8 @@ def main() -> None:
     parser.add_argument("--rows", type=int, help="how many to print; by default all")
     options = parser.parse_args()
     selection = Selection(device=options.device, seed=options.seed)
-    rows = [row for op in options.ops for row in measure(op, selection).items()]
+    operations = [built_in().operations[op] for op in options.ops]
+    rows = [row for each in operations for row in measure(each, selection).items()]
     rows.sort(key=lambda each: sum(each[1]))
     print(f"{sum(all(noticed) for _, noticed in rows)} of {len(rows)} rows notice every time.")
     for row, noticed in rows[: options.rows]:

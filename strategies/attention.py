@@ -68,7 +68,7 @@ def _sizes(draw: Draw) -> tuple[int, int, int]:
     if draw.terms:
         return *draw.varied([(draw.terms, 2), (2, draw.terms)]), min(features, 2)
     if draw.smooth and draw.dtype is dtypes.bfloat16 and draw.sometimes(0.5):
-        return draw.varied([1, 3]), 2, min(features, 2)  # so little cancels that a small error shows
+        return draw.varied([1, 3]), 2, min(features, 2)  # little cancels, so a small error shows
     match draw.one_of({"small": 9, "equal": 3, "vector": 4, "both": 1, "keys": 1.5, "queries": 1}):
         case "equal":
             keys = queries

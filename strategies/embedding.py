@@ -44,6 +44,8 @@ def embedding(draw: Draw) -> Step:
         draw.sometimes(0.6),
         not draw.smooth and draw.sometimes(0.2),  # a sparse gradient has no storage to read
     )
+    if draw.terms and draw.sometimes(0.7):  # either of padding and frequency would hide the sum
+        settings = (None, *settings[1:3], False, False)
     table = draw.one_of([(count,), (count, width, 2)]) if draw.breaks(0.02) else (count, width)
     options = {"weight": draw.tensor(table, writable=renorms)}
     options |= draw.optional(**dict(zip(_EMBEDDING_OPTIONS, settings)))

@@ -46,3 +46,10 @@ def test_every_divergence_names_real_rules_and_has_a_reproducer():
     for known in built_in().divergences:
         assert set(known.rules) <= rules, known.id
         assert step_lines(parse(known.reproducer)), known.id
+
+
+@pytest.mark.parametrize(("shift", "counts"), [(2, True), (-1, False)])
+def test_values_that_the_docs_leave_open_do_not_count_as_judged(bench, shift, counts):
+    ruling = attempt(bench, parse(f"tensor([1, 2]) << tensor([{shift}, {shift}])"), 60).ruling
+    assert ruling.outcome == "passed"
+    assert any(aspect == "values" for _, aspect in ruling.judged) == counts

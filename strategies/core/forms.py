@@ -88,7 +88,7 @@ class Generator:
         double = [dtype for dtype in inexact if dtype.real is dtypes.float64]
         draw.twice = self.second_derivatives and draw.smooth and draw.sometimes(0.3)
         draw.main_dtype((draw.twice and double) or (inexact if draw.smooth else self.dtypes))
-        if self.gradient and draw.dtype in _STALLS and draw.sometimes(0.2):
+        if self.gradient and draw.dtype in _STALLS and draw.sometimes(0.25):
             draw.terms = int(_STALLS[draw.dtype] * draw.varied([1.25, 1.13, 2.01]))
         draw.huge = draw.dtype is dtypes.int64 and draw.sometimes(_HUGE)
         draw.spelling = draw.varied(self.spellings or [""])

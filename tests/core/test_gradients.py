@@ -7,16 +7,17 @@ from torchconform.judge.allowance import allowance_for
 from torchconform.judge.gradients import check_gradient
 from torchconform.judge.mismatch import Mismatch
 from torchconform.reference.core.derivatives import objective
+from torchconform.reference.core.outcomes import Terms
 from torchconform.reference.core.parse import parse
 from torchconform.reference.core.program import Program
 
 
-def check(output, gradient, seed=(4.0,)):
+def check(output, gradient, seed=(4.0,), **terms):
     case = parse(
         "x = tensor([0.125], dtype=torch.bfloat16, requires_grad=True)\n"
         f"{output}.backward(tensor({list(seed)}, dtype=torch.bfloat16))"
     )
-    program, leaf = Program(), case.inputs[0]
+    program, leaf = Program(Terms(**terms)), case.inputs[0]
     for step in case.steps:
         program.run(step)
     total = objective(case, case.steps, "cpu")
@@ -50,3 +51,25 @@ def test_a_broadcast_without_a_sum_gets_no_such_allowance():
     assert check(broadcast, 0.0, seed)
     with pytest.raises(Mismatch):
         check(broadcast, 0.25, seed)
+
+
+def test_a_half_precision_gradient_may_not_be_five_percent_off():
+    assert check("x.mul(3)", 12.0625)
+    with pytest.raises(Mismatch):
+        check("x.mul(3)", 12.625)
+
+
+def test_a_long_sum_may_stall_only_on_the_terms_of_a_kernel_that_sums_in_half():
+    long = {"output": "x.expand(4096)", "seed": [1.0] * 4096}
+    assert check(gradient=4096.0, **long)
+    assert check(gradient=256.0, sums_in_half=True, **long)
+    for gradient, in_half in ((256.0, False), (128.0, True), (-256.0, True), (9000.0, True)):
+        with pytest.raises(Mismatch):
+            check(gradient=gradient, sums_in_half=in_half, **long)
+    with pytest.raises(Mismatch):  # a short one cannot be far off
+        check("x.expand(4)", 4.25, [1.0] * 4, sums_in_half=True)
+
+
+def test_a_check_that_cannot_tell_the_gradient_from_zero_does_not_count():
+    assert not check("x.expand(2)", 0.0, [256.0, -255.0])
+    assert check("x.expand(2)", 511.0, [256.0, 255.0])
