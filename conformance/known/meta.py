@@ -33,6 +33,7 @@ DIVERGENCES = [
             "floor_divide.accepts-valid",
             "maximum.accepts-valid",
             "minimum.accepts-valid",
+            *(f"{op}.accepts-valid" for op in ("eq", "ne", "gt", "ge", "lt", "le")),
         ],
         when=lambda call, _: any(x.place == "cpu" and not x.ndim for x in _inputs(call)),
         symptoms=[
@@ -86,6 +87,17 @@ DIVERGENCES = [
         when=lambda call, _: abs(call.decimals) > 18,
         symptoms=[raises("int too big to convert", seldom=True)],
         reproducer="torch.round(tensor(1.0), decimals=40, out=tensor(0.0))",
+    ),
+    _on_meta(
+        "scaled-integer-overflows",
+        "On meta, add and sub raise when a Python integer times alpha does not fit in 64 bits.",
+        rules=["add.accepts-valid", "sub.accepts-valid"],
+        when=lambda call, _: (
+            isinstance(call.other, int) and not dtypes.int64.holds(call.other * call.alpha)
+        ),
+        symptoms=[raises("OverflowError|Overflow when unpacking", seldom=True)],
+        reproducer="torch.sub(tensor([1]), 2**40, alpha=2**40)",
+        releases="<2.16",
     ),
     _on_meta(
         "uint8-mask-backward",

@@ -18,7 +18,15 @@ from torchconform.reference.core.shapes import (
 )
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.spec.divergence import Divergence
-from torchconform.spec.symptoms import differentiates, garbage, modelled, raises, wrong_elements
+from torchconform.spec.symptoms import (
+    Symptom,
+    asserts,
+    differentiates,
+    garbage,
+    modelled,
+    raises,
+    wrong_elements,
+)
 
 
 def _channels_last_strides(tensor: Tensor | Input) -> tuple[int, ...]:
@@ -81,6 +89,14 @@ def _squares_overflow(call: SimpleNamespace) -> Array:
 def _bias_alone(call: SimpleNamespace) -> Array:
     bias = call.bias.values if call.bias else np.zeros(1)
     return dtypes.float16.round(bias).reshape(-1, *[1] * (call.input.ndim - 2))
+
+
+def _stays_if_negated(name: str) -> Symptom:
+    return wrong_elements(
+        name,
+        gives=lambda call: getattr(call, name).values,
+        where=lambda call: getattr(call, name).neg,
+    )
 
 
 DIVERGENCES = [
@@ -182,5 +198,33 @@ DIVERGENCES = [
         ordinary=True,
         releases=">=2.2,<2.7",
         devices=["cpu"],
+    ),
+    Divergence(
+        "batch-norm-mixed-parameters-assert",
+        "With an input that is not contiguous, batch_norm trips an internal assert where its bias "
+        "or a running statistic has another dtype than its other parameters.",
+        rules=["batch_norm.accepts-valid"],
+        when=lambda call, _: any(
+            each and each.dtype is not call.input.dtype
+            for each in (call.weight, call.bias, call.running_mean, call.running_var)
+        ),
+        symptoms=[asserts("needs_dynamic_casting", seldom=True)],
+        reproducer="""
+            x = counting(2, 2, strides=(4, 2))
+            bias = counting(2, dtype=torch.float64)
+            F.batch_norm(x, None, None, counting(2), bias, training=True)
+        """,
+        devices=["cpu"],
+    ),
+    Divergence(
+        "batch-norm-negative-bit-statistics",
+        "batch_norm leaves a running statistic as it was if that has the negative bit.",
+        rules=["batch_norm.running-statistics"],
+        when=lambda call, _: call.training,
+        symptoms=[_stays_if_negated("running_mean"), _stays_if_negated("running_var")],
+        reproducer="""
+            mean = counting(2, neg=True)
+            F.batch_norm(counting(2, 2), mean, counting(2), training=True)
+        """,
     ),
 ]

@@ -166,7 +166,8 @@ def with_out(made: Step, draw: Draw) -> Case:
     result = result_of(Case.of(made))
 
     def destination(like: Tensor) -> Input:
-        dtype = _out_dtype(made, like.dtype, draw)
+        holds_indices = isinstance(result, tuple) and like is not result[0]
+        dtype = like.dtype if holds_indices else _out_dtype(made, like.dtype, draw)
         if draw.sometimes(0.1):
             return Input.of([], dtype)
         return draw.tensor(like.shape, dtype, values=("counting",), writable=True)
