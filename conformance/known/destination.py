@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.accuracy import ulps, unspecified_where
+from torchconform.reference.core.accuracy import accumulator, ulps, unspecified_where
 from torchconform.reference.core.promotion import promote_types
 from torchconform.reference.core.tensor import new
 from torchconform.spec.divergence import Divergence
-from torchconform.spec.symptoms import computes, modelled
+from torchconform.spec.symptoms import computes, modelled, only_if
 
 _REDUCTIONS = (
     *("sum", "mean", "prod", "cumsum", "cumprod", "logsumexp"),
@@ -36,6 +36,18 @@ def _in_dtype_of_out(call: SimpleNamespace) -> Any:
     return new(spread.values, dtype, unspecified_where(is_lost, slack))
 
 
+def _through_float32(call: SimpleNamespace) -> Any:
+    """The cast from double to half precision may be one that rounds twice."""
+    single = dtypes.complex64 if call.input.dtype.is_complex else dtypes.float32
+    return _in_dtype_of_out(
+        SimpleNamespace(**vars(call) | {"input": new(call.input.values, single)})
+    )
+
+
+def _reduces_into_half(call: SimpleNamespace) -> bool:
+    return hasattr(call, "input") and accumulator(call.out.dtype) is not call.out.dtype
+
+
 DIVERGENCES = [
     Divergence(
         "out-dtype-casts-input",
@@ -44,10 +56,14 @@ DIVERGENCES = [
         "0.5 for false.",
         rules=[f"{op}.values" for op in (*_REDUCTIONS, "cat", "stack")],
         when=lambda call, _: call.out and call.out.dtype is not modelled(call).dtype,
-        symptoms=[computes(_in_dtype_of_out)],
+        symptoms=[
+            computes(_in_dtype_of_out),
+            only_if(_reduces_into_half, computes(_through_float32)),
+        ],
         reproducer="""
             x = tensor([1e8 + 1, -1e8], dtype=torch.float64)
             torch.sum(x, 0, out=counting())
         """,
+        upstream="https://github.com/pytorch/pytorch/issues/117215",
     ),
 ]

@@ -95,7 +95,9 @@ DIVERGENCES = [
         when=lambda call, _: (
             isinstance(call.other, int) and not dtypes.int64.holds(call.other * call.alpha)
         ),
-        symptoms=[raises("OverflowError|Overflow when unpacking", seldom=True)],
+        symptoms=[
+            raises("too big to convert|negative int to unsigned|when unpacking", seldom=True)
+        ],
         reproducer="torch.sub(tensor([1]), 2**40, alpha=2**40)",
         releases="<2.16",
     ),

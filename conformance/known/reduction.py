@@ -20,7 +20,9 @@ from torchconform.spec.symptoms import (
     Symptom,
     asserts,
     computes,
+    garbage,
     modelled,
+    only_if,
     raises,
     wrong_elements,
     wrong_state,
@@ -44,7 +46,8 @@ def _dims(call: SimpleNamespace) -> Dims:
 
 
 def _dtype(call: SimpleNamespace) -> DType:
-    dtype: DType = getattr(call, "dtype", None) or call.input.dtype
+    """The one that torch reduces in, which an out= sets too."""
+    dtype: DType = getattr(call, "dtype", None) or (call.out or call.input).dtype
     return dtype
 
 
@@ -83,9 +86,10 @@ def _total_by_runs(call: SimpleNamespace) -> Tensor:
     dtype, values = _dtype(call), call.input.values
     if call.as_written.model.op == "sum":
         return any_of(list(_sums_by_runs(call, dtype.round(values))), dtype)
+    values = dtype.round(values)
     peak = values.max(tuple(_long_dims(call)), keepdims=True)
     powers = dtype.round(np.exp(dtype.round(values - peak)))
-    right, shift = modelled(call), lanes_for(call, values).max(-1)
+    right, shift = modelled(call, input=new(values, dtype)), lanes_for(call, values).max(-1)
     sums = _sums_by_runs(call, powers)
     logs = [Estimate(np.log(total) + shift, right.slack + slack / total) for total, slack in sums]
     return any_of(logs, dtype)
@@ -115,9 +119,13 @@ def _share_overflows(call: SimpleNamespace) -> bool:
 
 
 def _powers_overflow(call: SimpleNamespace) -> Array:
-    lanes = lanes_for(call, call.input.values)
+    lanes = lanes_for(call, dtypes.float64.round(call.input.values))
     total = np.exp(lanes - lanes.max(-1, keepdims=True)).sum(-1)
     return np.asarray(total > dtypes.float16.max * (1 - 4 * dtypes.float16.eps))
+
+
+def _has_even_byte(call: SimpleNamespace) -> Array:
+    return np.asarray(lanes_for(call, dtypes.uint8.round(call.input.values) % 2 == 0).any(-1))
 
 
 DIVERGENCES = [
@@ -194,8 +202,7 @@ DIVERGENCES = [
         "logits over a large vocabulary, give inf.",
         rules=["logsumexp.values"],
         when=lambda call, _: (
-            call.input.dtype is dtypes.float16
-            and lanes_for(call, call.input.values).shape[-1] > LARGE
+            _dtype(call) is dtypes.float16 and lanes_for(call, call.input.values).shape[-1] > LARGE
         ),
         symptoms=[wrong_elements(gives=np.inf, where=_powers_overflow)],
         reproducer="torch.zeros(70000, dtype=torch.float16).logsumexp(0)",
@@ -236,6 +243,7 @@ DIVERGENCES = [
             wrong_state("aliasing", "should be the very object", "result"),
             wrong_elements("out", kind="stray-write", gives=lambda call: call.out.cells),
             wrong_elements(gives=lambda call: call.out.values),  # a lazy bit makes it return out
+            only_if(lambda call: not call.out.numel(), garbage()),  # and resize it, uninitialised
             wrong_state("wrong-version", "should have moved", "out"),
             wrong_state("input-changed", r"shape is \(0,\)", "out"),
         ],
@@ -252,13 +260,9 @@ DIVERGENCES = [
         "In its vectorised loop, all combines uint8 elements bit by bit, so that 2 and 1 give 0.",
         rules=["all.values"],
         when=lambda call, _: (
-            call.input.dtype is dtypes.uint8 and call.input.numel() >= _FOUR_VECTORS
+            dtypes.uint8 in (call.input.dtype, _dtype(call)) and call.input.numel() >= _FOUR_VECTORS
         ),
-        symptoms=[
-            wrong_elements(
-                gives=0, where=lambda call: lanes_for(call, call.input.values % 2 == 0).any(-1)
-            )
-        ],
+        symptoms=[wrong_elements(gives=0, where=_has_even_byte)],
         reproducer="counting(128, offset=1, dtype=torch.uint8).all(0)",
         releases="<2.3",
         devices=["cpu"],
