@@ -14,8 +14,7 @@ from torchconform.judge.compiled.prediction import predict
 from torchconform.reference.core.parse import parse
 from torchconform.registry import built_in
 from torchconform.reports.results import Selection
-from torchconform.search.batching import Batcher
-from torchconform.search.trial import attempt, ruled
+from torchconform.search.trial import attempt
 from torchconform.spec.bench import Bench
 
 ASKED = Selection(mode="aot_eager", profile="quick")
@@ -84,20 +83,6 @@ def test_a_compiler_that_is_switched_off_is_no_pass(monkeypatch):
     monkeypatch.setenv("TORCHDYNAMO_DISABLE", "1")
     with pytest.raises(UserError, match="without compiling"):
         Worker(sys.executable, mode="aot_eager")
-
-
-def test_each_known_bug_of_the_compiler_matches_its_own_reproducer():
-    with Worker(sys.executable, mode="inductor") as worker:
-        bench = Bench(worker, Selection(mode="inductor"), built_in())
-        present = [
-            each for each in built_in().divergences if each.compiled and each.applies_to(bench)
-        ]
-        cases = [parse(each.reproducer) for each in present]
-        observed = zip(cases, Batcher(bench).observe_each(cases))
-        failures = [ruled(bench, case, seen).failure for case, seen in observed]
-    assert [each and each.divergence and each.divergence.id for each in failures] == [
-        each.id for each in present
-    ]
 
 
 def test_only_what_no_step_reads_is_returned_and_layouts_stay_outside():

@@ -194,13 +194,6 @@ def test_a_run_that_judged_nothing_is_incomplete(meta):
     assert run(meta, "mnist", "nonzero").verdict == "INCOMPLETE"
 
 
-def test_each_divergence_of_meta_matches_its_own_reproducer(meta):
-    for each in built_in().divergences:
-        if each.was_seen_on(meta) and each.applies_to(meta):
-            failure = attempt(meta, parse(each.reproducer), 60).failure
-            assert failure and failure.divergence is each, each.id
-
-
 @pytest.mark.parametrize(
     ("text", "outcome"),
     [

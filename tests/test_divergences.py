@@ -1,8 +1,9 @@
 """Each known divergence excuses its own reproducer, and nothing else that goes wrong there.
 
-For the entries of another build, pass `--torch`, `--device` or `--mode`.
+For the entries of another build, pass `--torch`.
 """
 
+import sys
 from dataclasses import replace
 from itertools import product
 
@@ -10,13 +11,17 @@ import numpy as np
 import pytest
 from msgspec.structs import replace as edited
 
+from torchconform.builds.remote import Worker
 from torchconform.judge.observation import observe
 from torchconform.judge.state import as_seen
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.parse import parse
 from torchconform.registry import built_in
+from torchconform.reports.results import Selection
+from torchconform.search.batching import Batcher
 from torchconform.search.hardware import survey
 from torchconform.search.trial import observe_alone, ruled, suspected
+from torchconform.spec.bench import Bench
 from torchconform.spec.divergence import Divergence
 from torchconform.spec.symptoms import raises, wrong_elements
 
@@ -107,6 +112,25 @@ def test_a_divergence_excuses_its_own_reproducer_and_hides_nothing_there(bench, 
         pytest.skip("it does not always show")
     assert failure.divergence is known, failure.mismatch.message
     assert still_excused(bench, case, seen) == []
+
+
+@pytest.mark.parametrize("selection", [Selection(device="meta"), Selection(mode="inductor")])
+def test_so_do_those_of_meta_and_of_the_compiler(selection):
+    with Worker(sys.executable, selection.device, mode=selection.mode) as worker:
+        bench = Bench(worker, selection, built_in())
+        present = [
+            known
+            for known in built_in().divergences
+            if known.applies_to(bench) and known.was_seen_on(bench)
+            if known.compiled == bench.compiles
+        ]
+        cases = [parse(known.reproducer) for known in present]
+        observed = list(Batcher(bench).observe_each(cases))
+    assert len(present) > 10
+    for known, case, seen in zip(present, cases, observed, strict=True):
+        failure = ruled(bench, case, seen).failure
+        assert failure and failure.divergence is known, known.id
+        assert still_excused(bench, case, seen) == [], known.id
 
 
 def test_a_divergence_cannot_be_declared_without_saying_what_goes_wrong():

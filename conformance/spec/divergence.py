@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from torchconform.judge.mismatch import Kind, Mismatch
+from torchconform.judge.mismatch import Mismatch
 from torchconform.judge.observation import Observation
 from torchconform.reference.core.case import DEVICE, Case, leaves
 from torchconform.reports.results import Mode
@@ -30,8 +30,7 @@ class Divergence:
     rules: list[str]  # their ids
     _: KW_ONLY
     when: Condition = lambda *_: True  # the calls that meet it
-    symptoms: Sequence[Symptom] = ()
-    kinds: Sequence[Kind] = ()  # LEGACY: goes once every entry has symptoms
+    symptoms: Sequence[Symptom]  # what goes wrong in them
     reproducer: str  # a case, as `reference/core/parse.py` reads it
     #: Whether everyday programs can meet it. Then the reproducer is written as they would be.
     ordinary: bool = False
@@ -52,10 +51,6 @@ class Divergence:
     modes: Sequence[Mode] = ("eager",)
 
     def __post_init__(self) -> None:
-        if self.kinds:  # LEGACY
-            stops = bool({"crash", "hang", "internal-assert", "refuses-valid"} & set(self.kinds))
-            legacy = Symptom(tuple(self.kinds), lambda _: np.inf, stops=stops)
-            object.__setattr__(self, "symptoms", [*self.symptoms, legacy])
         if not self.symptoms:
             raise ValueError(f"{self.id} must say what goes wrong")
 

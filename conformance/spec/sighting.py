@@ -42,7 +42,7 @@ class Sighting:
 
     @cached_property
     def call(self) -> SimpleNamespace:
-        """The arguments, with the `case`, the step `as_written`, its `spelling` and what was `seen`.
+        """The arguments, the `case`, the step `as_written`, its `spelling` and what was `seen`.
 
         For a gradient, `seeds` are the inputs of the backward pass, which may go `twice`.
         For wrong elements, `expected` are the right ones.
