@@ -98,6 +98,10 @@ def factors(draw: Draw, shape: Shape, dim: int | None) -> Input:
 
 
 def _in_either_dialect(draw: Draw, input: Input, options: dict[str, Any]) -> Step | Case:
+    if input.dtype in (dtypes.float32, dtypes.float64) and draw.sometimes(0.15):
+        # Whether the elements are cast before they are added shows only if the cast rounds them.
+        input = replace(input, contents=Fill("uniform", input.size))
+        options = options | {"dtype": draw.varied([dtypes.float16, dtypes.bfloat16])}
     if "dim" not in options:
         return without_out(draw, call(input, **options))
     if draw.sometimes(0.15):
