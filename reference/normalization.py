@@ -177,7 +177,8 @@ def _slack(
     slack = np.abs(scale) * error + 2 * inner.eps * np.abs(shift) + inner.tiny * (1 + size)
     slack = slack + stored.eps * stored.tiny
     gain = 2 * np.maximum(most, 1) * np.maximum(np.abs(scale), 1)
-    overflows = (gain * size > inner.max) | (gain * finite_size(centred) > stored.max)
+    folded = gain * np.maximum(size, 1) + finite_size(shift)  # into one factor and one addend
+    overflows = (folded > inner.max) | (gain * finite_size(centred) > stored.max)
     unbounded = np.isinf(moments.variance_error) | (most > stored.max) | overflows
     return unspecified_where(unbounded, slack)
 

@@ -51,3 +51,9 @@ def test_evaluation_uses_the_statistics_and_keeps_them():
         f"F.batch_norm({BATCH}, tensor([1.0, 0.0]), tensor([3.0, 15.0]), eps=1.0)"
     )
     assert (result, mean, variance) == ([[0, 2], [1, 3]], [1, 0], [3, 15])
+
+
+def test_a_weight_that_overflows_once_it_is_divided_by_the_deviation_is_unspecified(evaluate):
+    statistics = "tensor([0.0, 0.0]), tensor([0.25, 0.25])"
+    result = evaluate(f"F.batch_norm(tensor([[0.1, 0.1]]), {statistics}, tensor([3e38, 3e30]))")
+    assert np.isinf(result.slack).tolist() == [[True, False]]
