@@ -58,8 +58,13 @@ def holes(valid: Reach, refused: Reach, least: int) -> Reach:
         for feature in _POSSIBLE.get(seen, ())
         if count >= least and not (argument == "out" and feature.startswith(_NOT_OF_OUT))
     }
-    rare = (each for each in possible if valid[each] < least and (valid[each] or not refused[each]))
-    return Counter({each: valid[each] for each in sorted(rare)})
+    rare: Reach = Counter()
+    for argument, feature in sorted(possible):
+        count = valid[argument, feature]
+        is_refused = refused[argument, feature.removesuffix("-in-backward")]  # before that pass
+        if count < least and (count or not is_refused):
+            rare[argument, feature] = count
+    return rare
 
 
 def argument_features(case: Case, step: Step) -> Iterator[tuple[str, str]]:
