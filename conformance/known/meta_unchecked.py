@@ -39,6 +39,8 @@ _ONLY_IF: dict[str, Callable[[SimpleNamespace], object]] = {
     "sub.rejects-alpha": _in_place,
     "div.rejects-complex": lambda call: call.rounding_mode == "trunc",
     "masked_fill.rejects-mask-dtype": _in_place,
+    "nll_loss.rejects-target-dtype": lambda call: not call.target.numel(),
+    "cross_entropy.rejects-target-dtype": lambda call: not call.target.numel(),
     "cummax.rejects-bad-dim": _scans_nothing,
     "cummin.rejects-bad-dim": _scans_nothing,
     "index_select.rejects-bad-dim": lambda call: not call.input.ndim,
@@ -122,7 +124,9 @@ def _taken_from_nothing(call: SimpleNamespace) -> Any:
 
 
 def _loss(call: SimpleNamespace) -> Tensor:
-    shape = modelled(call, input=_blank(call.input.shape), weight=None).shape
+    scores = _blank(call.input.shape)
+    target = scores if call.target.shape == scores.shape else call.target
+    shape = modelled(call, input=scores, target=target, weight=None).shape
     dtype = promote_types(call.input.dtype, (call.weight or call.input).dtype)
     return _blank(shape, _one_of(call, dtype, floating(dtype), promote_types(dtype, dtypes.int64)))
 
@@ -236,7 +240,9 @@ DIVERGENCES = [
         bool="sub abs",
         integer="var std",
         integers="addcdiv",
-        non_float="softmax log_softmax nll_loss cross_entropy scaled_dot_product_attention",
+        non_float="softmax log_softmax nll_loss cross_entropy scaled_dot_product_attention "
+        "batch_norm",
+        target_dtype="nll_loss cross_entropy",
         inexact="bitwise_and bitwise_or bitwise_xor bitwise_not bitwise_left_shift "
         "bitwise_right_shift",
         mixed_dtypes="mv mm matmul addmm linear conv2d",
