@@ -3,6 +3,8 @@
 from math import inf, nan, prod
 from typing import Any
 
+import numpy as np
+
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Case, Input, Step, call
 from torchconform.reference.core.fills import Fill
@@ -62,7 +64,11 @@ def _distinct(draw: Draw, shape: Shape, dim: int | None = None) -> Input:
     """A tensor whose lanes, or without a dim whose elements, are shuffled runs of integers."""
     noise = Fill("uniform", draw.varied(range(50))).cells(prod(shape), dtypes.float64)
     ranks = noise.reshape(shape).argsort(dim, "stable").reshape(shape)
-    return draw.with_values(ranks - 2, draw.dtype)
+    ranks = ranks - 2
+    if draw.smooth:  # half precision runs out of integers, so go on with those that it has
+        octave, place = np.divmod(ranks, round(1 / draw.dtype.eps))
+        ranks = np.where(octave > 1, np.ldexp(1 / draw.dtype.eps + place, octave - 1), ranks)
+    return draw.with_values(ranks, draw.dtype)
 
 
 def ranked(draw: Draw, shape: Shape) -> Input:

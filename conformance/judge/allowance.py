@@ -44,7 +44,8 @@ def allowance_for(
     eps, fine = coarsest.eps, accumulator(coarsest).eps
     calls = [step for step in objective.steps if step.model.op not in ("clone", "backward")]
     clones = [s for s in objective.steps if s.model.op == "clone" and s.args[:1] == (leaf,)]
-    is_direct = len(calls) <= 1 and len(program.seeds) == 1 and objective.order == 1
+    passes = sum(step.model.op == "backward" for step in objective.steps)
+    is_direct = len(calls) <= 1 and passes == objective.order == 1
     seeds = np.abs(objective.weights) if is_direct else np.array(objective.weight)
     own = (term(seeds) for x in (leaf, *clones) for term in program.resolve(x).gradient_slack)
     if is_direct and _has_one_formula(objective.steps, leaf, coarsest):

@@ -41,8 +41,10 @@ class Addition(NamedTuple):
     factors: Array | float = 1.0
 
 
-def _one_by_one(tensor: str, addition: Callable[[SimpleNamespace], Addition]) -> list[Symptom]:
-    """Each partial sum is rounded. By the kernel, so are the factors, the products, or both."""
+def _one_by_one(
+    tensor: str, addition: Callable[[SimpleNamespace], Addition], scaled: bool = False
+) -> list[Symptom]:
+    """Each partial sum is rounded. Kernels differ in what they round of a `scaled` term."""
 
     def total(factor_rounded: bool, product_rounded: bool, call: SimpleNamespace) -> Array:
         start, slots, terms, dtype, factors = addition(call)
@@ -53,7 +55,9 @@ def _one_by_one(tensor: str, addition: Callable[[SimpleNamespace], Addition]) ->
         return sums.astype(np.float64).reshape(start.shape)
 
     ways = ((True, True), (True, False), (False, True), (False, False))
-    return [wrong_elements(tensor, gives=partial(total, *way)) for way in ways]
+    return [
+        wrong_elements(tensor, gives=partial(total, *way)) for way in ways[: 4 if scaled else 1]
+    ]
 
 
 def _in_memory_order(tensor: str) -> Symptom:
@@ -135,7 +139,7 @@ DIVERGENCES = [
         "that of a frequent token stops growing: at 256 for ones in bfloat16.",
         rules=["embedding.gradient"],
         when=_passes_back("weight"),
-        symptoms=_one_by_one("weight.grad", _of_rows),
+        symptoms=_one_by_one("weight.grad", _of_rows, scaled=True),
         reproducer="""
             weight = zeros(2, 1, dtype=torch.bfloat16, requires_grad=True)
             rows = F.embedding(zeros(300, dtype=torch.int64), weight)
@@ -170,7 +174,7 @@ DIVERGENCES = [
         "stops growing: at 256 for ones in bfloat16.",
         rules=["index_add.values"],
         when=lambda call, _: call.input.dtype in _HALF,
-        symptoms=_one_by_one("result", _of_slices),
+        symptoms=_one_by_one("result", _of_slices, scaled=True),
         reproducer="""
             index = zeros(300, dtype=torch.int64)
             zeros(2, dtype=torch.bfloat16).index_add(0, index, ones(300, dtype=torch.bfloat16))
