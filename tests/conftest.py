@@ -1,5 +1,4 @@
 import contextlib
-import functools
 import itertools
 import json
 import os
@@ -9,7 +8,6 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from types import SimpleNamespace
 from unittest import mock
 
 import pytest
@@ -22,20 +20,37 @@ from torchconform.reference.core.parse import parse
 from torchconform.reference.core.program import Program
 
 
-class WarmLauncher:
+class WarmLauncher(Launcher):
     """Outlives its worker, and serves the next test's. `warm/` is its other end."""
 
     def __init__(self, mode, seconds, surroundings):
-        self.mode, self.is_idle, self._surroundings = mode, True, surroundings
-        own = {"PYTHONPATH": str(Path(__file__).with_name("warm")), "SURROUNDINGS": surroundings}
-        with mock.patch.dict(os.environ, own):
-            self.real = Launcher(sys.executable, mode, seconds)
+        self.mode, self.surroundings, self.is_idle = mode, surroundings, True
+        super().__init__(sys.executable, mode, seconds)
 
-    def taken(self):
-        Path(self._surroundings).write_text(json.dumps([os.getcwd(), dict(os.environ)]))
-        self.is_idle = False
-        release = functools.cache(lambda: setattr(self, "is_idle", True))  # only once
-        return SimpleNamespace(fork=self.real.fork, end_child=self.real.end_child, close=release)
+    def _launch(self):
+        warm = Path(__file__).with_name("warm")
+        with mock.patch.dict(os.environ, PYTHONPATH=str(warm), SURROUNDINGS=str(self.surroundings)):
+            super()._launch()
+
+
+class Loan:
+    def __init__(self, launcher):
+        launcher.surroundings.write_text(json.dumps([os.getcwd(), dict(os.environ)]))
+        self._launcher, self._has_child, launcher.is_idle = launcher, False, False
+
+    def fork(self, channel):
+        self._launcher.fork(channel)
+        self._has_child = True
+
+    def end_child(self):
+        self._has_child = False
+        return self._launcher.end_child()
+
+    def close(self):
+        if self._has_child:
+            self.end_child()
+        if self._launcher:
+            self._launcher.is_idle, self._launcher = True, None
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -47,13 +62,13 @@ def share_launchers(tmp_path_factory):
         if python != sys.executable:
             return Launcher(python, mode, seconds)
         if not any(each.is_idle and each.mode == mode for each in warm):
-            warm.append(WarmLauncher(mode, seconds, str(folder / str(len(warm)))))
-        return next(each for each in warm if each.is_idle and each.mode == mode).taken()
+            warm.append(WarmLauncher(mode, seconds, folder / str(len(warm))))
+        return Loan(next(each for each in warm if each.is_idle and each.mode == mode))
 
     with mock.patch.object(remote, "Launcher", launcher):
         yield
     for each in warm:
-        each.real.close()
+        each.close()
 
 
 @pytest.fixture(scope="session")

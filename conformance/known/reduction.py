@@ -248,8 +248,8 @@ DIVERGENCES = [
             wrong_state("input-changed", r"shape is \(0,\)", "out"),
         ],
         reproducer="""
-            x = counting(2, dtype=torch.float16)
-            torch.mean(x, 0, out=counting(dtype=torch.float16))
+            x = counting(2, 2, dtype=torch.float16)
+            torch.mean(x, 0, out=counting(2, dtype=torch.float16))
         """,
         ordinary=True,
         releases=">=2.2,<2.7",

@@ -53,7 +53,7 @@ DIVERGENCES = [
         reproducer="""
             values = torch.zeros(32768, 2, dtype=torch.int64)[:, 0]
             indices = torch.zeros(32768, 2, dtype=torch.int64)[:, 0]
-            torch.sort(-counting(32768, dtype=torch.int64), out=(values, indices))
+            torch.sort(tensor([2, 1]).repeat(16384), out=(values, indices))
         """,
         ordinary=True,
         devices=["cpu"],
