@@ -19,12 +19,14 @@ from torchconform.reports.results import Finding, Selection
 from torchconform.spec.bench import Bench
 
 
-def bugs_by_release(wanted: list[str]) -> dict[str, list[str]]:
+def bugs_by_release(wanted: list[str]) -> dict[str, list[tuple[str, str]]]:
+    """Each as its divergence's id, and the operation to run."""
+    ops = {known.id: known.op for known in built_in().divergences}
     found = defaultdict(list)
     for line in Path(__file__).with_suffix(".txt").read_text().splitlines():
-        name, _, release = line.partition(" ")
+        name, release, *op = line.split()
         if name != "#" and (name in wanted or not wanted):
-            found[release].append(name)
+            found[release].append((name, op[0] if op else ops[name]))
     return found
 
 
@@ -47,17 +49,14 @@ def main() -> None:
     parser.add_argument("--environments", type=Path, default=Path())
     given = parser.parse_args()
     selection = Selection(profile=given.profile, seed=given.seed, pinned=False)
-    checks, ops = (
-        catalogue.checks(built_in()),
-        {known.id: known.op for known in built_in().divergences},
-    )
+    checks = catalogue.checks(built_in())
     counts = []
-    for release, names in bugs_by_release(given.ids).items():
+    for release, bugs in bugs_by_release(given.ids).items():
         with Worker(find_python(str(given.environments / release))) as worker:
             bench = Bench(worker, selection, built_in())
-            reports = {op: checks[op].run(bench) for op in dict.fromkeys(map(ops.get, names))}
-            for name in names:
-                own = [each for each in reports[ops[name]].findings if each.divergence == name]
+            reports = {op: checks[op].run(bench) for op in {op for _, op in bugs}}
+            for name, op in bugs:
+                own = [each for each in reports[op].findings if each.divergence == name]
                 counts.append(sum(each.cases for each in own if reproduces(worker, each)))
                 print(f"{name:44} {release:7} {counts[-1] or 'MISSED'}", flush=True)
     print(f"{sum(map(bool, counts))} of {len(counts)} rediscovered")

@@ -125,8 +125,8 @@ def test_a_reproducer_of_the_smoke_test_brings_the_backend(toy, run_script):
 @needs_python_backends
 def test_a_poisoned_device_is_a_refusal_that_is_tried_only_a_few_times(toy):
     bench = toy(errors="poisoning")
-    bench.selection = msgspec.structs.replace(TOY, scale=3)
-    results = run(bench, "gather", "embedding")
+    bench.selection = msgspec.structs.replace(TOY, profile="standard")
+    results = run(bench, "embedding")
     assert results.verdict == "PASS"
     assert any("cost the device" in line for line in results.not_tested)
     rule = next(rule for rule in results.rules if rule.id == "embedding.rejects-out-of-range")
