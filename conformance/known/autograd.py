@@ -19,6 +19,8 @@ def _is_a_seed_and_a_grad(seen: Sighting) -> ArrayLike:
     passes = [step for step in case.steps[: mismatch.step] if step.model.op == "backward"]
     given = leaves([(step.args[1:], step.kwargs) for step in passes], Input)
     seeds = {case.names[seed]: seed for seed in given}
+    if mismatch.tensor in seeds and not seeds[mismatch.tensor].numel():  # it has no memory
+        return np.inf if mismatch.kind == "wrong-version" else 0.0
     block = tensors[mismatch.tensor].block if mismatch.tensor in tensors else None
     kept = {each.block for name, each in tensors.items() if name.endswith(".grad")}
     if block not in seeds or (mismatch.op == "backward" and block not in kept):
