@@ -281,7 +281,7 @@ DIVERGENCES = [
                 not _is_fused(call)
                 or call.query.dtype is dtypes.float16
                 or call.attn_mask
-                or call.query.shape[:2] != call.key.shape[:2]
+                or not call.query.shape[:2] == call.key.shape[:2] == call.value.shape[:2]
             )
         ),
         symptoms=[SUMS_IN_HALF, wrong_elements(gives=np.nan, where=_scores_may_overflow)],

@@ -55,7 +55,8 @@ def _misread(call: SimpleNamespace, change: Change) -> dict[str, Any]:
 
     def differs(value: Any) -> bool:
         values = np.asarray(value.values if isinstance(value, Tensor) else value)
-        return bool(np.any((change(values) != values) & (values == values)))
+        misread = change(values)
+        return bool(np.any((misread != values) & (misread == misread)))
 
     def changed(value: Any) -> Any:
         if not (isinstance(value, _OPERANDS) and differs(value)):
