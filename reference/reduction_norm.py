@@ -78,4 +78,4 @@ def _slack(root: Array, sizes: Array, powers: Array, p: float, dtype: DType) -> 
         slack = slack + ulps(root, dtype, 1)
     elif p != 1:  # the exponent 1 / p is rounded too
         slack = slack + ulps(root, dtype, 2) * (1 + finite_size(np.log(root)))
-    return unspecified_where(np.isinf(error), slack)
+    return unspecified_where(np.isinf(error) | np.isinf(magnitude), slack)

@@ -34,6 +34,7 @@ def test_result_dtypes(evaluate):
 def test_a_norm_may_overflow_except_over_dims_of_size_1(evaluate):
     assert evaluate("tensor([1e20, 1e20]).norm()").slack == UNSPECIFIED
     assert evaluate("torch.linalg.vector_norm(tensor(1e20), dim=0)").slack == UNSPECIFIED
+    assert evaluate("tensor(1e200j, dtype=torch.complex128).norm()").slack == UNSPECIFIED
     assert evaluate("tensor([1e20]).norm()").slack is None
 
 
