@@ -153,3 +153,13 @@ def test_a_cast_that_rounds_twice_is_known_in_an_operation_that_does_not_list_it
 def test_one_more_wrong_element_makes_it_a_new_finding(bench):
     seen = observe(bench.worker, parse(JOIN.format(2.0)), 60)
     assert ruled(bench, parse(JOIN.format(1.0)), seen).failure.divergence is None
+
+
+def test_a_new_finding_is_shown_away_from_the_known_bugs(bench):
+    def failure(alpha):
+        ignoring = observe(bench.worker, parse("counting(2).sub(0.5)"), 60)
+        return ruled(bench, parse(f"counting(2).sub(0.5, alpha={alpha})"), ignoring).failure
+
+    on_a_known_bug, apart = failure(-(2**63)), failure(-1.2345678901234567e-05)
+    assert (on_a_known_bug.divergence, apart.divergence) == (None, None)
+    assert apart.size < on_a_known_bug.size

@@ -114,6 +114,9 @@ def _of_standing(old: Outcome, new: Outcome) -> Difference | None:
         return Difference("fix", "kernel") if works else None
     if new.standing == "failed":
         return Difference("regression", "fault", new.fault)
+    is_open = new.standing == "unspecified" or "floats" in old.facets.keys() - new.facets.keys()
+    if is_open and old.ending == new.ending == "returns":
+        return None  # the judge of a baseline may have demanded what today's leaves open
     if old.standing == "failed" or (old.died and not new.died):
         return Difference("fix", "fault", old.fault or (old.ending,))
     return None

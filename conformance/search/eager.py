@@ -204,6 +204,8 @@ class Search:
             failure = trial.failure if (trial := self._attempt(case)) else None
             if not failure or failure.symptom != best.symptom:
                 return None
+            if failure.known_nearby > best.known_nearby:
+                return None
             if any(cause.features <= failure.features for cause in earlier):
                 return None
             best = min(failure, best, key=lambda each: each.size)

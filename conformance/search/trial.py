@@ -31,6 +31,8 @@ class Failure:
     divergence: Divergence | None
     dispatch: Dispatch = USUAL
     compiled: bool = False
+    #: How many known bugs a new failure's call may meet too. Those could fail its reproducer.
+    known_nearby: int = 0
     is_everyday: bool = False  # the reproducer of an ordinary divergence
 
     @cached_property
@@ -52,7 +54,8 @@ class Failure:
         if self.is_everyday:
             return (-1,)
         cells = sum(tensor.size for tensor in self.case.inputs)
-        return self.mismatch.step, len(self.features), cells, len("".join(step_lines(self.case)))
+        length = len("".join(step_lines(self.case)))
+        return self.known_nearby, self.mismatch.step, len(self.features), cells, length
 
 
 @dataclass(frozen=True)
@@ -75,16 +78,15 @@ def ruled(bench: Bench, case: Case, observation: Observation) -> Trial:
     binding = [each for each in ruling.mismatches if bench.holds(_rule(bench, each.op, each))]
     if not binding:
         return Trial(Ruling("unspecified", step=ruling.step) if ruling.mismatch else ruling, None)
-    sightings = (suspected(bench, case, observation, each, ruling.mismatches) for each in binding)
-    causes = list(takewhile(bool, (_cause(bench, each) for each in sightings)))
-    explained = len(causes) == len(binding)
-    shown = binding if explained else binding[len(causes) :]  # from the first that is new
-    mismatch = shown[0]
-    rule = _rule(bench, mismatch.op, mismatch)
-    known = causes[0] if explained else _own(bench, rule, case, mismatch)
+    sightings = [suspected(bench, case, observation, each, ruling.mismatches) for each in binding]
+    causes = list(takewhile(bool, (cause_of(_candidates(bench, each), each) for each in sightings)))
+    first = len(causes) % len(binding)  # that is new, if any is
+    mismatch, rule = binding[first], _rule(bench, binding[first].op, binding[first])
+    known = causes[0] if len(causes) == len(binding) else _own(bench, rule, case, mismatch)
+    nearby = 0 if known else _count_met(bench, sightings[first])
     compiled = observation.eager is not None
-    failure = Failure(case, mismatch, rule, known, bench.worker.dispatch, compiled)
-    return Trial(replace(ruling, mismatches=shown), failure)
+    failure = Failure(case, mismatch, rule, known, bench.worker.dispatch, compiled, nearby)
+    return Trial(replace(ruling, mismatches=binding[first:]), failure)
 
 
 def _rule(bench: Bench, op: str, mismatch: Mismatch) -> Rule:
@@ -102,13 +104,15 @@ def suspected(
     ]
 
 
-def _cause(bench: Bench, sightings: list[Sighting]) -> Divergence | None:
+def _candidates(bench: Bench, sightings: list[Sighting]) -> list[Divergence]:
     case, compiled = sightings[0].case, sightings[0].seen.eager is not None
     rules = {each.rule for each in sightings}
     near = (d for d in bench.registry.divergences if d.anywhere or not rules.isdisjoint(d.rules))
-    return cause_of(
-        [d for d in near if d.compiled == compiled and d.applies_to(bench, case)], sightings
-    )
+    return [d for d in near if d.compiled == compiled and d.applies_to(bench, case)]
+
+
+def _count_met(bench: Bench, sightings: list[Sighting]) -> int:
+    return sum(any(map(known.symptoms_for, sightings)) for known in _candidates(bench, sightings))
 
 
 def _own(bench: Bench, rule: Rule, case: Case, mismatch: Mismatch) -> Divergence | None:

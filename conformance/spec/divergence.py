@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
 from types import SimpleNamespace
 
 import numpy as np
@@ -85,16 +85,19 @@ class Divergence:
         """Only there can it be stale."""
         return bench.device_type in (self.devices or ["cpu"])
 
+    def symptoms_for(self, seen: Sighting) -> list[Symptom]:
+        """Those of the mismatch's kind, if the call meets the bug."""
+        alike = [each for each in self.symptoms if seen.mismatch.kind in each.kinds]
+        is_listed = self.anywhere or (seen.rule in self.rules and seen.arguments is not None)
+        with np.errstate(all="ignore"):
+            return alike if alike and is_listed and self.when(seen.call, seen.mismatch) else []
+
     def allowance(self, seen: Sighting) -> ArrayLike:
         """What it excuses of a mismatch, as `Mismatch.is_within` takes it."""
-        mismatch, total = seen.mismatch, np.zeros(())
-        symptoms = [each for each in self.symptoms if mismatch.kind in each.kinds]
-        listed = seen.rule in self.rules
-        if symptoms and (self.anywhere or (listed and seen.arguments is not None)):
-            with np.errstate(all="ignore"):
-                for symptom in symptoms if self.when(seen.call, mismatch) else ():
-                    total = np.maximum(total, symptom.allowance(seen))
-        return total
+        with np.errstate(all="ignore"):
+            return reduce(
+                np.maximum, (s.allowance(seen) for s in self.symptoms_for(seen)), np.zeros(())
+            )
 
     def is_met_by(self, case: Case) -> bool:
         """Whether a call of the case meets the condition. It is asked of one that stops calls."""

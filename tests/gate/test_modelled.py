@@ -229,3 +229,9 @@ def test_cases_that_are_too_large_to_store_are_counted(plain, monkeypatch):
     monkeypatch.setattr("torchconform.gate.modelled.measuring._MOST_LISTED", 8)
     [note] = gate("stack", plain, plain, scale=0.5).not_tested
     assert "of explicit values" in note
+
+
+def test_what_an_older_judge_demanded_and_the_model_leaves_open_is_no_fix():
+    refused_once = Outcome("failed", fault=("op.x", "accepts-invalid", ""))
+    assert classify(refused_once, Outcome("unspecified")) == []
+    assert classify(floats("failed", b"a", 1.0), Outcome("passed")) == []
