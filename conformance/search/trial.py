@@ -1,5 +1,6 @@
 """Tries one case on the torch under test, and says whether what went wrong is known."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +20,7 @@ from torchconform.spec.bench import Bench
 from torchconform.spec.divergence import Divergence, cause_of
 from torchconform.spec.rule import Rule
 from torchconform.spec.sighting import Sighting, suspects
-from torchconform.spec.symptoms import garbage
+from torchconform.spec.symptoms import Symptom
 from torchconform.strategies.core.features import features
 
 
@@ -124,7 +125,7 @@ def _own(bench: Bench, rule: Rule, case: Case, mismatch: Mismatch) -> Divergence
         entry.id,
         entry.reason,
         [rule.id],
-        symptoms=[garbage(kind=mismatch.kind)],
+        symptoms=[Symptom((mismatch.kind,), lambda _: math.inf)],
         reproducer="",
         upstream=entry.upstream,
     )

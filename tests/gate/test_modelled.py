@@ -12,8 +12,10 @@ from torchconform.base.errors import UserError
 from torchconform.builds.remote import Worker
 from torchconform.gate.classify import Outcome, Sketch, classify
 from torchconform.gate.modelled.recipes import Recipe
-from torchconform.gate.modelled.records import Measurement
+from torchconform.gate.modelled.records import Measurement, record
 from torchconform.gate.modelled.section import ModelledOperation
+from torchconform.judge.observation import observe
+from torchconform.reference.core.parse import parse
 from torchconform.reference.core.source import step_lines
 from torchconform.registry import built_in
 from torchconform.reports.results import Selection
@@ -235,3 +237,11 @@ def test_what_an_older_judge_demanded_and_the_model_leaves_open_is_no_fix():
     refused_once = Outcome("failed", fault=("op.x", "accepts-invalid", ""))
     assert classify(refused_once, Outcome("unspecified")) == []
     assert classify(floats("failed", b"a", 1.0), Outcome("passed")) == []
+
+
+def test_the_garbage_of_a_known_bug_is_not_compared(plain):
+    bench = Bench(plain, Selection(), built_in())
+    case = parse("counting(2, 3)[:, :1].expand(2, 3).median(1)")
+    kept = record(built_in().operations["median"], bench, case, observe(plain, case, 60))
+    assert (kept.known, "type" in kept.outcome.facets) == (True, True)
+    assert "floats" not in kept.outcome.facets

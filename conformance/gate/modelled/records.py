@@ -103,6 +103,9 @@ def _has_values(trial: Trial) -> bool:
     if "unspecified" in trial.ruling.latitude:
         return False
     if trial.failure:
+        known = trial.failure.divergence
+        if known and any(each.garbage for each in known.symptoms):
+            return False
         return trial.failure.mismatch.kind in ("wrong-value", "wrong-grad")
     return trial.ruling.outcome == "passed"
 
