@@ -74,13 +74,18 @@ def _applied(call: SimpleNamespace, entries: list[Any], *, shifted: bool = False
             picks += np.atleast_1d(item).nonzero() if item.dtype == bool else [item]
             dim += 1 if shifted else max(dims_taken(item), 1)
             continue
-        if item != _WHOLE:
+        if item != _WHOLE and not (dim >= view.ndim and _is_from_start(item)):
             view = getitem(view, (*before, _overflowed(item, view.shape[dim:])))
         if not isinstance(item, int):
             picks.append(None)
             dim += 1
     result = _picked(call, view, {d: pick for d, pick in enumerate(picks) if pick is not None})
     return call.input if call.spelling.endswith("setitem") else result
+
+
+def _is_from_start(item: int | slice | None) -> bool:
+    """Beyond the last dim, such a slice is taken for a whole one and skipped."""
+    return isinstance(item, slice) and not item.start and item.step in (None, 1)
 
 
 def _picked(call: SimpleNamespace, view: Tensor, picks: dict[int, Array]) -> Any:

@@ -51,8 +51,8 @@ DIVERGENCES = [
         ),
         symptoms=[Symptom(("wrong-value", "stray-write"), _is_radix_sorted)],
         reproducer="""
-            values = torch.zeros(32768, 2, dtype=torch.int64)[:, 0]
-            indices = torch.zeros(32768, 2, dtype=torch.int64)[:, 0]
+            values = torch.zeros(32768, 2, dtype=torch.int64, device=device)[:, 0]
+            indices = torch.zeros(32768, 2, dtype=torch.int64, device=device)[:, 0]
             torch.sort(tensor([2, 1]).repeat(16384), out=(values, indices))
         """,
         ordinary=True,
