@@ -247,7 +247,7 @@ DIVERGENCES = [
             and call.out is not None
             and not call.out.is_contiguous()
         ),
-        symptoms=[raises("must match the size of tensor b")],
+        symptoms=[raises("must match the size of tensor b|doesn't match the broadcast shape")],
         reproducer="torch.matmul(counting(2, 2, 3), counting(3), out=counting(2, 2).t())",
         ordinary=True,
     ),

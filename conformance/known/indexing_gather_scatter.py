@@ -157,6 +157,16 @@ def _with_narrow_rows(call: SimpleNamespace, **changed: Tensor) -> Tensor:
     return whole
 
 
+def _with_narrow_counts(call: SimpleNamespace) -> Tensor:
+    """A src that is not contiguous is added up rightly, but the ones for its counts are not."""
+    total, dtype = modelled(call, reduce="sum"), call.input.dtype
+    rows = new(np.zeros((call.input.shape[0], *call.index.shape[1:])), dtype)
+    counts = np.bincount(slots_of(rows, 0, call.index), minlength=total.numel())
+    counts = np.maximum(counts.reshape(total.shape) + call.include_self, 1)
+    means = total.values / counts
+    return new(means, dtype, total.slack / counts + ulps(means, dtype, 1))
+
+
 def _outgrows_its_count(call: SimpleNamespace) -> bool:
     counts = tally(call.input, _slots(call)) + call.include_self
     return bool(np.any(call.input.dtype.round(counts) != counts))
@@ -325,7 +335,13 @@ DIVERGENCES = [
         when=lambda call, _: (
             _has_expanded_index(call) and call.input.shape[1:] != call.index.shape[1:]
         ),
-        symptoms=[computes(_with_narrow_rows), differentiates(_with_narrow_rows)],
+        symptoms=[
+            computes(_with_narrow_rows),
+            differentiates(_with_narrow_rows),
+            only_if(
+                lambda call: getattr(call, "reduce", "") == "mean", computes(_with_narrow_counts)
+            ),
+        ],
         reproducer="""
             index = tensor([1]).unsqueeze(1).expand(1, 16)
             torch.scatter_add(counting(2, 17), 0, index, counting(1, 16))
