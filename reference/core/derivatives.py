@@ -45,7 +45,7 @@ class Objective:
     order = 1
 
     def __post_init__(self) -> None:
-        self._constants: dict[Step, Any] = {}
+        self._constants: dict[Step | tuple[Step, Step], Any] = {}
         self._held: list[Any] = []
         self._watched: dict[Step, bool] = {}
         self.outputs, self.weights = self._evaluate({})
@@ -125,9 +125,14 @@ class Objective:
     def _evaluate(self, moved: dict[Input, Array]) -> tuple[Array, Array]:
         program = Program(Terms(self.device, rounding=False, held=self._held))
         program.values |= {leaf: _leaf(leaf, values) for leaf, values in moved.items()}
+        detached: dict[Step, Any] = {}
         for call in self.steps:
             if call.no_grad and is_in_place(call.function):
                 self._write_unseen(program, call)
+                written = program.resolve(call.args[0]).storage
+                for step, alias in detached.items():
+                    if any(tensor.storage is written for tensor in leaves(alias, Tensor)):
+                        program.values[step] = self._constant((step, call), alias)
                 continue
             if call not in self._watched:
                 operands = leaves(mapped((call.args, call.kwargs), program.resolve), Tensor)
@@ -135,9 +140,15 @@ class Objective:
             result = program.run(call)
             if self._watched[call] and result is not None and not _tracks(result):
                 # What leaves the graph, by detach or as an index, is a constant to autograd.
-                program.values[call] = deepcopy(self._constants.setdefault(call, result))
+                detached[call], program.values[call] = result, self._constant(call, result)
         outputs, weights = zip(*program.seeds)
         return np.concatenate(outputs), np.concatenate(weights)
+
+    def _constant(self, key: Step | tuple[Step, Step], value: Any) -> Any:
+        """The value as it was at this point when no leaf was moved."""
+        if key not in self._constants:
+            self._constants[key] = deepcopy(value)
+        return deepcopy(self._constants[key])
 
     def _write_unseen(self, program: Program, call: Step) -> None:
         """To autograd, a write under no_grad adds a constant to its target."""

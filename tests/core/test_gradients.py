@@ -73,3 +73,15 @@ def test_a_long_sum_may_stall_only_on_the_terms_of_a_kernel_that_sums_in_half():
 def test_a_check_that_cannot_tell_the_gradient_from_zero_does_not_count():
     assert not check("x.expand(2)", 0.0, [256.0, -255.0])
     assert check("x.expand(2)", 511.0, [256.0, 255.0])
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"), [("(d * x).backward()", "x * x", -2), ("", "d * x", -2)]
+)
+def test_a_detached_alias_is_a_constant_that_follows_writes(before, after, expected):
+    case = parse(
+        f"x = tensor(2.0, requires_grad=True)\nd = x.detach()\n{before}\n"
+        f"with torch.no_grad():\n    x.sub_(4)\n({after}).backward()"
+    )
+    slope = objective(case, case.steps, "cpu").slope(case.inputs[0], np.ones(()))
+    assert slope.low == pytest.approx(expected, abs=1e-4)
