@@ -30,9 +30,10 @@ The [gate](gate.md#known-bugs-that-your-program-meets) lists those that your own
 
 An entry says what goes wrong, and excuses no other wrong result. Of {garbage} entries, marked
 "Garbage in", it can only name the tensor, whose wrong elements follow no rule. Another fault in
-those elements, on those inputs, would go unseen.
+those elements, on those inputs, would go unseen. The gate does not compare the values of a case
+that one of those entries explains.
 
-The entries are model-labelled, and all were seen on x86-64 CPUs. Their reproducers ran on 2.1.2,
+The entries are model-labelled, and all were seen on x86-64 CPUs. Their ranges come from 2.1.2,
 2.3.1, 2.5.1, 2.7.1, 2.9.1, 2.10.0, 2.13.0 and 2.16.0. A range includes the untested releases at
 each of its ends, where a run may report the entry as stale. Where there is no link, no upstream
 report was found, which does not mean that there is none. An entry that names a device was seen on
