@@ -79,7 +79,6 @@ def _garbage(known: Divergence) -> str:
 
 def _entry(known: Divergence, level: str) -> Iterator[str]:
     case, device = parse(known.reproducer), (known.devices or ["cpu"])[0]
-    ops = dict.fromkeys(rule.partition(".")[0] for rule in known.rules)
     facts = [
         f"Releases: {f'`{known.releases}`' if known.releases else 'all'}",
         *([f"Device: {', '.join(known.devices)}"] if {*known.devices} - {"cpu"} else []),
@@ -87,7 +86,7 @@ def _entry(known: Divergence, level: str) -> Iterator[str]:
         *(["Depends on what memory holds"] if known.erratic else []),
         *([f"Garbage in {_garbage(known)}"] if _garbage(known) else []),
         *([f"Compiled with: {', '.join(known.modes)}"] if known.compiled else []),
-        f"In: {', '.join(f'`{op}`' for op in ops)}",
+        f"In: {', '.join(f'`{op}`' for op in known.ops)}",
         *([f"[Upstream]({known.upstream})"] if known.upstream else []),
     ]
     lines = [

@@ -16,6 +16,11 @@ from torchconform.reference.core.shapes import dense_strides
 from torchconform.reference.core.source import BACKWARD_TWICE
 from torchconform.reference.core.tensor import Tensor, new
 
+_TWICE = """\
+first = torch.autograd.grad({1}, {3}, {2}, create_graph=True, allow_unused=True)
+pairs = [(g, d) for g, d in zip(first, {4}) if g is not None and g.requires_grad]
+{0} = torch.autograd.backward([g for g, _ in pairs], [d for _, d in pairs])"""
+
 
 @models("attribute.requires_grad", differentiable=False)
 def requires_grad(input: Tensor) -> bool:
@@ -81,7 +86,7 @@ def backward_from(
             leaf.grad.place = leaf.place
 
 
-@models(BACKWARD_TWICE, op="backward")
+@models(BACKWARD_TWICE, op="backward", script=_TWICE.format)
 def backward_twice(
     program: Program,
     outputs: Sequence[Tensor],

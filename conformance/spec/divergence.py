@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import lru_cache, reduce
+from functools import cached_property, lru_cache, reduce
 from types import SimpleNamespace
 
 import numpy as np
@@ -62,10 +62,14 @@ class Divergence:
     def compiled(self) -> bool:
         return "eager" not in self.modes
 
+    @cached_property
+    def ops(self) -> list[str]:
+        return list(dict.fromkeys(rule.rpartition(".")[0] for rule in self.rules))
+
     @property
     def op(self) -> str:
         """The operation that the reproducer calls."""
-        return self.rules[0].partition(".")[0]
+        return self.ops[0]
 
     def applies_to(self, bench: Bench, case: Case | None = None) -> bool:
         """A bug in a CPU kernel shows on another device too, where the CPU does the work."""
@@ -102,8 +106,7 @@ class Divergence:
     def is_met_by(self, case: Case) -> bool:
         """Whether a call of the case meets the condition. It is asked of one that stops calls."""
         crash = Mismatch("accepts-valid", "crash", "", step=len(case.steps) - 1)
-        ops = {rule.partition(".")[0] for rule in self.rules}
-        steps = (step for step in case.steps if step.model.op in ops)
+        steps = (step for step in case.steps if step.model.op in self.ops)
         calls = (Sighting(case, Observation(), crash, step) for step in steps)
         return any(seen.arguments is not None and self.when(seen.call, crash) for seen in calls)
 

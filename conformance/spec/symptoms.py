@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from torchconform.judge.mismatch import Kind, Mismatch
 from torchconform.judge.values import check_values
+from torchconform.reference.core.accuracy import finite_size
 from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.outcomes import terms
 from torchconform.reference.core.shapes import Shape, dense_strides
@@ -101,7 +102,7 @@ def wrong_elements(
             return 0.0
         chosen = _of(where, seen)
         if within is not None:  # a bound that has overflowed must not allow everything
-            return np.where(chosen, np.nan_to_num(_of(within, seen)), 0.0)
+            return np.where(chosen, finite_size(_of(within, seen)), 0.0)
         if times is not None and (gradient := seen.mismatch.gradient):
             repaired = np.where(chosen, gradient.actual / _of(times, seen), gradient.actual)
             return _all_if(gradient.fits(repaired, 0.0))

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.fills import Fill
-from torchconform.reference.core.semantics import Model, built_in_models
+from torchconform.reference.core.semantics import Model, Script, built_in_models
 from torchconform.reference.core.shapes import Shape, dense_strides
 from torchconform.reference.core.tensor import Storage, Tensor
 
@@ -97,6 +97,11 @@ class Step:
     @cached_property
     def model(self) -> Model:
         return self.own or built_in_models()[self.function]
+
+    @property
+    def script(self) -> Script | None:
+        model = self.own or built_in_models().get(self.function)
+        return model.script if model else None
 
     def item(self, index: int) -> "Item":
         return Item(self, index)

@@ -16,6 +16,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 #: share between two tied operands (`maximum`). Elsewhere any subgradient will do.
 Kinks = Literal["least-norm", "halved"]
 
+#: Writes a step that takes several lines. It gets the result's name, then each argument's source.
+Script = Callable[..., str]
+
 
 @dataclass(frozen=True)
 class Model:
@@ -31,6 +34,7 @@ class Model:
     numpy_scalars: bool = False
     opaque: bool = False
     newer: tuple[str, ...] = ()
+    script: Script | None = None
     module: str | None = None  # that a call of a user's own function must import first
 
     @property
@@ -57,11 +61,12 @@ def models(
     numpy_scalars: bool = False,
     opaque: bool = False,
     newer: str = "",
+    script: Script | None = None,
 ) -> Callable[[Function], Function]:
     """Make the function the model of these spellings, which share one signature.
 
     Its family must hold it at the top level, under a name or in a list.
-    `op` is the operation's name, if not the function's; several functions may share one.
+    `op` is the operation's name, if not the function's: "linalg.det". Several may share one.
     A function is pure, and its in-place spellings and `out=` follow from its result, unless it
     `mutates` its first argument itself. An `elementwise` one casts to its destination's dtype,
     and refuses a destination that is expanded. A `partial` one writes to a part of its target,
@@ -69,7 +74,8 @@ def models(
     its shape, dtype or device, and gets no gradient. With `numpy_scalars`, those reach the function
     as they are, and not as Python numbers. `newer` names keywords that old releases lack: a call
     that one of those releases cannot parse is unsupported there. The `values` rule of an `opaque`
-    one is not about what its result holds, so it is judged though every element is open.
+    one is not about what its result holds, so it is judged though every element is open. One
+    with a `script` is no single call of torch's, and is spelled `builtins.NAME`.
     """
 
     def mark(function: Function) -> Function:
@@ -87,6 +93,7 @@ def models(
             numpy_scalars,
             opaque,
             tuple(newer.split()),
+            script,
         )
         vars(function).setdefault("_models", []).append(model)
         return function

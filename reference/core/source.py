@@ -12,10 +12,6 @@ from torchconform.reference.core.operators import ARITHMETIC, AUGMENTED, COMPARI
 #: A backward pass through a backward pass. It is one step, since torch is free in what the first
 #: gradients share and in whether they exist, where they are zero.
 BACKWARD_TWICE = "builtins.backward_twice"
-_TWICE = """\
-first = torch.autograd.grad({1}, {3}, {2}, create_graph=True, allow_unused=True)
-pairs = [(g, d) for g, d in zip(first, {4}) if g is not None and g.requires_grad]
-{0} = torch.autograd.backward([g for g, _ in pairs], [d for _, d in pairs])"""
 
 
 @lru_cache(maxsize=256)  # several batches of cases are in flight
@@ -27,9 +23,10 @@ def step_lines(case: Case) -> list[str]:
 def _statement(step: Step, names: dict[Any, str]) -> str:
     owner, _, name = step.function.partition(".")
     result, args = names[step], [literal(arg, names) for arg in step.args]
-    if step.function == BACKWARD_TWICE:
-        return _TWICE.format(result, *args)
-    if owner == "operator" and name in AUGMENTED:
+    if script := step.script:
+        kwargs = {key: literal(value, names) for key, value in step.kwargs.items()}
+        lines = script(result, *args, **kwargs).splitlines()
+    elif owner == "operator" and name in AUGMENTED:
         lines = [f"{result} = {args[0]}", f"{result} {AUGMENTED[name]} {args[1]}"]
     elif step.function == "operator.setitem":
         lines = [f"{result} = {args[0]}", f"{result}[{_index(step.args[1], names)}] = {args[2]}"]
