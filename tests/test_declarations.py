@@ -29,6 +29,9 @@ def test_the_witnesses_exercise_every_rule(bench):
     for name, operation in built_in().operations.items():
         rulings = [attempt(bench, case, 60).ruling for case in operation.witnesses]
         judged = {pair for ruling in rulings for pair in ruling.judged}
+        for context in bench.contexts_among(operation.rules.values()):
+            ruling = attempt(bench, operation.witness_in(context), 60).ruling
+            judged |= {(name, context)} if ruling.outcome == "unsupported" else ruling.judged
         unwitnessed += [
             rule.id
             for aspect, rule in operation.rules.items()

@@ -72,6 +72,7 @@ class Mismatch(Exception):
     tensor: str = ""  # as the source names it; empty if the fault is the whole step's
     step: int = 0
     op: str = ""
+    plain_aspect: str = ""  # where `aspect` is a context: what it would be outside
 
     def is_within(self, allowance: ArrayLike) -> bool:
         """Whether it is gone once each element may be off by so much more. inf allows anything."""

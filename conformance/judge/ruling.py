@@ -39,8 +39,9 @@ class Ruling:
 
 def judge(case: Case, observation: Observation, device: str = "cpu", **terms: Any) -> Ruling:
     ruling, state = Ruling(), State(case, Program(Terms(device, **terms)))
+    context = ""  # its rule answers for every step from its first on
     for index, step in enumerate(case.steps):
-        op = step.model.op
+        op, context = step.model.op, step.context.name if step.context else context
         ruling.step, ruling.latitude = index, state.latitude
         try:
             aspects, ending = _judge_step(state, index, observation)
@@ -50,12 +51,17 @@ def judge(case: Case, observation: Observation, device: str = "cpu", **terms: An
             each.step, each.op, each.sides = index, op, state.sides(each)
             if op == "backward" and each.aspect in ("gradient", "accepts-valid"):
                 each.op, each.aspect = _differentiated(case, index), "gradient"
+            if context:
+                each.aspect, each.plain_aspect = context, each.aspect
         if state.mismatches:
             judged = ruling.judged | {(each.op, each.aspect) for each in state.mismatches[:1]}
             return replace(ruling, outcome="failed", judged=judged, mismatches=state.mismatches)
-        ruling.judged |= {(op, aspect) for aspect in aspects}
+        if not context:
+            ruling.judged |= {(op, aspect) for aspect in aspects}
+        elif "values" in aspects and step.context:
+            ruling.judged.add((op, context))
         if "gradient" in aspects:
-            ruling.judged.add((_differentiated(case, index), "gradient"))
+            ruling.judged.add((_differentiated(case, index), context or "gradient"))
         if ending is not None:
             ruling.outcome = ending
             break

@@ -22,28 +22,48 @@ class Generated(NamedTuple):
     progress: float = 0.0  # through the generated cases, from 0 to 1
 
 
-def generator_of(operation: Operation, selection: Selection) -> Generator | None:
-    generator, thorough = operation.generator, PROFILES[selection.profile].thorough
+def generator_of(operation: Operation, selection: Selection, context: str = "") -> Generator | None:
+    generator = operation.generator_in(context) if context else operation.generator
+    thorough = PROFILES[selection.profile].thorough
     return generator and replace(generator, second_derivatives=thorough)
 
 
 def cases_for(
     operation: Operation, selection: Selection, share: float = 1.0
 ) -> Iterator[Generated]:
-    """`share` is the part of the profile's budget to spend."""
+    """Those outside any context. `share` is the part of the profile's budget to spend."""
     if (generator := generator_of(operation, selection)) is None:
         return
-    budget = PROFILES[selection.profile].cases * selection.scale * operation.effort * share
+    budget = _budget(operation, selection) * share
     if selection.mode != "eager":
         yield from map(Generated, programs(operation, selection, budget))
         return
     scope, enumerated = generator.enumerated(int(budget / 2))
     yield from (Generated(case, scope=scope) for case in enumerated)
+    yield from _drawn(generator, budget, selection.seed, operation.name)
+
+
+def cases_in(
+    context: str, operation: Operation, selection: Selection, share: float = 1.0
+) -> Iterator[Generated]:
+    """They come on top of the others, from a seed of their own, and run on the usual threads."""
+    generator = generator_of(operation, selection, context)
+    assert generator is not None
+    budget = _budget(operation, selection) * share * operation.contexts[context].share
+    drawn = _drawn(generator, budget, selection.seed, operation.name, context)
+    return (Generated(each.case, each.decisions) for each in drawn if each.case.context)
+
+
+def _budget(operation: Operation, selection: Selection) -> float:
+    return PROFILES[selection.profile].cases * selection.scale * operation.effort
+
+
+def _drawn(generator: Generator, budget: float, *seeded_by: object) -> Iterator[Generated]:
     count, per_example = ceil(budget / VARIANTS) * VARIANTS, STRUCTURES * VARIANTS
     for start in range(0, count, BATCH):
         wanted = min(BATCH, count - start)
         batch: list[tuple[Case, Decisions]] = []
-        seed = seed_of(selection.seed, operation.name, start)
+        seed = seed_of(*seeded_by, start)
         # Hypothesis starts with all zeros, which make one simplest structure several times over.
         explore(generator.examples(), seed, ceil(wanted / per_example) + 1, batch.extend)
         batch[:] = batch[per_example - VARIANTS :][:wanted]

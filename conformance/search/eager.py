@@ -8,7 +8,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby, tee
+from itertools import chain, groupby, tee
 
 from torchconform.builds.dispatch import HEEDS_ONEDNN_LIMIT, USUAL, thorough_dispatches
 from torchconform.judge.observation import Observation
@@ -17,7 +17,7 @@ from torchconform.reference.core.parse import parse
 from torchconform.reference.core.source import step_lines
 from torchconform.reports.results import Coverage, Tally
 from torchconform.search.batching import Batcher
-from torchconform.search.cases import cases_for, generator_of
+from torchconform.search.cases import cases_for, cases_in, generator_of
 from torchconform.search.crash_budget import spared_note
 from torchconform.search.findings import finding
 from torchconform.search.hardware import survey
@@ -60,6 +60,7 @@ class Search:
         self.digest = hashlib.sha256()
         survey(bench)
         self.batcher = Batcher(bench)
+        self.contexts = bench.contexts_among(operation.rules.values())
         self.shrinks = self.spared = 0
 
     def run(self) -> Report:
@@ -96,6 +97,10 @@ class Search:
         for case in self.operation.witnesses:
             if (trial := self._try(case)) and trial.ruling.outcome == "unsupported":
                 self.report.unsupported = True
+        for context in self.contexts:
+            trial = self._try(self.operation.witness_in(context))
+            if trial and trial.ruling.outcome == "unsupported":
+                self.report.lacking.append(self.operation.rules[context].id)
         for known in self.bench.registry.divergences:
             if known.op == self.operation.name and known.applies_to(self.bench):
                 trial = self._try(parse(known.reproducer), known)
@@ -108,7 +113,8 @@ class Search:
         thorough = PROFILES[bench.selection.profile].thorough and bench.device_type == "cpu"
         capability, heeds = bench.worker.build.cpu_capability, bench.is_among(HEEDS_ONEDNN_LIMIT)
         dispatches = thorough_dispatches(capability, limit_onednn=heeds) if thorough else [USUAL]
-        generated = cases_for(self.operation, bench.selection)
+        further = (cases_in(each, self.operation, bench.selection) for each in self.contexts)
+        generated = chain(cases_for(self.operation, bench.selection), *further)
         for dispatch, part in groupby(
             generated, lambda each: dispatches[int(each.progress * len(dispatches))]
         ):
@@ -192,9 +198,11 @@ class Search:
         return again if again and again.symptom == failure.symptom else failure
 
     def _shrunk(self, group: Group, earlier: list[Failure]) -> Failure:
-        best, generator = group.smallest, generator_of(self.operation, self.bench.selection)
-        if not (group.decisions and generator) or best.divergence or self.shrinks == SHRINKS:
+        best = group.smallest
+        if not group.decisions or best.divergence or self.shrinks == SHRINKS:
             return best
+        generator = generator_of(self.operation, self.bench.selection, best.case.context)
+        assert generator is not None
         self.shrinks += 1
         self.bench.worker.switch(best.dispatch)
 

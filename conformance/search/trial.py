@@ -98,16 +98,17 @@ def suspected(
     bench: Bench, case: Case, seen: Observation, mismatch: Mismatch, among: Sequence[Mismatch] = ()
 ) -> list[Sighting]:
     beside = tuple(each for each in among if each is not mismatch)
+    plain = replace(mismatch, aspect=mismatch.plain_aspect or mismatch.aspect)
     return [
-        Sighting(case, seen, mismatch, step, rule.id, bench.device_type, beside)
-        for step in suspects(case, seen, mismatch)
-        for rule in [_rule(bench, step.model.op, mismatch)]
+        Sighting(case, seen, plain, step, rule.id, bench.device_type, beside, plain_rule.id)
+        for step in suspects(case, seen, plain)
+        for rule, plain_rule in [[_rule(bench, step.model.op, each) for each in (mismatch, plain)]]
     ]
 
 
 def _candidates(bench: Bench, sightings: list[Sighting]) -> list[Divergence]:
     case, compiled = sightings[0].case, sightings[0].seen.eager is not None
-    rules = {each.rule for each in sightings}
+    rules = {rule for each in sightings for rule in each.rules}
     near = (d for d in bench.registry.divergences if d.anywhere or not rules.isdisjoint(d.rules))
     return [d for d in near if d.compiled == compiled and d.applies_to(bench, case)]
 

@@ -1,6 +1,6 @@
 """A bench: what every check runs on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -68,9 +68,13 @@ class Bench:
         return _is_among(self.release, releases)
 
     def holds(self, rule: Rule) -> bool:
-        if self.compiles and ".rejects-" in rule.id:  # only valid programs are compiled
-            return False
+        if self.compiles and (".rejects-" in rule.id or rule.context):
+            return False  # only plain, valid programs are compiled
         return self.is_among(rule.releases) and self.is_on(rule.only_on)
+
+    def contexts_among(self, rules: Iterable[Rule]) -> list[str]:
+        """Those whose rules hold here. No case is run in any other."""
+        return [rule.context for rule in rules if rule.context and self.holds(rule)]
 
     def can_check(self, rule: Rule) -> bool:
         if self.has_values:

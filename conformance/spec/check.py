@@ -19,6 +19,7 @@ class Report(msgspec.Struct, kw_only=True):
     not_applicable: list[str] = []  # rules that don't hold for this build
     not_checked: list[str] = []  # rules on what the device cannot show
     unsupported: bool = False  # whether the build could not run a witness, which leaves rules idle
+    lacking: list[str] = []  # likewise, the rules of contexts whose witnesses it could not run
     findings: list[Finding] = []
     coverage: Coverage | None = None
     stale: list[str] = []
@@ -37,7 +38,7 @@ def rule_result(rule: Rule, op: str, report: Report | None, known: Sequence[bool
         status = "not-applicable"
     elif report and rule.id in report.not_checked:
         status, cases = "not-checked", 0
-    elif report and report.unsupported and not cases:
+    elif report and (report.unsupported or rule.id in report.lacking) and not cases:
         status = "unsupported"
     return RuleResult(
         id=rule.id, op=op, status=status, cases=cases, statement=rule.statement, docs=rule.docs

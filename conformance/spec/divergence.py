@@ -92,7 +92,8 @@ class Divergence:
     def symptoms_for(self, seen: Sighting) -> list[Symptom]:
         """Those of the mismatch's kind, if the call meets the bug."""
         alike = [each for each in self.symptoms if seen.mismatch.kind in each.kinds]
-        is_listed = self.anywhere or (seen.rule in self.rules and seen.arguments is not None)
+        is_named = not seen.rules.isdisjoint(self.rules)
+        is_listed = self.anywhere or (is_named and seen.arguments is not None)
         with np.errstate(all="ignore"):
             return alike if alike and is_listed and self.when(seen.call, seen.mismatch) else []
 

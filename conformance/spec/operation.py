@@ -9,8 +9,10 @@ from torchconform.reference.core.case import Case
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.parse import parse
 from torchconform.reference.core.semantics import Models, is_in_place, spellings_of
+from torchconform.spec.contexts import CONTEXTS, ContextRule
 from torchconform.spec.rule import Device, Rule
 from torchconform.strategies.core.choices import Odometer
+from torchconform.strategies.core.contexts import ContextGenerator
 from torchconform.strategies.core.draw import Draw
 from torchconform.strategies.core.forms import Generator, Strategy, with_backward, with_out
 
@@ -82,6 +84,17 @@ class Operation:
         return Generator(self.spellings, self.strategy, self.dtypes, self.out, self.gradient)
 
     @cached_property
+    def contexts(self) -> dict[str, ContextRule]:
+        """By name. Nothing says that a user's own operation works in any."""
+        if self.own or not (self.spellings and self.strategy):
+            return {}
+        return {each.name: each for each in CONTEXTS if each.covers(self._example, self.gradient)}
+
+    def generator_in(self, context: str) -> ContextGenerator:
+        assert self.generator is not None
+        return self.contexts[context].generator.like(self.generator)
+
+    @cached_property
     def rules(self) -> dict[str, Rule]:
         """By aspect."""
         aspects = {"values": True}
@@ -92,7 +105,7 @@ class Operation:
                 "accepts-valid": True,
                 "sharing": self.sharing is not None and pure,
                 "strides": "strides" in self.says,
-                "keeps-inputs": bool(parse(self.example, self.own).inputs),
+                "keeps-inputs": bool(self._example.inputs),
                 "gradient": self.gradient,
                 "out": self.out,
                 "in-place": any(map(is_in_place, self.spellings)),
@@ -104,7 +117,7 @@ class Operation:
         for reason, refusal in self.rejects.items():
             statement = _REFUSALS[reason] if isinstance(refusal, str) else refusal[0]
             statements[f"rejects-{reason}"] = statement
-        return {
+        plain = {
             aspect: Rule(
                 f"{self.name}.{name if aspect == 'sharing' else aspect}",
                 statement,
@@ -117,6 +130,17 @@ class Operation:
             )
             for aspect, statement in statements.items()
         }
+        return plain | {name: self._rule_in(each) for name, each in self.contexts.items()}
+
+    def _rule_in(self, context: ContextRule) -> Rule:
+        return Rule(
+            f"{self.name}.{context.name}",
+            context.statement,
+            f"{DOCS}/{context.docs}",
+            self.releases.get(context.name, self.releases.get("values", "")),
+            self.devices or ("cpu", "accelerator"),
+            context=context.name,
+        )
 
     def rule_for(self, aspect: str) -> Rule:
         if aspect.startswith("rejects-") and aspect not in self.rules:
@@ -133,7 +157,7 @@ class Operation:
 
     @cached_property
     def witnesses(self) -> list[Case]:
-        """Fixed cases that between them exercise every rule."""
+        """Fixed cases that between them exercise every rule but those of contexts."""
         texts = (self.example, *self._refused.values(), *self.pinned)
         cases = [parse(text, self.own) for text in texts]
         if not self.spellings:
@@ -147,6 +171,13 @@ class Operation:
         for spelling in [spelling for spelling in spellings if is_in_place(spelling)][:1]:
             cases.append(Case.of(replace(call, function=spelling)))
         return cases
+
+    def witness_in(self, context: str) -> Case:
+        return self.generator_in(context).entered(self._example, Draw(Odometer(1)))
+
+    @cached_property
+    def _example(self) -> Case:
+        return parse(self.example, self.own)
 
     @cached_property
     def _refused(self) -> dict[str, str]:

@@ -21,3 +21,4 @@ class Rule:
     umbrella: bool = False  # whether it answers for whatever its check's programs meet
     needs_values: bool = True  # False if shapes, dtypes, strides and errors can show all of it
     refused: str = ""  # for a refusal, its witness
+    context: str = ""  # the one that it is about, if any

@@ -28,6 +28,12 @@ class Sighting:
     rule: str = ""  # the one that this step would have broken
     device: str = "cpu"
     beside: tuple[Mismatch, ...] = ()  # what else is wrong after the same step
+    plain_rule: str = ""  # in a context: the one that it would have broken outside
+
+    @property
+    def rules(self) -> set[str]:
+        """A bug of the plain call explains the same in a context."""
+        return {self.rule, self.plain_rule or self.rule}
 
     @cached_property
     def arguments(self) -> dict[str, Any] | None:
@@ -45,6 +51,7 @@ class Sighting:
         """The arguments, the `case`, the step `as_written`, its `spelling` and what was `seen`.
 
         For a gradient, `seeds` are the inputs of the backward pass, which may go `twice`.
+        The step may run in a `context`.
         For wrong elements, `expected` are the right ones.
         """
         last, found = self.case.steps[self.mismatch.step], self.mismatch.elements
@@ -53,6 +60,7 @@ class Sighting:
             case=self.case,
             as_written=self.step,
             spelling=self.step.function,
+            context=self.step.context,
             seen=self.seen,
             seeds=[] if last is self.step else list(leaves(last.args, Input)),
             twice=last.function == BACKWARD_TWICE,

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from torchconform.reference.core.context import Context
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.semantics import Model, Script, built_in_models
@@ -93,6 +94,7 @@ class Step:
     kwargs: dict[str, Any] = field(default_factory=dict)
     no_grad: bool = False
     own: Model | None = None  # if it calls a user's own operation
+    context: Context | None = None
 
     @cached_property
     def model(self) -> Model:
@@ -102,6 +104,12 @@ class Step:
     def script(self) -> Script | None:
         model = self.own or built_in_models().get(self.function)
         return model.script if model else None
+
+    def changed(self, change: Callable[[Any], Any]) -> "Step":
+        """The step with every leaf of its arguments changed, and of its context's."""
+        args, kwargs = mapped((self.args, self.kwargs), change)
+        context = self.context and type(self.context)(*mapped(self.context.arguments, change))
+        return replace(self, args=args, kwargs=kwargs, context=context)
 
     def item(self, index: int) -> "Item":
         return Item(self, index)
@@ -143,6 +151,11 @@ class Case:
         names: dict[Input | Step, str] = {x: f"x{k}" for k, x in enumerate(self.inputs)}
         return names | {y: f"y{k}" for k, y in enumerate(self.steps)}
 
+    @property
+    def context(self) -> str:
+        """The name of the context that some of its steps run in, if any do."""
+        return next((step.context.name for step in self.steps if step.context), "")
+
     def with_inputs(self, change: Callable[[Input], Input]) -> "Case":
         return self.with_leaves(lambda value: change(value) if type(value) is Input else value)
 
@@ -163,8 +176,9 @@ class Case:
             return changed[value] if isinstance(value, Input | Step) else change(value)
 
         for old in self.steps:
-            args, kwargs = mapped((old.args, old.kwargs), renewed)
-            changed[old] = replace(old, args=args, kwargs=kwargs, own=models.get(old, old.own))
+            changed[old] = old.changed(renewed)
+            if old in models:
+                changed[old] = replace(changed[old], own=models[old])
         return Case(tuple(map(changed.__getitem__, self.inputs)), tuple(map(renewed, self.steps)))
 
 
@@ -180,6 +194,8 @@ def _collect(values: Iterable[Any], inputs: dict[Input, None], steps: dict[Step,
             _collect([value.call], inputs, steps)
         elif kind is Step and value not in steps:
             _collect((*value.args, *value.kwargs.values()), inputs, steps)
+            if value.context:
+                _collect(value.context.arguments, inputs, steps)
             steps[value] = None
         elif kind in _NESTED:
             _collect(value.values() if kind is dict else value, inputs, steps)

@@ -6,6 +6,8 @@
 Inputs are `tensor(values)`, `array(values)` (an ndarray), and `counting`, `zeros` and `ones` of
 `*shape`. They take `dtype=`, `requires_grad=`, `conj=`, `neg=` and `place=`. `strides=` and
 `offset=` lay them out over a storage: the flat `values` with `shape=`, or a counting sequence.
+
+Steps under `with torch.no_grad():` or a context, such as `with Vmap([x], [0]):`, each run in it.
 """
 
 import ast
@@ -19,6 +21,7 @@ import numpy as np
 
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import DEVICE, Case, Constant, Input, Item, Step
+from torchconform.reference.core.context import Context, built_in_contexts
 from torchconform.reference.core.promotion import scalar_dtype
 from torchconform.reference.core.semantics import NO_MODELS, Models
 from torchconform.reference.core.shapes import Shape, dense_strides
@@ -76,6 +79,7 @@ class _Reader:
         self.calls: list[Step] = []
         self.names: dict[str, Any] = {"nan": math.nan, "inf": math.inf, "device": DEVICE}
         self.no_grad = False
+        self.context: Context | None = None
 
     def statements(self, body: list[ast.stmt]) -> None:
         for node in body:
@@ -95,6 +99,12 @@ class _Reader:
                     self.no_grad = True
                     self.statements(inner)
                     self.no_grad = False
+                case ast.With([item], inner) if self.context is None:
+                    self.context = self.value(item.context_expr)
+                    if not isinstance(self.context, Context):
+                        raise ValueError(f"{ast.unparse(item)!r} is no context")
+                    self.statements(inner)
+                    self.context = None
                 case _:
                     raise ValueError(f"a case cannot hold {ast.unparse(node)!r}")
 
@@ -139,6 +149,8 @@ class _Reader:
         kwargs = {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}
         if path in _VALUES:
             return _VALUES[path](*args, **kwargs)
+        if path in built_in_contexts():
+            return built_in_contexts()[path](*args, **kwargs)
         if path.startswith("np."):
             return np.dtype(path[3:].rstrip("_")).type(*args)
         return self.add(path if "." in path else f"builtins.{path}", args, kwargs)
@@ -150,7 +162,8 @@ class _Reader:
         return self.add(f"operator.{name}", args, {})
 
     def add(self, function: str, args: list[Any], kwargs: dict[str, Any]) -> Step:
-        self.calls.append(Step(function, tuple(args), kwargs, self.no_grad, self.own.get(function)))
+        own = self.own.get(function)
+        self.calls.append(Step(function, tuple(args), kwargs, self.no_grad, own, self.context))
         return self.calls[-1]
 
 

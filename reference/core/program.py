@@ -65,19 +65,23 @@ class Program:
 
     def run(self, call: Step) -> Any:
         """Take one step. Raises Refused or Unspecified; `terms` says if torch may refuse."""
-        model = call.model
-        args, kwargs = mapped(
-            (call.args, call.kwargs),
-            lambda x: x if model.numpy_scalars and isinstance(x, np.generic) else self.resolve(x),
-        )
         self.terms.refusal_allowed = False
         with under(self.terms), np.errstate(all="ignore"):
-            if model.op == "backward":  # the one operation that reads the graph
-                result = model.function(self, *args, **kwargs)
+            if call.context:
+                result = call.context.run(self, call)
             else:
-                result = self._apply(model, call, args, kwargs)
+                result = self.apply(call, *self.arguments(call))
         self.values[call] = result
         return result
+
+    def arguments(self, call: Step) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The model's values for a step's `args` and `kwargs`."""
+        keeps_scalars = call.model.numpy_scalars
+        args, kwargs = mapped(
+            (call.args, call.kwargs),
+            lambda x: x if keeps_scalars and isinstance(x, np.generic) else self.resolve(x),
+        )
+        return args, kwargs
 
     def tensors(self, case: Case) -> Iterator[tuple[str, Tensor]]:
         """Every live tensor, by its name in the source."""
@@ -88,7 +92,11 @@ class Program:
             elif isinstance(value, tuple | list):
                 yield from ((f"{name}[{k}]", t) for k, t in enumerate(value) if type(t) is Tensor)
 
-    def _apply(self, model: Model, call: Step, args: Any, kwargs: dict[str, Any]) -> Any:
+    def apply(self, call: Step, args: Any, kwargs: dict[str, Any]) -> Any:
+        """The model of the call outside any context, on these arguments."""
+        model = call.model
+        if model.op == "backward":  # the one operation that reads the graph
+            return model.function(self, *args, **kwargs)
         out = kwargs.pop("out", None)
         in_place = is_in_place(call.function) or kwargs.pop("inplace", False)
         sources = [args[0]] if model.template else list(leaves((args, kwargs), Tensor))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from torchconform.reference.core.case import Case, Constant, Input, Item, Step
+from torchconform.reference.core.context import Context
 from torchconform.reference.core.operators import ARITHMETIC, AUGMENTED, COMPARISONS, UNARY
 
 #: A backward pass through a backward pass. It is one step, since torch is free in what the first
@@ -34,6 +35,8 @@ def _statement(step: Step, names: dict[Any, str]) -> str:
         lines = [f"{result} = {_expression(step, args, names)}"]
     if step.no_grad:
         lines = ["with torch.no_grad():", *(f"    {line}" for line in lines)]
+    if step.context:
+        lines = step.context.source(step, result, lines, lambda value: literal(value, names))
     if step.own and step.own.module:
         lines.insert(0, f"import {step.own.module}")
     return "\n".join(lines)
@@ -78,6 +81,8 @@ def literal(value: Any, names: dict[Any, str] | None = None) -> str:
             return f"{names[value.call]}[{value.index}]"
         case Constant():
             return value.name
+        case Context():
+            return f"{type(value).__name__}({literal(list(value.arguments), names)[1:-1]})"
         case np.generic():
             name = "bool_" if value.dtype == bool else value.dtype.name
             return f"np.{name}({literal(value.item())})"

@@ -32,6 +32,8 @@ def features(case: Case) -> frozenset[str]:
             found.add("form:out")
         if step.function == BACKWARD_TWICE:
             found.add("form:second-derivative")
+        if step.context:
+            found.add(f"context:{step.context.name}")
         if is_in_place(step.function):
             found.add("form:in-place")
     return frozenset(found)

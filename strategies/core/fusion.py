@@ -5,7 +5,7 @@ from math import prod
 from typing import Any
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Case, Input, Item, Step, leaves, mapped, step
+from torchconform.reference.core.case import Case, Input, Item, Step, leaves, step
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.semantics import is_in_place
@@ -58,8 +58,7 @@ def substituted(case: Case, changes: dict[Any, Any]) -> Case:
 
     kept = [each for each in case.steps if each not in changes]
     for old in kept:
-        args, kwargs = mapped((old.args, old.kwargs), renewed)
-        renamed[old] = replace(old, args=args, kwargs=kwargs)
+        renamed[old] = old.changed(renewed)
     return Case.of(*map(renamed.__getitem__, kept))
 
 

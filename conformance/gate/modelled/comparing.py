@@ -143,7 +143,7 @@ class Comparer:
 
     def _rules(self, records: dict[Case, Record]) -> list[RuleResult]:
         name, rules = self.operation.name, self.operation.rules.values()
-        unsupported = (case for case in records if records[case].outcome.standing == "unsupported")
+        unsupported = [case for case in records if records[case].outcome.standing == "unsupported"]
         witnesses = set(map(_stored, self.operation.witnesses))
         report = Report(
             name=name,
@@ -151,10 +151,12 @@ class Comparer:
             not_applicable=[rule.id for rule in rules if not self.new.holds(rule)],
             not_checked=[rule.id for rule in rules if not self.new.can_check(rule)],
             unsupported=not witnesses.isdisjoint(map(_stored, unsupported)),
+            lacking=[f"{name}.{case.context}" for case in unsupported if case.context],
         )
         failures = [each for each in records.values() if each.outcome.fault]
+        measured = {"", *(case.context for case in records)}  # an old baseline has no contexts
         results = []
-        for rule in rules:
+        for rule in (rule for rule in rules if rule.context in measured):
             own = [each for each in failures if rule.umbrella or each.outcome.fault[0] == rule.id]
             results.append(rule_result(rule, name, report, [each.known for each in own]))
         return results

@@ -13,7 +13,7 @@ from torchconform.gate.modelled.records import Measurement, Record, digest, reco
 from torchconform.reference.core.case import Case
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.parse import parse
-from torchconform.search.cases import cases_for
+from torchconform.search.cases import cases_for, cases_in
 from torchconform.search.crash_budget import CrashBudget
 from torchconform.spec.bench import Bench
 from torchconform.spec.operation import Operation
@@ -56,17 +56,20 @@ def measure(operation: Operation, old: Bench) -> Measurement:
 
 
 def _cases(operation: Operation, old: Bench) -> Iterator[Case]:
-    selection = old.selection
+    selection, contexts = old.selection, old.contexts_among(operation.rules.values())
     if selection.pinned:
         yield from operation.witnesses
+        yield from map(operation.witness_in, contexts)
         # Of any release, since the new build's is not known yet.
         for known in old.registry.divergences:
             if (known.op, known.compiled) == (operation.name, old.compiles) and old.is_on(
                 known.devices
             ):
                 yield parse(known.reproducer)
-    for case, *_ in cases_for(operation, selection, SHARES[selection.profile]):
-        yield case
+    share = SHARES[selection.profile]
+    yield from (each.case for each in cases_for(operation, selection, share))
+    for context in contexts:
+        yield from (each.case for each in cases_in(context, operation, selection, share))
 
 
 def _fits_a_baseline(case: Case) -> bool:

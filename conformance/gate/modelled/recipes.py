@@ -8,6 +8,7 @@ import msgspec
 from torchconform.judge.state import decode
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Case, Input, Step, mapped, plain
+from torchconform.reference.core.context import Context
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.parse import parse_value
 from torchconform.reference.core.semantics import NO_MODELS, Models, built_in_models
@@ -44,6 +45,7 @@ class _Step(msgspec.Struct, array_like=True):
     no_grad: bool
     args: str
     kwargs: dict[str, str]
+    context: str = ""
 
 
 class Recipe(msgspec.Struct, array_like=True):
@@ -66,14 +68,19 @@ class Recipe(msgspec.Struct, array_like=True):
                 raise ValueError(f"no operation takes this call of {step.function!r}")
             kwargs = {key: parse_value(text, names) for key, text in step.kwargs.items()}
             args = parse_value(step.args, names)
-            steps.append(Step(step.function, args, kwargs, step.no_grad, own.get(step.function)))
+            context = parse_value(step.context, names) if step.context else None
+            if not isinstance(context, Context | None):
+                raise ValueError(f"{step.context!r} is no context")
+            model = own.get(step.function)
+            steps.append(Step(step.function, args, kwargs, step.no_grad, model, context))
             names[f"y{k}"] = steps[-1]
         return Case(inputs, tuple(steps))
 
 
 def _stored_step(step: Step, names: dict[Any, str]) -> _Step:
     kwargs = {key: literal(value, names) for key, value in step.kwargs.items()}
-    return _Step(step.function, step.no_grad, literal(tuple(step.args), names), kwargs)
+    context = literal(step.context, names) if step.context else ""
+    return _Step(step.function, step.no_grad, literal(tuple(step.args), names), kwargs, context)
 
 
 def _stored_input(x: Input) -> _Input:
