@@ -176,7 +176,7 @@ class State:
         if tensor.promise is not None and (breach := tensor.promise(actual)):
             message, assertion = breach.message, breach.assertion
             others = {f"{{{k}}}": self._first_names[t] for k, t in enumerate(breach.others)}
-            for mark, named in {"{}": name, **others}.items():
+            for mark, named in {"{}": name, "{all}": name.partition("[")[0], **others}.items():
                 message, assertion = message.replace(mark, named), assertion.replace(mark, named)
             raise Mismatch(tensor.promise_aspect, "wrong-value", message, assertion)
 

@@ -15,7 +15,10 @@ from torchconform.reference.core.shapes import Shape, dense_strides, same_stride
 
 @dataclass(frozen=True)
 class Breach:
-    """How a result breaks a promise. `{}` stands for the result's name in both texts."""
+    """How a result breaks a promise.
+
+    In both texts `{}` stands for the result's name, and `{all}` for the tuple that it is part of.
+    """
 
     message: str
     assertion: str  # a torch expression that is true where the promise is kept
