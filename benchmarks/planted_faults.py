@@ -38,7 +38,7 @@ class TimedSearch(eager.Search):
 
 
 class Planter:
-    """Each fresh worker preloads a module that names the fault, so torch is imported only once."""
+    """Each fresh worker preloads the source of a fault, so torch is imported only once."""
 
     def __init__(self, python: str, folder: Path) -> None:
         self._module = folder / "chosen_fault.py"
@@ -46,13 +46,13 @@ class Planter:
         os.environ["PYTHONPATH"] = os.pathsep.join([str(FAULTS), str(folder)])
         self.worker = Worker(python, preload=[self._module.stem])
 
-    def plant(self, name: str) -> None:
-        self._module.write_text(f"import os\nos.environ['PLANTED'] = {name!r}\nimport planted\n")
+    def plant(self, fault: str) -> None:
+        self._module.write_text(fault)
         self.worker.discard()
         self.worker.ask("scripts.run", 60, source="")
 
-    def fails(self, script: str, name: str) -> bool:
-        self.plant(name)
+    def fails(self, script: str, fault: str) -> bool:
+        self.plant(fault)
         try:
             self.worker.ask("scripts.run", 10, source=script)
         except (Died, TaskFailed):
@@ -60,17 +60,19 @@ class Planter:
         return False
 
 
-def score(planter: Planter, name: str, op: str, selection: Selection) -> tuple[float, str] | None:
+def score(
+    planter: Planter, fault: str, op: str, selection: Selection, kind: str = ""
+) -> tuple[float, str] | None:
     """The seconds to the first finding, and what was found."""
-    planter.plant(name)
+    planter.plant(fault)
     for check in catalogue.select(built_in(), [op]):
         started = time.monotonic()
         run = TimedSearch(
             check.operation, check.family, Bench(planter.worker, selection, built_in())
         )
-        new = [finding for finding in run.run().findings if not finding.known]
+        new = [each for each in run.run().findings if not each.known and kind in ("", each.kind)]
         for finding in new:
-            if planter.fails(finding.script, name) and not planter.fails(finding.script, ""):
+            if planter.fails(finding.script, fault) and not planter.fails(finding.script, ""):
                 cases = sum(each.cases for each in new)
                 return run.first - started, f"{finding.rule} ({finding.kind}, {cases} cases)"
     return None
@@ -94,7 +96,8 @@ def main() -> None:
             selection = Selection(profile=given.profile, seed=seed, pinned=not given.no_pinned)
             times = []
             for fault in faults:
-                caught = score(planter, fault["name"], fault["ops"][0], selection)
+                source = f"import os\nos.environ['PLANTED'] = {fault['name']!r}\nimport planted"
+                caught = score(planter, source, fault["ops"][0], selection)
                 times += caught[:1] if caught else []
                 outcome = "{:5.2f} s  {}".format(*caught) if caught else "MISSED"
                 print(f"{fault['name']:24} {outcome}", flush=True)
