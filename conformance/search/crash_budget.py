@@ -1,12 +1,13 @@
 """Limits the cases that cost much time: those that hang, poison the device or damage memory."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from torchconform.judge.observation import Observation
 from torchconform.reference.core.case import Case
 from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
 from torchconform.reference.core.program import Program
 from torchconform.spec.bench import Bench
+from torchconform.spec.divergence import Divergence
 from torchconform.strategies.core.features import features
 
 # Seconds of patience on the CPU. A fresh accelerator needs longer for its first kernels.
@@ -20,9 +21,10 @@ MOST_LOSSES = 30  # for an operation
 class CrashBudget:
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
-        self._corrupting = [
-            d for d in bench.registry.divergences if d.corrupts and d.applies_to(bench)
-        ]
+        self._corrupting: dict[str, list[Divergence]] = defaultdict(list)  # by operation
+        for known in (d for d in bench.registry.divergences if d.corrupts and d.applies_to(bench)):
+            for op in known.ops:
+                self._corrupting[op].append(known)
         self._losses = 0  # hangs, and valid calls that poisoned the device
         self._poisonings: Counter[str] = Counter()  # by `_cause`
         self._faults: list[frozenset[str]] = []  # the features of those with no known cause
@@ -33,7 +35,11 @@ class CrashBudget:
         return self._losses >= MOST_LOSSES
 
     def corrupts(self, case: Case) -> bool:
-        return any(known.corrupts_in(case) for known in self._corrupting)
+        return self._corrupter(case) is not None
+
+    def _corrupter(self, case: Case) -> Divergence | None:
+        listed = (known for step in case.steps for known in self._corrupting[step.model.op])
+        return next((known for known in listed if known.is_met_by(case)), None)
 
     def patience(self, corrupting: bool) -> float:
         seconds = HASTY_SECONDS if self._losses else self._bench.patience
@@ -66,9 +72,8 @@ class CrashBudget:
 
     def _cause(self, case: Case) -> str | None:
         """Why the case may cost the device: a known bug, or a reason for torch to refuse it."""
-        for known in self._corrupting:
-            if known.corrupts_in(case):
-                return known.id
+        if known := self._corrupter(case):
+            return known.id
         program = Program(Terms(self._bench.device_type))
         try:
             for step in case.steps:

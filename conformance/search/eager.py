@@ -54,7 +54,7 @@ class Search:
         self.operation, self.bench = operation, bench
         self.report = Report(name=operation.name)
         self.coverage = Coverage(op=operation.name, family=family)
-        self.cases: Counter[str] = Counter()
+        self.judged: Counter[frozenset[tuple[str, str]]] = Counter()  # cases, by their aspects
         self.features: Counter[str] = Counter()
         self.groups: dict[tuple[str, ...], dict[frozenset[str], Group]] = defaultdict(dict)
         self.digest = hashlib.sha256()
@@ -81,7 +81,9 @@ class Search:
             self.bench.worker.switch(USUAL)
         if self.spared:
             report.not_tested.append(spared_note(self.operation.name, self.spared))
-        report.cases = dict(self.cases)
+        for aspects, count in self.judged.items():
+            for rule in self.operation.rules_met(aspects):
+                report.cases[rule] = report.cases.get(rule, 0) + count
         self.coverage.features = dict(sorted(self.features.items()))
         self.coverage.digest = self.digest.hexdigest()[:16]
         self.coverage.seconds = round(time.monotonic() - started, 2)
@@ -163,7 +165,7 @@ class Search:
 
     def _count(self, case: Case, trial: Trial) -> None:
         outcome = trial.ruling.outcome
-        self.cases.update(self.operation.rules_met(trial.ruling.judged))
+        self.judged[frozenset(trial.ruling.judged)] += 1
         self.features.update(features(case) | self.bench.worker.dispatch.features)
         column = "known" if trial.failure and trial.failure.divergence else outcome
         dtype = case.inputs[0].dtype.name if case.inputs else _dtype_argument(case)
@@ -226,6 +228,7 @@ class Search:
 @contextlib.contextmanager
 def _collecting_seldom() -> Iterator[None]:
     """A batch holds many small objects and few cycles, which the collector would walk in vain."""
+    bytes(2**24)  # once it has freed such a block, glibc stops mapping each large array afresh
     usual = gc.get_threshold()
     gc.set_threshold(100_000)
     try:

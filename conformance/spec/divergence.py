@@ -111,9 +111,6 @@ class Divergence:
         calls = (Sighting(case, Observation(), crash, step) for step in steps)
         return any(seen.arguments is not None and self.when(seen.call, crash) for seen in calls)
 
-    def corrupts_in(self, case: Case) -> bool:
-        return self.corrupts and self.is_met_by(case)
-
 
 def cause_of(known: Sequence[Divergence], suspects: Sequence[Sighting]) -> Divergence | None:
     """Several bugs can meet in one tensor. Between them they must explain every wrong element."""

@@ -10,13 +10,14 @@ from torchconform.reference.core.shapes import Shape, channels_last_order, dense
 Layout = Callable[[Shape, int], Shape]
 
 _MOST_CELLS = 20_000
+_ORDERS = [list(permutations(range(rank))) for rank in range(6)]
 
 
 def permuted(shape: Shape, pick: int) -> Shape:
     if len(shape) < 2:
         return stepped(shape, pick)
     moved = min(len(shape), 5)
-    order = list(permutations(range(moved)))[1 + pick % (factorial(moved) - 1)]
+    order = _ORDERS[moved][1 + pick % (factorial(moved) - 1)]
     return dense_strides(shape, (*order, *range(moved, len(shape))))
 
 

@@ -123,7 +123,7 @@ class _Search:
             return
         forward = Case.of(step)
         near = [each for each in near if each.applies_to(self.bench, forward)]
-        if corrupting := [each for each in near if each.corrupts_in(forward)]:
+        if corrupting := [each for each in near if each.corrupts and each.is_met_by(forward)]:
             yield from (Meeting(script, each, None) for each in corrupting)
         elif near and sum(each.size for each in script.inputs.values()) > self.cells_left:
             self.too_large.append(op_of(call.name))
