@@ -17,10 +17,11 @@ from torchconform.base.errors import UserError
 from torchconform.base.files import check_replaceable
 from torchconform.builds.interpreters import find_python
 from torchconform.gate.program.program import name_program
-from torchconform.gate.recording import LAUNCH, assemble
+from torchconform.gate.recording import assemble
 from torchconform.gate.workload import encoded, read
 from torchconform.suite.options import OPTIONS
 from torchconform.suite.publishing import save
+from torchconform.worker.recorder.processes import LAUNCH
 
 
 @click.command(
@@ -45,7 +46,7 @@ def command(torch: str | None, output: Path, command: tuple[str, ...]) -> None:
     python = find_python(torch)
     check_replaceable(output, "workload", read)
     with tempfile.TemporaryDirectory(prefix="torchconform-", ignore_cleanup_errors=True) as logs:
-        status = _run([python, str(LAUNCH), json.dumps({"role": "record", "logs": logs}), *command])
+        status = _run([python, LAUNCH, json.dumps({"role": "record", "logs": logs}), *command])
         with interrupts.ignored():
             workload = assemble(Path(logs), program, status)
             spare = _last_complete(output) if status else {}

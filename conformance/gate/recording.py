@@ -18,7 +18,6 @@ from torchconform.gate.scrubbing import scrubbed
 from torchconform.gate.workload import Lookup, RecordedCall, Workload
 from torchconform.worker.recorder.journal import BACKWARD, BEGUN, ENDED, INCOMPLETE, VARIANTS
 
-LAUNCH = Path(__file__).parent.with_name("worker") / "recorder" / "launch.py"
 MAX_CALL_BYTES = 8_000_000
 _LEGACY = re.compile(r"torch(\.cuda)?\.\w+Tensor")  # constructors that no mode sees
 _COMPUTES_NOTHING = re.compile(r"\.((is|has|get|current)_\w+|device_count|manual_seed\w*|compile)$")

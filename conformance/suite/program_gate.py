@@ -68,7 +68,8 @@ def _add_what_could_reach(
     called = reach.calls_by_operation(registry)
     modelled = [name for name in sections(selection, None) if name in called]
     bugs = KnownBugs(gating.workload)
-    names = [ReplayedWorkload.name, source.name, bugs.name, *modelled]
+    # A program whose calls are all compiled has none to replay.
+    names = [ReplayedWorkload.name] * bool(replayed.calls) + [source.name, bugs.name, *modelled]
     if gating.summary.new is None or interrupts.INTERRUPTED in found.incomplete:
         names = []
     else:

@@ -121,6 +121,56 @@ def test_a_line_that_old_repeats_must_print_the_same(gate, source, sites):
     assert [change.sites for change in gate(source).changes] == sites
 
 
+def test_prints_past_the_most_that_are_kept_still_count(gate):
+    found = gate("for _ in range(50_000): print(0)\nprint(new)")
+    assert [change.sites for change in found.changes] == [["program.py:3"]]
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["'-I', 'program.py'", "'-uE', '-X', 'utf8', '-m', 'program'", "'-S', '-c', 'import program'"],
+)
+def test_a_python_that_ignores_its_environment_is_followed(gate, words):
+    found = gate(
+        "sys.argv[1:] and sys.exit(print(new))\n"
+        f"import subprocess; subprocess.run([sys.executable, {words}, 'child'], check=True)"
+    )
+    assert [change.sites for change in found.changes] == [["program.py:2"]]
+
+
+@pytest.mark.parametrize(("early", "is_told"), [("new", True), ("False", False)])
+def test_another_failure_on_files_that_old_refuses_too_is_incomplete(gate, early, is_told):
+    found = gate(
+        f"assert not ({early} and os.path.exists('kept')), 'unreadable'\nopen('kept', 'x')"
+    )
+    assert any("unreadable" in reason for reason in found.incomplete) == is_told
+
+
+def test_a_failure_before_the_cut_counts_though_new_alone_did_not_get_so_far(gate):
+    found = gate("time.sleep(2.5 * new); assert not new, 'late'\ntime.sleep(600)", time_limit=2)
+    assert any("it failed at program.py:2" in reason for reason in found.incomplete)
+
+
+def test_a_daemon_thread_that_takes_another_path_is_named(gate):
+    found = gate(
+        "import threading, torch\n"
+        "def work():\n"
+        "    x = torch.ones(2)\n"
+        "    x.sin() if new else x.cos()\n"
+        "(thread := threading.Thread(target=work, daemon=True)).start(); thread.join()"
+    )
+    assert [change.sites for change in found.changes] == [["program.py:5"]]
+
+
+def test_a_difference_that_is_only_noise_excuses_no_later_input(gate):
+    found = gate(
+        "import numpy, torch\n"
+        "torch.from_numpy(numpy.ones(os.getpid() % 1000)).sum()\n"
+        "torch.from_numpy(numpy.full(2, 1.0 + new)).sum()"
+    )
+    assert ["program.py:4"] in [change.sites for change in found.changes]
+
+
 def test_a_limit_that_was_not_asked_for_is_incomplete(gate, monkeypatch):
     monkeypatch.setattr(gating, "UNASKED_LIMIT", 0.5)
     monkeypatch.setattr(gating, "_patience", lambda _: 1)

@@ -44,6 +44,7 @@ class LineDifference(msgspec.Struct):
     size: float = 0.0  # relative to the largest element
     share: float = 0.0  # of the elements
     is_wrong: bool = False  # far from float64, where old is close to it
+    may_follow: bool = False  # an input that came after a difference which was not taken over
     old: str = ""
     new: str = ""
     values: str = ""  # the file with its real inputs, if those were asked for
@@ -72,6 +73,7 @@ class Tally(msgspec.Struct):
     parting: Parting | None
     rejoined: bool
     is_helper: bool
+    is_cut: bool  # it got to where the leader was stopped
 
 
 class _Event(msgspec.Struct):

@@ -29,6 +29,8 @@ class Following:
         self._count(pair)
         follower = pair.follower.events
         found = self._steady(old, [*follower.differences, *self._beyond_calls(pair)])
+        if any(not each.may_follow and each.aspect != "keys" for each in found):
+            found = [each for each in found if not each.may_follow]
         steps = max((lane.steps for lane in follower.lanes), default=0)
         changes = differences.changes(found, follower.seeded, steps)
         for change in changes:
@@ -52,7 +54,9 @@ class Following:
         reasons = [pair.trouble, *pair.leader.events.lost[:1], *pair.follower.events.lost[:1]]
         sides = ("old", pair.leader, self.old), ("new", pair.follower, self.new)
         for side, watched, alone in sides:
-            if len(watched.failures) > len(alone.failures) and not pair.was_cut:
+            # A process that ends at the cut can make another one fail.
+            is_cut = any(lane.is_cut for lane in watched.events.lanes)
+            if len(watched.failures) > len(alone.failures) and not is_cut:
                 failure = watched.failures[0]
                 where = "".join(f" at {site}" for site in failure.sites[:1])
                 reasons.append(f"on the {side} build it failed{where} ({one_line(failure.text)})")

@@ -113,10 +113,13 @@ class Gating:
         old = self._plain("old", _patience(first), first, ", on the files that it left")
         if old.status == 0:
             self._compare(old, new, first)
+            return
+        self.summary.on_old_files = False
+        if failure := plain.other_failure(old, new):
+            self._incomplete(f"{plain.ON_OLD_FILES}old does not get through, and new {failure}")
         else:
-            self.summary.on_old_files = False
             self.found.not_tested.append(
-                "a start on the files of an earlier run, which old refuses too"
+                "a start on the files of an earlier run, which old refuses"
             )
 
     def _lockstep(self, old: Run, new: Run, after: Run | None) -> Pair:

@@ -62,6 +62,15 @@ def regressions(old: Run, new: Run, when: str = "") -> list[Change]:
     return [_regression(cause, group, when) for cause, group in causes.items()]
 
 
+def other_failure(old: Run, new: Run) -> str | None:
+    """How new ends, where old ends badly too, but in another way."""
+    if new.status is None:
+        return None if old.status is None else "hangs"
+    known = {_identity(each) for each in old.failures}
+    others = (each for each in new.failures if _identity(each) not in known)
+    return next((f"fails in another way: {one_line(_shown(each))}" for each in others), None)
+
+
 def hang(old: Run, new: Run, when: str = "") -> Change:
     sites = fatal_sites(new.events, new.copy)[:_MOST_SITES]
     return change(

@@ -19,7 +19,6 @@ from torchconform.gate.program import cleanup, copies
 from torchconform.gate.program.environments import Environment
 from torchconform.gate.program.events import Events, Failure
 from torchconform.gate.program.program import Program
-from torchconform.gate.recording import LAUNCH
 from torchconform.reports.results import Selection
 from torchconform.worker.recorder import processes
 
@@ -104,7 +103,7 @@ class Started:
             open(self.place / "output", "wb") as output,
         ):
             self._process = subprocess.Popen(
-                [build.python, LAUNCH, json.dumps(settings | more), *command],
+                [build.python, processes.LAUNCH, json.dumps(settings | more), *command],
                 cwd=self.copy,
                 env=variables,
                 stdin=subprocess.DEVNULL,

@@ -88,7 +88,7 @@ class Comparer:
         if not self._findings.has(origin, aspect):
             details |= self._first_look(subject, old, new, gap, eps)
             details["is_wrong"] = verdict == "wrong"
-        self._findings.add(lane, origin, aspect, **details)
+        self._findings.add(lane, origin, aspect, subject.aspect == "input", **details)
         return True
 
     def _first_look(

@@ -23,6 +23,8 @@ _MOST_KEPT = 2**24  # bytes of real values in a reproducer
 class Findings:
     def __init__(self, watch: Watch) -> None:
         self._watch, self._notes = watch, WorkloadNotes(watch)
+        #: Something differed that could not be taken over, so stray differences may follow from it.
+        self.adrift = False
         self._begin()
         os.register_at_fork(after_in_child=self._begin)
         at_end(self._finish)
@@ -38,8 +40,13 @@ class Findings:
     def has(self, origin: Origin, aspect: str) -> bool:
         return (origin.op, origin.site, origin.library, aspect) in self._differences
 
-    def add(self, lane: Lane, origin: Origin, aspect: str, **details: Any) -> None:
-        """Written at once, since the process may not live to its end."""
+    def add(
+        self, lane: Lane, origin: Origin, aspect: str, is_stray: bool = False, **details: Any
+    ) -> None:
+        """Written at once, since the process may not live to its end.
+
+        `is_stray` says that it is in an input whose maker is not known.
+        """
         key = origin.op, origin.site, origin.library, aspect
         if found := self._differences.get(key):
             found["count"] += 1
@@ -48,6 +55,7 @@ class Findings:
             return
         place = {"op": origin.op, "site": origin.site, "library": origin.library}
         progress = {"lane": lane.name, "calls": lane.calls, "step": lane.steps, "count": 1}
+        details["may_follow"] = self.adrift and is_stray
         self._differences[key] = found = {**place, "aspect": aspect, **progress, **details}
         self._watch.log.write(difference=found)
 

@@ -36,8 +36,6 @@ class Follower(Side):
         self._other_strides = False
         self._last_node = 0  # of the latest call that was compared
         self._misled: set[int] = set()  # nodes that get a gradient which is known to differ
-        #: Something differed that could not be taken over, so stray differences may follow from it.
-        self._adrift = False
 
     def before(self, lane: Lane, call: PendingCall) -> None:
         self.read_streams(call)
@@ -68,7 +66,7 @@ class Follower(Side):
         """An input that no compared call made. Whoever made it is blamed, if that is known."""
         tensor = call.inputs[position]
         origin = self.origins.get(tensor) or (theirs and Origin(*theirs))
-        is_excused = (call.function.fills and not position) or (self._adrift and not origin)
+        is_excused = call.function.fills and not position
         subject = Subject(
             origin or Origin(call.op, *call.place, self._narrowest),
             "values" if origin else "input",
@@ -81,7 +79,7 @@ class Follower(Side):
         elif self._take(lane, subject, tensor, old, source) and tensor.grad_fn:
             # Its gradient will differ as well, and nothing takes that over on its way down.
             self._misled.update(gradients.nodes_before(tensor, self._last_node))
-            self._adrift = True
+            self._findings.adrift = True
 
     def _take(
         self,
@@ -100,7 +98,7 @@ class Follower(Side):
         if problem := misfit(plain, old):
             source.skip(old.size)
             if subject:
-                self._differ(lane, subject.origin, *problem)
+                self._differ(lane, subject.origin, *problem, is_stray=subject.aspect == "input")
             return True
         assert plain is not None
         pair = read_if_different(source, plain, old) if old.size else None
@@ -113,9 +111,11 @@ class Follower(Side):
             tensors.rebind(plain, pair[0])
         return differs
 
-    def _differ(self, lane: Lane, origin: Origin, aspect: str, old: str, new: str) -> None:
-        self._findings.add(lane, origin, aspect, old=old, new=new)
-        self._adrift = True
+    def _differ(
+        self, lane: Lane, origin: Origin, aspect: str, old: str, new: str, *, is_stray: bool = False
+    ) -> None:
+        self._findings.add(lane, origin, aspect, is_stray, old=old, new=new)
+        self._findings.adrift = True
 
     def raised(self, lane: Lane, call: PendingCall, error: Exception) -> None:
         record = None if call.number is None else lane.find((call.number,))
@@ -163,7 +163,7 @@ class Follower(Side):
             self._findings.add(lane, origin, "keys", old=", ".join(map(repr, gone)))
         if exits is not None:
             self._hook(lane, subject, found_in((result,), []), exits, differs)
-        self._adrift |= differs and call.function.is_unit
+        self._findings.adrift |= differs and call.function.is_unit
         if value is None or value == (ours := plain_value(result)) or type(ours) is not type(value):
             return result
         if _is_apart(value, ours, rounding.unchecked(origin.eps) * origin.eps):
@@ -261,7 +261,9 @@ class Follower(Side):
     ) -> None:
         """If the result differed, so will the gradient: that is only taken over."""
         call, ours = subject.call, Exits(subject.call, results)
-        if sorted(ours.counts) != exits and not (differs or self._adrift or call.function.is_unit):
+        if sorted(ours.counts) != exits and not (
+            differs or self._findings.adrift or call.function.is_unit
+        ):
             self._differ(lane, subject.origin, "graph", str(len(exits)), str(len(ours.counts)))
         held = None
         if call.function.is_pure and not (call.drew or differs or self.written(call)):

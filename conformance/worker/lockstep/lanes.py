@@ -37,7 +37,8 @@ class Lane:
         self._since: dict[str, Any] = {}  # and the latest
         # How far these get depends on timing.
         data = sys.modules.get("torch.utils.data")
-        self.is_helper = bool(data and data.get_worker_info()) or threading.current_thread().daemon
+        self._loads = bool(data and data.get_worker_info())  # its batches are compared on arrival
+        self.is_helper = self._loads or threading.current_thread().daemon
         self.leads = watch.settings["role"] == "leader"
         kind: Any = tape.Writer if self.leads else tape.Reader
         self.end = kind(watch.settings["tape"], name, self.leads)
@@ -57,7 +58,7 @@ class Lane:
             for passed in self._matcher.passed:
                 self._miss(passed.key[0], passed.maker)
             self._matcher.passed.clear()
-        if record is None and self._matcher.ended and self.is_helper:
+        if record is None and self.is_helper and self._matcher.is_exhausted:
             self.is_lost = True
         elif record is None and maker:
             self._miss(key[0], maker)
@@ -79,6 +80,7 @@ class Lane:
             with contextlib.suppress(tape.Ended):
                 if rest := self._matcher.next_call():
                     self._miss(rest.key[0], rest.maker)
+        parting = self._since if self._stretch else self._parting
         tally = {
             "name": self.name,
             "calls": self.calls,
@@ -86,9 +88,10 @@ class Lane:
             "steps": self.steps,
             "unmatched": self._unmatched,
             "longest": self._longest,
-            "parting": self._since if self._stretch else self._parting,
+            "parting": None if self._loads else parting,
             "rejoined": not self._stretch,
             "is_helper": self.is_helper,
+            "is_cut": self.end.is_cut,
         }
         self._watch.log.write(lane=tally)
         self.end.close()

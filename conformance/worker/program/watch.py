@@ -71,6 +71,7 @@ class Watch:
     def _begin_log(self) -> None:
         self.log = Log(self.settings["logs"])
         self._prints: list[tuple[str, int]] = []
+        self._late_prints: dict[str, int] = {}  # one digest of all that a line prints after those
         self._said: set[object] = set()
 
     def say_once(self, **event: Any) -> None:
@@ -94,8 +95,8 @@ class Watch:
         files = (module.get("__file__") for module in modules)
         apart = (file for file in files if isinstance(file, str) and "site-packages" not in file)
         own = [file for file in apart if self.owners[file] == PROGRAM]
-        self.log.write(prints=self._prints, sources=own)
-        self._prints = []
+        self.log.write(prints=[*self._prints, *self._late_prints.items()], sources=own)
+        self._prints, self._late_prints = [], {}
 
     def _watch_failures(self) -> None:
         usual, in_thread = sys.excepthook, threading.excepthook
@@ -163,9 +164,15 @@ class Watch:
 
         def write_and_log(text: str) -> int:
             count = write(text)
-            if text.strip() and len(self._prints) < _MOST_PRINTS:
-                digest = zlib.crc32(incidental.sub("", text).encode(errors="replace"))
-                self._prints.append((self.site(sys._getframe(1)), digest))
+            if text.strip():
+                site, data = (
+                    self.site(sys._getframe(1)),
+                    incidental.sub("", text).encode(errors="replace"),
+                )
+                if len(self._prints) < _MOST_PRINTS:
+                    self._prints.append((site, zlib.crc32(data)))
+                else:
+                    self._late_prints[site] = zlib.crc32(data, self._late_prints.get(site, 0))
             return count
 
         sys.stdout.write = write_and_log  # type: ignore[method-assign]

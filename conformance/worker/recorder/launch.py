@@ -1,4 +1,4 @@
-"""Run as a script by the user's Python: `launch.py SETTINGS SCRIPT|-m MODULE [ARG]...`.
+"""Run as a script by the user's Python: `launch.py SETTINGS SCRIPT|-m MODULE|-c CODE [ARG]...`.
 
 SETTINGS is JSON. Its `role` is "record", or one of the gate's (see `worker/program/watch.py`).
 """
@@ -53,6 +53,10 @@ def run_as_main(command: list[str]) -> None:
         sys.argv[:] = ["-m", *command[2:]]
         runpy._run_module_as_main(command[1])  # type: ignore[attr-defined]  # what `python -m` calls
         return
+    if command[0] == "-c":
+        sys.argv[:] = ["-c", *command[2:]]
+        exec(compile(command[1], "<string>", "exec"), vars(main))
+        return
     sys.argv[:] = command
     main.__file__, main.__cached__ = os.path.abspath(command[0]), None
     main.__loader__ = importlib.machinery.SourceFileLoader("__main__", main.__file__)
@@ -62,12 +66,14 @@ def run_as_main(command: list[str]) -> None:
 
 def main() -> None:
     settings, command = json.loads(sys.argv[1]), sys.argv[2:]
-    home = os.getcwd() if command[0] == "-m" else os.path.dirname(os.path.realpath(command[0]))
+    home = (
+        os.getcwd() if command[0] in ("-m", "-c") else os.path.dirname(os.path.realpath(command[0]))
+    )
     sys.path[:] = [entry for entry in sys.path if entry != FOLDER]
-    arm({**settings, "roots": [os.getcwd(), home]})
+    arm({"roots": [os.getcwd(), home], **settings})
     from torchconform.worker.recorder.frames import without_recorder
 
-    if not getattr(sys.flags, "safe_path", False):
+    if not getattr(sys.flags, "safe_path", sys.flags.isolated):
         sys.path.insert(0, home)
     try:
         run_as_main(command)

@@ -11,6 +11,8 @@ import inspect
 import json
 import multiprocessing.process
 import os
+import re
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -21,6 +23,9 @@ from torchconform.worker.recorder.frames import Owners
 
 SETTINGS = "TORCHCONFORM_WATCH"  # `startup/` reads it too
 STARTUP = os.path.join(os.path.dirname(__file__), "startup")
+LAUNCH = os.path.join(os.path.dirname(__file__), "launch.py")
+_PYTHON = os.path.realpath(sys.executable)
+_OPTIONS = re.compile(r"-(?=.)[bBdEiIOPqRsSuv]*(?:[WX].+|(?P<wants_value>[WX]))?")
 _NAME = "TORCHCONFORM_PROCESS"
 MAIN = "main"
 
@@ -69,9 +74,24 @@ class Process:
             words = map(str, command if isinstance(command, (list, tuple)) else [command])
             script = next((os.path.basename(word) for word in words if word.endswith(".py")), "")
             call.arguments["env"] = {**given, **self._variables(given, self.child(script))}
+            if isinstance(command, (list, tuple)) and not call.arguments.get("shell"):
+                call.arguments["args"] = self._through_launcher(list(command))
             start(*call.args, **call.kwargs)
 
         subprocess.Popen.__init__ = start_followed  # type: ignore[method-assign]
+
+    def _through_launcher(self, command: list[Any]) -> list[Any]:
+        """With -I, -E or -S, Python does not look for `sitecustomize` on its path."""
+        words = list(map(os.fsdecode, command))
+        if not words or os.path.realpath(shutil.which(words[0]) or "") != _PYTHON:
+            return command
+        end = 1
+        while end < len(words) and (option := _OPTIONS.fullmatch(words[end])):
+            end += 2 if option["wants_value"] else 1
+        is_deaf = any(re.match(r"-[^WX]*[IES]", word) for word in words[1:end])
+        if not is_deaf or end >= len(words) or re.match(r"-(?![cm]$)", words[end]):
+            return command
+        return [*command[:end], LAUNCH, self._settings, *command[end:]]
 
     def _follow_spawns(self) -> None:
         start = multiprocessing.process.BaseProcess.start
