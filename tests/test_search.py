@@ -7,10 +7,12 @@ import pytest
 
 from torchconform.builds.remote import Worker
 from torchconform.checks import catalogue
+from torchconform.reference.core.parse import parse
 from torchconform.registry import built_in
-from torchconform.reports.results import Selection
+from torchconform.reports.results import Expected, Selection
 from torchconform.scripts.writer import hang_guard
 from torchconform.search import crash_budget, eager
+from torchconform.search.trial import attempt
 from torchconform.spec.bench import Bench
 from torchconform.spec.profiles import PROFILES
 
@@ -111,3 +113,13 @@ def test_a_hang_is_a_finding(findings, run_script, monkeypatch):
 
 def test_a_torch_that_prints_is_not_at_fault(findings):
     assert findings("noisy") == []
+
+
+def test_a_user_s_divergence_excuses_no_other_fault_of_the_same_case(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", FAULTS)
+    monkeypatch.setenv("BROKEN", "order_and_mutate")
+    entry = Expected(id="order", reason="Ours.", rule=["cat.values"], kind=["wrong-value"])
+    with Worker(sys.executable, preload=["broken"]) as worker:
+        bench = Bench(worker, Selection(known=[entry]), built_in())
+        failure = attempt(bench, parse("torch.cat([zeros(2), ones(2)])"), 60).failure
+    assert (failure.rule.id, failure.divergence) == ("cat.keeps-inputs", None)

@@ -80,10 +80,11 @@ def ruled(bench: Bench, case: Case, observation: Observation) -> Trial:
     if not binding:
         return Trial(Ruling("unspecified", step=ruling.step) if ruling.mismatch else ruling, None)
     sightings = [suspected(bench, case, observation, each, ruling.mismatches) for each in binding]
-    causes = list(takewhile(bool, (cause_of(_candidates(bench, each), each) for each in sightings)))
+    found = (cause_of(_candidates(bench, s), s) or _own(bench, s[0]) for s in sightings)
+    causes = list(takewhile(bool, found))
     first = len(causes) % len(binding)  # that is new, if any is
     mismatch, rule = binding[first], _rule(bench, binding[first].op, binding[first])
-    known = causes[0] if len(causes) == len(binding) else _own(bench, rule, case, mismatch)
+    known = causes[0] if len(causes) == len(binding) else None
     nearby = 0 if known else _count_met(bench, sightings[first])
     compiled = observation.eager is not None
     failure = Failure(case, mismatch, rule, known, bench.worker.dispatch, compiled, nearby)
@@ -117,16 +118,17 @@ def _count_met(bench: Bench, sightings: list[Sighting]) -> int:
     return sum(any(map(known.symptoms_for, sightings)) for known in _candidates(bench, sightings))
 
 
-def _own(bench: Bench, rule: Rule, case: Case, mismatch: Mismatch) -> Divergence | None:
-    """A user's entry names no elements, and excuses the whole case."""
-    entry = explaining(bench, rule.id, mismatch.kind, mismatch.message, case)
-    if entry is None:
+def _own(bench: Bench, seen: Sighting) -> Divergence | None:
+    """A user's entry names no elements, and excuses the whole mismatch."""
+    kind, message = seen.mismatch.kind, seen.mismatch.message
+    entries = (explaining(bench, rule, kind, message, seen.case) for rule in sorted(seen.rules))
+    if (entry := next(filter(None, entries), None)) is None:
         return None
     return Divergence(
         entry.id,
         entry.reason,
-        [rule.id],
-        symptoms=[Symptom((mismatch.kind,), lambda _: math.inf)],
+        [seen.rule],
+        symptoms=[Symptom((kind,), lambda _: math.inf)],
         reproducer="",
         upstream=entry.upstream,
     )

@@ -87,6 +87,10 @@ def mutate(tensors, *args, **kwargs):
     return result
 
 
+def order_and_mutate(tensors, *args, **kwargs):
+    return mutate(tensors[::-1], *args, **kwargs)
+
+
 def noisy(tensors, *args, **kwargs):
     os.write(1, b"\x00chatter\n")
     os.write(2, b"more chatter\n")
