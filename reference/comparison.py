@@ -53,6 +53,16 @@ def isnan(input: Tensor) -> Tensor:
     return new(np.isnan(input.values), dtypes.bool_)
 
 
+@models("torch.isinf Tensor.isinf", elementwise=True)
+def isinf(input: Tensor) -> Tensor:
+    return new(np.isinf(input.values), dtypes.bool_)
+
+
+@models("torch.isfinite Tensor.isfinite", elementwise=True)
+def isfinite(input: Tensor) -> Tensor:
+    return new(np.isfinite(input.values), dtypes.bool_)
+
+
 @models("torch.equal Tensor.equal", differentiable=False)
 def equal(input: Tensor, other: Tensor) -> bool:
     return input.shape == other.shape and bool(eq(input, other).values.all())

@@ -14,7 +14,7 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import EITHER_ZERO, UNSPECIFIED, ulps, unspecified_where
 from torchconform.reference.core.case import Constant, leaves, plain
 from torchconform.reference.core.dtypes import Array, DType, Number
-from torchconform.reference.core.formats import CONTIGUOUS
+from torchconform.reference.core.formats import CONTIGUOUS, STRIDED
 from torchconform.reference.core.outcomes import may_refuse_if, require, unspecified_if
 from torchconform.reference.core.promotion import floating, promote_types, result_type, scalar_dtype
 from torchconform.reference.core.semantics import models
@@ -22,16 +22,23 @@ from torchconform.reference.core.shapes import Shape, Sizes, sizes_of
 from torchconform.reference.core.tensor import Tensor, new
 
 
-def created(made: Tensor, device: Device | None = None, requires_grad: bool = False) -> Tensor:
+def created(
+    made: Tensor,
+    device: Device | None = None,
+    requires_grad: bool = False,
+    layout: Constant | None = None,
+    pin_memory: bool = False,
+) -> Tensor:
     """The tensor under the options that every constructor takes."""
+    unspecified_if(layout not in (None, STRIDED) or pin_memory, "a sparse or a pinned result")
     require(made.dtype.is_inexact or not requires_grad, "rejects-integer-grad")
     return replace(made, place=place_of(device or "cpu"), tracked=requires_grad)
 
 
 def created_like(
-    input: Tensor, made: Tensor, device: Device | None = None, requires_grad: bool = False
+    input: Tensor, made: Tensor, device: Device | None = None, **options: Any
 ) -> Tensor:
-    return created(made, device or input.place.replace("numpy", "cpu"), requires_grad)
+    return created(made, device or input.place.replace("numpy", "cpu"), **options)
 
 
 def shape_of(*sizes: Sizes) -> Shape:
@@ -117,13 +124,6 @@ def zeros(*sizes: Sizes, size: Sizes = (), **options: Any) -> Tensor:
 @models("torch.ones")
 def ones(*sizes: Sizes, size: Sizes = (), **options: Any) -> Tensor:
     return full(shape_of(*sizes, size), 1.0, **options)
-
-
-@models("Tensor.new_ones", differentiable=False)
-def new_ones(
-    input: Tensor, *sizes: Sizes, size: Sizes = (), dtype: DType | None = None, **options: Any
-) -> Tensor:
-    return created_like(input, ones(*sizes, size=size, dtype=dtype or input.dtype), **options)
 
 
 @models("torch.full")

@@ -10,22 +10,28 @@ from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.elementwise import Operand, cast, common_dtype, promoted
 from torchconform.reference.core.estimates import Estimate, any_of, computed
 from torchconform.reference.core.outcomes import require, terms, unspecified_if
+from torchconform.reference.core.pointwise import pointwise
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.reference.pointwise_arithmetic import check_integer_divisor
 
 
-@models("torch.floor Tensor.floor Tensor.floor_ torch.floor_", elementwise=True)
+@pointwise("floor")
 def floor(input: Tensor) -> Tensor:
     return _whole(np.floor, input)
 
 
-@models("torch.ceil Tensor.ceil Tensor.ceil_ torch.ceil_", elementwise=True)
+@pointwise("ceil")
 def ceil(input: Tensor) -> Tensor:
     return _whole(np.ceil, input)
 
 
-@models("torch.round Tensor.round Tensor.round_ torch.round_ torch.special.round", elementwise=True)
+@pointwise("trunc fix")
+def trunc(input: Tensor) -> Tensor:
+    return _whole(np.trunc, input)
+
+
+@pointwise("round", "torch.special.round")
 def round(input: Tensor, *, decimals: int = 0) -> Tensor:
     dtype = input.dtype
     unspecified_if(decimals < 0 and not dtype.is_inexact, "an integer that is rounded to tens")

@@ -1,27 +1,27 @@
 """Functions of one operand, element by element."""
 
-from collections.abc import Callable
-
 import numpy as np
+import scipy
 
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import (
     EITHER_ZERO,
     accumulator,
-    allow_in_gradient,
+    allow_backward_roundings,
     ulps,
     unspecified_where,
 )
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.elementwise import cast, normwise
 from torchconform.reference.core.outcomes import may_refuse_if, require, terms, unspecified_if
+from torchconform.reference.core.pointwise import Bound, allow_for_terms, applied, pointwise
 from torchconform.reference.core.promotion import floating
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.reference.pointwise_arithmetic import exclude_branch_cut, mul, true_divide
 
 
-@models("torch.square Tensor.square Tensor.square_ torch.square_", elementwise=True)
+@pointwise("square")
 def square(input: Tensor) -> Tensor:
     return new(input.values, dtypes.int64) if input.dtype is dtypes.bool_ else mul(input, input)
 
@@ -67,7 +67,7 @@ def sign(input: Tensor) -> Tensor:
     return new(signs, input.dtype, unspecified_where(np.isnan(values), EITHER_ZERO))
 
 
-@models("torch.reciprocal Tensor.reciprocal Tensor.reciprocal_ torch.reciprocal_", elementwise=True)
+@pointwise("reciprocal")
 def reciprocal(input: Tensor) -> Tensor:
     if input.dtype.is_complex:
         quotient, real, imag = true_divide(1, input), input.values.real, input.values.imag
@@ -78,50 +78,92 @@ def reciprocal(input: Tensor) -> Tensor:
     return new(1 / cast(input.values, dtype), dtype)
 
 
-@models("torch.sqrt Tensor.sqrt Tensor.sqrt_ torch.sqrt_", elementwise=True)
+@pointwise("sqrt")
 def sqrt(input: Tensor) -> Tensor:
     if input.dtype.is_complex:
         exclude_branch_cut(input.values)
-        return _within_ulps(np.sqrt, input)
+        return applied(np.sqrt, _LIBRARY, input)
     dtype = floating(input.dtype)
     square = cast(input.values, dtype)
     root = np.sqrt(square)
     return new(root, dtype, _root_slack(root, square, dtype))
 
 
-@models("torch.exp Tensor.exp Tensor.exp_ torch.exp_", elementwise=True)
+@pointwise("rsqrt")
+def rsqrt(input: Tensor) -> Tensor:
+    exclude_branch_cut(input.values)
+    allow_backward_roundings(4)  # the derivative is the cube of the result
+    least = input.dtype.tiny if input.dtype.is_complex else 0  # a reciprocal divides by the modulus
+    bound = _TWO_STEPS._replace(undefined=lambda z: np.abs(z) < least)
+    return applied(lambda x: 1 / np.sqrt(x), bound, input)
+
+
+@pointwise("exp")
 def exp(input: Tensor) -> Tensor:
-    return _within_ulps(np.exp, input)
+    return applied(np.exp, _LIBRARY, input)
 
 
-@models("torch.sin Tensor.sin Tensor.sin_ torch.sin_", elementwise=True)
+@pointwise("exp2", "torch.special.exp2")
+def exp2(input: Tensor) -> Tensor:
+    return applied(np.exp2, Bound(2), input)
+
+
+@pointwise("expm1", "torch.special.expm1")
+def expm1(input: Tensor) -> Tensor:
+    allow_for_terms(input, np.expm1)  # the derivative adds 1 to the rounded result
+    return applied(np.expm1, _TWO_STEPS, input)
+
+
+@pointwise("sin")
 def sin(input: Tensor) -> Tensor:
-    return _within_ulps(np.sin, input)
+    return applied(np.sin, _LIBRARY, input)
 
 
-@models("torch.cos Tensor.cos Tensor.cos_ torch.cos_", elementwise=True)
+@pointwise("cos")
 def cos(input: Tensor) -> Tensor:
-    return _within_ulps(np.cos, input)
+    return applied(np.cos, _LIBRARY, input)
 
 
-@models("torch.log Tensor.log Tensor.log_ torch.log_", elementwise=True)
+@pointwise("log")
 def log(input: Tensor) -> Tensor:
     exclude_branch_cut(input.values)
-    return _within_ulps(np.log, input)
+    return applied(np.log, _LIBRARY, input)
 
 
-@models("torch.tanh Tensor.tanh Tensor.tanh_ torch.tanh_ F.tanh", elementwise=True)
+@pointwise("log2")
+def log2(input: Tensor) -> Tensor:
+    exclude_branch_cut(input.values)
+    return applied(np.log2, _TWO_STEPS, input)
+
+
+@pointwise("log10")
+def log10(input: Tensor) -> Tensor:
+    exclude_branch_cut(input.values)
+    return applied(np.log10, _TWO_STEPS, input)
+
+
+@pointwise("log1p", "torch.special.log1p")
+def log1p(input: Tensor) -> Tensor:
+    exclude_branch_cut(input.values + 1)
+    return applied(_complex_log1p if input.dtype.is_complex else np.log1p, _TWO_STEPS, input)
+
+
+def _complex_log1p(z: Array) -> Array:
+    """NumPy's loses the digits of a small argument, and SciPy's the sign of a zero on the cut."""
+    values = np.array(scipy.special.log1p(z))
+    values.imag = np.copysign(values.imag, z.imag)
+    return values
+
+
+@pointwise("tanh", "F.tanh")
 def tanh(input: Tensor) -> Tensor:
-    _allow_for_saturation(input, lambda x: 1.5 * np.tanh(x) ** 2)
-    return _within_ulps(np.tanh, input, in_norm=8)  # a quotient of four functions' products
+    allow_for_terms(input, lambda x: 1.5 * np.tanh(x) ** 2)  # the derivative takes that from 1
+    return applied(np.tanh, _TWO_STEPS, input)
 
 
-@models(
-    "torch.sigmoid Tensor.sigmoid Tensor.sigmoid_ torch.sigmoid_ F.sigmoid torch.special.expit",
-    elementwise=True,
-)
+@pointwise("sigmoid", "F.sigmoid torch.special.expit")
 def sigmoid(input: Tensor) -> Tensor:
-    _allow_for_saturation(input, lambda x: (1 + np.exp(-x)) ** -2)
+    allow_for_terms(input, lambda x: (1 + np.exp(-x)) ** -2)  # it takes the result from 1
     dtype = floating(input.dtype)
     argument = cast(input.values, dtype)
     negative = argument.real < 0
@@ -130,14 +172,21 @@ def sigmoid(input: Tensor) -> Tensor:
     return new(values, dtype, _sigmoid_slack(values, argument, dtype))
 
 
-def _within_ulps(function: np.ufunc, input: Tensor, in_norm: int = 4) -> Tensor:
-    """2 ulp of the dtype that torch computes in, and exact at zero; `in_norm` ulp if complex."""
-    dtype = floating(input.dtype)
-    argument = cast(input.values, dtype)
-    values = function(argument)
-    if dtype.is_complex:
-        return new(values, dtype, normwise(values, dtype, in_norm, argument))
-    return new(values, dtype, np.where(argument == 0, 0.0, ulps(values, accumulator(dtype), 2)))
+@pointwise("nan_to_num")
+def nan_to_num(
+    input: Tensor, nan: float | None = 0.0, posinf: float | None = None, neginf: float | None = None
+) -> Tensor:
+    dtype = input.dtype
+    if not dtype.is_inexact:
+        return new(input.values, dtype)
+    given = zip((nan, posinf, neginf), (0.0, dtype.max, dtype.min))
+    nan, posinf, neginf = (usual if number is None else number for number, usual in given)
+    may_refuse_if(not all(map(dtype.holds, (nan, posinf, neginf))))
+    return new(np.nan_to_num(input.values, nan=nan, posinf=posinf, neginf=neginf), dtype)
+
+
+_LIBRARY = Bound(2, in_norm=4)
+_TWO_STEPS = Bound(2, in_norm=8)  # if complex, a quotient or a sum of products of functions
 
 
 def _root_slack(root: Array, square: Array, dtype: DType) -> Array | None:
@@ -157,10 +206,3 @@ def _sigmoid_slack(values: Array, argument: Array, dtype: DType) -> Array:
     conditioning = 1 + np.abs(1 - values)  # the denominator cancels near a pole
     slack = normwise(values, dtype, 8 * conditioning, argument) + vanishing
     return unspecified_where(conditioning * dtype.eps > 0.01, slack)
-
-
-def _allow_for_saturation(input: Tensor, size: Callable[[Array], Array]) -> None:
-    """The derivative takes the rounded result, or its square, from 1."""
-    if input.requires_grad:
-        sizes = size(input.values)
-        allow_in_gradient(input, lambda seeds: seeds * sizes, input.dtype)

@@ -26,6 +26,11 @@ def split(input: Tensor, split_size: int | Sequence[int], dim: int = 0) -> tuple
     )
 
 
+@models("torch.split_with_sizes Tensor.split_with_sizes")
+def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
+    return split(input, split_sizes, dim)
+
+
 @models("torch.chunk Tensor.chunk")
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     length = _length(input, dim)

@@ -31,6 +31,15 @@ def isnan(draw: Draw) -> Step:
     return call(draw.tracking(tensor, 0.08))
 
 
+def finiteness(draw: Draw) -> Step:
+    """For `isinf` and `isfinite`. A modulus may overflow though both parts are finite."""
+    tensor = draw.tensor(draw.shape(), values=("special",) if draw.sometimes(0.3) else None)
+    if tensor.dtype.is_inexact and tensor.numel() and draw.sometimes(0.5):
+        parts = (np.inf, -np.inf, np.nan, tensor.dtype.max, 1.0)
+        tensor = draw.placing(tensor, [complex(a, b) for a in parts for b in parts])
+    return call(draw.tracking(tensor, 0.08))
+
+
 def equal(draw: Draw) -> Step:
     tensor = draw.tensor(draw.shape())
     relation = draw.varied({"copy": 4, "one differs": 6, "view": 2, "reshaped": 2})

@@ -67,13 +67,6 @@ def empty(draw: Draw) -> Step | Case:
     return constant(draw)
 
 
-def new_ones(draw: Draw) -> Step:
-    sizes = sized(draw, draw.shape())
-    source = draw.tensor(draw.shape(large=False), draw.other_dtype(0.6))
-    source = anywhere(draw, draw.tracking(source))
-    return call(source, *sizes.args, **sizes.kwargs, **draw.optional(**options(draw, 0.6)))
-
-
 def full(draw: Draw) -> Step | Case:
     size = draw.varied([tuple, list])(perhaps_negative(draw, draw.shape()))
     value = draw.scalar(draw.other_dtype(), awkward=0.4)

@@ -23,6 +23,14 @@ def split(draw: Draw) -> Step:
     return along_dim(draw, dim, tensor, draw.or_extreme(draw.integer(least, most)))
 
 
+def split_with_sizes(draw: Draw) -> Step:
+    tensor, dim, length = cut_target(draw)
+    sizes = draw.varied([list, tuple])(_sections(draw, length))
+    if draw.sometimes(0.15):
+        return call(tensor, split_sizes=sizes, dim=dim)
+    return along_dim(draw, dim, tensor, sizes)
+
+
 def _sections(draw: Draw, length: int) -> list[int]:
     count = draw.varied([4, 5, 9]) if draw.sometimes(0.2) else draw.one_of({2: 3, 1: 1, 3: 3})
     cuts = sorted(draw.integer(0, length) for _ in range(count - 1))

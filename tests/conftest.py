@@ -10,12 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
 from torchconform.builds import remote
 from torchconform.builds.launcher import Launcher
 from torchconform.cli.main import main
+from torchconform.reference.core.derivatives import objective
 from torchconform.reference.core.parse import parse
 from torchconform.reference.core.program import Program
 
@@ -93,6 +95,18 @@ def evaluate():
         return [program.run(step) for step in parse(text).steps][-1]
 
     return run
+
+
+@pytest.fixture
+def slopes():
+    """The least and the greatest gradient that the model allows a call of one number, `x`."""
+
+    def between(call, x):
+        case = parse(f"x = tensor({float(x)}, requires_grad=True)\n{call}.backward()")
+        slope = objective(case, case.steps, "cpu").slope(case.inputs[0], np.ones(()))
+        return slope.low, slope.high
+
+    return between
 
 
 @dataclass

@@ -16,7 +16,7 @@ from torchconform.reference.core.tensor import Storage, Tensor
 from torchconform.spec.divergence import Divergence
 from torchconform.spec.symptoms import UNCHECKED, Symptom, computes, modelled
 
-_FILLS = ("full", "fill_", "fill_diagonal_")
+_FILLS = ("full", "full_like", "new_full", "fill_", "fill_diagonal_")
 _CASTS = [
     f"{op}.values"
     for op in (
@@ -97,6 +97,9 @@ def _fills_one_half_element(call: SimpleNamespace, _: Mismatch) -> bool:
             dtype, count = call.input.dtype, 1
         case "full":
             dtype, count = call.dtype, np.prod(call.size)
+        case "full_like" | "new_full":
+            dtype = call.dtype or call.input.dtype
+            count = np.prod(getattr(call, "size", call.input.shape))
         case "fill_diagonal_":
             dtype, count = call.input.dtype, min(call.input.shape)
         case _:

@@ -41,6 +41,8 @@ def _reads_first_rows(call: SimpleNamespace) -> Any:
     """The other rows still count for the dtype."""
     if "args" in vars(call):
         return modelled(call, args=(_like_first(call.args[0]),))
+    if "input" in vars(call):
+        return modelled(call, data=_like_first(call.data))
     inferred = reduce(promote_types, map(own_dtype, leaves(call.data, object)), dtypes.float32)
     return modelled(call, data=_like_first(call.data), dtype=call.dtype or inferred)
 
@@ -112,8 +114,9 @@ DIVERGENCES = [
             "FloatTensor.rejects-ragged",
             "as_tensor.rejects-ragged",
             "asarray.rejects-ragged",
+            "new_tensor.rejects-ragged",
         ],
-        when=lambda call, _: _starts_empty(call.as_written.args[0]),
+        when=lambda call, _: _starts_empty(getattr(call, "data", None) or call.as_written.args[0]),
         symptoms=[computes(_reads_first_rows)],
         reproducer="torch.tensor([[], [1]])",
     ),

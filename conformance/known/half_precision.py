@@ -28,6 +28,7 @@ _BROADCASTING = """
     add addcdiv addcmul addmm backward batch_norm broadcast_to clamp conv2d copy_ div expand fill_
     fmod index_fill index_put lerp linear masked_fill matmul maximum meshgrid minimum mse_loss mul
     pow remainder repeat repeat_interleave scaled_dot_product_attention setitem sub tile where
+    atan2 copysign hypot ldexp logaddexp prelu rsub xlogy
 """
 
 

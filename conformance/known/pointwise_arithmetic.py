@@ -51,6 +51,7 @@ def _multiplies_by_alpha(call: SimpleNamespace) -> Any:
     """Even by 1 + 0j. Python turns `number + tensor` round."""
     dtype, (a, b) = promoted(call.input, call.other)
     turned = call.spelling == "operator.add" and not isinstance(call.input, Tensor)
+    turned |= call.as_written.model.op == "rsub"
     a, b = (a * (1 + 0j), b) if turned else (a, b * (1 + 0j))
     return modelled(call, input=new(a, dtype), other=new(b, dtype))
 
@@ -127,7 +128,7 @@ DIVERGENCES = [
     Divergence(
         "add-complex-inf-nan",
         "An infinite or NaN part of a complex second operand puts NaN in the sum's other part.",
-        rules=["add.values", "sub.values"],
+        rules=["add.values", "sub.values", "rsub.values"],
         when=_has_complex_infinity,
         symptoms=[computes(_multiplies_by_alpha)],
         reproducer="tensor([2 + 1j]) + tensor([complex(inf, 0)])",

@@ -11,9 +11,14 @@ from torchconform.spec.divergence import Divergence
 from torchconform.spec.symptoms import computes, raises
 
 
+def _sizes(call: SimpleNamespace) -> list[int]:
+    sizes = call.split_sizes if "split_sizes" in vars(call) else call.split_size
+    return [] if isinstance(sizes, int) else list(sizes)
+
+
 def _between_wrapped_sums(call: SimpleNamespace) -> tuple[Tensor, ...]:
     before = (slice(None),) * (call.dim % call.input.ndim)
-    cuts = np.cumsum([0, *call.split_size]).tolist()
+    cuts = np.cumsum([0, *_sizes(call)]).tolist()
     return tuple(getitem(call.input, (*before, slice(*ends))) for ends in pairwise(cuts))
 
 
@@ -22,8 +27,8 @@ DIVERGENCES = [
         "split-sizes-wrap",
         "Sizes whose sum wraps in int64 to the dim's size are accepted, and give pieces of other "
         "sizes.",
-        rules=["split.rejects-mismatch"],
-        when=lambda call, _: not isinstance(call.split_size, int) and sum(call.split_size) >= 2**64,
+        rules=["split.rejects-mismatch", "split_with_sizes.rejects-mismatch"],
+        when=lambda call, _: sum(_sizes(call)) >= 2**64,
         symptoms=[computes(_between_wrapped_sums)],
         reproducer="counting(5).split([2**63 - 1, 2**63 - 1, 7])",
     ),

@@ -3,6 +3,7 @@
 from torchconform.reference.core import dtypes
 from torchconform.spec.operation import Operation
 from torchconform.strategies import comparison
+from torchconform.strategies.core.forms import Strategy
 
 UNORDERED = "Complex numbers have no order, and are refused."
 
@@ -57,6 +58,16 @@ def _extreme(name: str, which: str) -> Operation:
     )
 
 
+def _test(name: str, strategy: Strategy, condition: str, effort: float) -> Operation:
+    return Operation(
+        name,
+        strategy,
+        example=f"torch.{name}(tensor([1.0, nan, inf]))",
+        says={"values": f"An element is True where {condition}.", "dtype": _BOOL},
+        effort=effort,
+    )
+
+
 OPERATIONS = [
     _comparison("eq", "equals", ordered=False),
     _comparison("ne", "differs from", ordered=False),
@@ -64,16 +75,9 @@ OPERATIONS = [
     _comparison("ge", "is at least"),
     _comparison("lt", "is less than"),
     _comparison("le", "is at most"),
-    Operation(
-        "isnan",
-        comparison.isnan,
-        example="torch.isnan(tensor([1.0, nan, inf]))",
-        says={
-            "values": "An element is True where the input, or either part of it, is NaN.",
-            "dtype": _BOOL,
-        },
-        effort=0.5,
-    ),
+    _test("isnan", comparison.isnan, "the input, or either part of it, is NaN", 0.5),
+    _test("isinf", comparison.finiteness, "the input, or either part of it, is infinite", 0.3),
+    _test("isfinite", comparison.finiteness, "no part of the input is NaN or infinite", 0.3),
     Operation(
         "equal",
         comparison.equal,

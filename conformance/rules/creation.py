@@ -17,11 +17,12 @@ USUAL = {
     "shape": "The result has the given sizes.",
     "requires-grad": "The result is a leaf, and requires grad exactly if that is asked for.",
 }
+OVERFLOW = "A value outside the dtype is refused."
 RAGGED = "Nested lists of unequal lengths or depths are refused."
-_READABLE = "Every element lies in the result's own storage. Their values are not specified."
+READABLE = "Every element lies in the result's own storage. Their values are not specified."
 
 
-def _constructor(
+def constructor(
     name: str,
     strategy: Strategy,
     arguments: str,
@@ -70,10 +71,10 @@ def _legacy(name: str) -> Operation:
     )
 
 
-_SIZED = {"negative-size": (NEGATIVE_SIZE, "2, -1")}
+SIZED = {"negative-size": (NEGATIVE_SIZE, "2, -1")}
 
 OPERATIONS = [
-    _constructor(
+    constructor(
         "tensor",
         creation.tensor,
         "counting(2, 3)",
@@ -88,28 +89,16 @@ OPERATIONS = [
         out=False,
         effort=1.0,
     ),
-    _constructor(
+    constructor(
         "empty",
         creation.empty,
         "2, 3",
-        {"values": _READABLE, "strides": "The result is dense in the given memory format."},
-        {**_SIZED, "format-rank": (FORMAT_RANK, "2, memory_format=torch.channels_last")},
+        {"values": READABLE, "strides": "The result is dense in the given memory format."},
+        {**SIZED, "format-rank": (FORMAT_RANK, "2, memory_format=torch.channels_last")},
     ),
-    _constructor("zeros", creation.constant, "2, 3", {"values": "Every element is 0."}, _SIZED),
-    _constructor("ones", creation.constant, "2, 3", {"values": "Every element is 1."}, _SIZED),
-    _constructor(
-        "new_ones",
-        creation.new_ones,
-        "2, 3",
-        {
-            "values": "Every element is 1.",
-            "dtype": "The result has the given dtype and device; by default the input's.",
-        },
-        _SIZED,
-        function="counting(1, dtype=torch.float64).new_ones",
-        out=False,
-    ),
-    _constructor(
+    constructor("zeros", creation.constant, "2, 3", {"values": "Every element is 0."}, SIZED),
+    constructor("ones", creation.constant, "2, 3", {"values": "Every element is 1."}, SIZED),
+    constructor(
         "full",
         creation.full,
         "(2, 3), 7",
@@ -120,11 +109,11 @@ OPERATIONS = [
         },
         {
             "negative-size": (NEGATIVE_SIZE, "(2, -1), 7"),
-            "overflow": ("A value outside the dtype is refused.", "(2,), 300, dtype=torch.int8"),
+            "overflow": (OVERFLOW, "(2,), 300, dtype=torch.int8"),
         },
         effort=1.0,
     ),
-    _constructor(
+    constructor(
         "eye",
         creation.eye,
         "2, 3",
@@ -132,10 +121,10 @@ OPERATIONS = [
             "values": "The main diagonal holds ones, and the rest zeros.",
             "shape": "The result has n rows and m columns; by default m is n.",
         },
-        _SIZED,
+        SIZED,
     ),
     *map(_legacy, ("Tensor", "FloatTensor")),
-    _constructor(
+    constructor(
         "arange",
         creation.arange,
         "1, 8, 2",
@@ -153,7 +142,7 @@ OPERATIONS = [
         dtypes=(*dtypes.FLOATS, dtypes.int64, dtypes.int64, *dtypes.INTEGERS),
         effort=1.0,
     ),
-    _constructor(
+    constructor(
         "linspace",
         creation.linspace,
         "0, 1, 5",

@@ -34,6 +34,12 @@ OPERATIONS = [
                 "Each element is rounded up to a whole number.",
             ),
             (
+                "trunc",
+                pointwise_rounding.to_whole,
+                0.25,
+                "Each element is rounded toward zero, to a whole number.",
+            ),
+            (
                 "round",
                 pointwise_rounding.round,
                 1.0,

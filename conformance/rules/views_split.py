@@ -7,6 +7,7 @@ from torchconform.strategies import views_split
 
 _IN_ORDER = "The pieces follow one another along dim, and together hold every element."
 _STRIDES = "A piece keeps the input's strides, and its offset is that of its first element."
+_MISMATCH = "Sizes that do not add up to dim's are refused."
 _SCALAR = "A 0-dim input is refused."
 
 
@@ -28,13 +29,30 @@ OPERATIONS = [
                 "A negative size is refused, and so is a lone 0 for a dim that is not empty.",
                 "counting(2).split(0)",
             ),
-            "mismatch": (
-                "Sizes that do not add up to dim's are refused.",
-                "counting(3).split([1, 1])",
-            ),
+            "mismatch": (_MISMATCH, "counting(3).split([1, 1])"),
         },
         sharing=VIEWS,
         gradient=True,
+    ),
+    Operation(
+        "split_with_sizes",
+        views_split.split_with_sizes,
+        example="torch.split_with_sizes(counting(2, 5), [2, 3], 1)",
+        says={
+            "values": _IN_ORDER,
+            "shape": "The result is a tuple of pieces of the listed sizes along dim.",
+            "strides": _STRIDES,
+        },
+        rejects={
+            "scalar": (_SCALAR, "tensor(1.0).split_with_sizes([1])"),
+            "bad-dim": "counting(2).split_with_sizes([2], 1)",
+            "bad-size": ("A negative size is refused.", "counting(2).split_with_sizes([3, -1])"),
+            "mismatch": (_MISMATCH, "counting(3).split_with_sizes([1, 1])"),
+        },
+        sharing=VIEWS,
+        gradient=True,
+        docs="generated/torch.split.html",
+        effort=0.25,
     ),
     Operation(
         "chunk",

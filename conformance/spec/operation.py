@@ -23,6 +23,12 @@ Sharing = tuple[str, str]
 COPY: Sharing = ("returns-copy", "The result shares no memory with the inputs.")
 VIEWS: Sharing = ("returns-views", "The result is a view: it shares the input's memory.")
 
+#: An operation whose only in-place form is `inplace=True` says this itself, and pins a witness.
+IN_PLACE = (
+    "The in-place form returns its target, writes to the target's elements alone and moves its "
+    "version counter. A target that cannot take the result is refused."
+)
+
 _STATEMENTS = {
     "accepts-valid": "A valid call returns. No call crashes, hangs or trips an internal assert.",
     "dtype": "The result has the input's dtype and device.",
@@ -33,8 +39,7 @@ _STATEMENTS = {
     "gradient": "The gradient is the derivative of the documented function.",
     "out": "With out=, the result goes to that tensor's elements and nowhere else, and its "
     "version counter moves. A destination that cannot take it is refused.",
-    "in-place": "The in-place form returns its target, writes to the target's elements alone and "
-    "moves its version counter. A target that cannot take the result is refused.",
+    "in-place": IN_PLACE,
 }
 _REFUSALS = {
     "bad-dim": "A dim outside the tensor's rank is refused.",
@@ -108,7 +113,7 @@ class Operation:
                 "keeps-inputs": bool(self._example.inputs),
                 "gradient": self.gradient,
                 "out": self.out,
-                "in-place": any(map(is_in_place, self.spellings)),
+                "in-place": "in-place" in self.says or any(map(is_in_place, self.spellings)),
             }
         name, sharing = self.sharing or COPY
         usual = {**_STATEMENTS, "sharing": sharing, **self.says}

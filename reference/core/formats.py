@@ -1,7 +1,8 @@
-"""Torch's memory formats."""
+"""Torch's memory formats, and the one layout that is modelled."""
 
 from torchconform.reference.core.case import Constant
 
+STRIDED = Constant("torch.strided")
 PRESERVE = Constant("torch.preserve_format")
 CONTIGUOUS = Constant("torch.contiguous_format")
 #: By the rank that each is for.

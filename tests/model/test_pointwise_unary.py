@@ -29,6 +29,14 @@ from torchconform.reference.core.outcomes import Refused
         (f"tensor([{math.log(2)}, -inf]).tanh()", [0.6, -1], "float32"),
         (f"tensor([{math.log(3)}, -inf, inf]).sigmoid()", [0.75, 0, 1], "float32"),
         ("tensor([-500 + 0j]).sigmoid()", [0], "complex64"),
+        ("tensor([4.0, -0.0, inf]).rsqrt()", [0.5, -math.inf, 0], "float32"),
+        ("tensor([-1, 10]).exp2()", [0.5, 1024], "float32"),
+        ("tensor([1.0, -inf]).expm1()", [math.e - 1, -1], "float32"),
+        ("tensor([-2 + 0j], conj=True).log1p()", [-math.pi * 1j], "complex64"),
+        ("tensor([8]).log2()", [3], "float32"),
+        ("tensor([1000]).log10()", [3], "float32"),
+        ("tensor([nan, -inf], dtype=torch.float16).nan_to_num(2)", [2, -65504], "float16"),
+        ("tensor([complex(inf, 3)]).nan_to_num(posinf=7)", [7 + 3j], "complex64"),
     ],
 )
 def test_values(evaluate, text, values, dtype):
@@ -48,6 +56,9 @@ def test_values(evaluate, text, values, dtype):
         ("tensor([-80.0]).sigmoid()", 0.0),
         ("tensor([-500 + 0j]).sigmoid()", complex(math.nan, 0)),
         ("tensor([1e-10]).tanh()", 0.0),
+        ("tensor([1e-10]).expm1()", 0.0),
+        ("tensor([1e-10]).log1p()", 0.0),
+        ("tensor([1e-10 + 0j]).log1p()", 0j),
     ],
 )
 def test_a_near_miss_is_wrong(evaluate, text, wrong):

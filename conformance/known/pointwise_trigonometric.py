@@ -1,0 +1,98 @@
+"""Known divergences in trigonometric and hyperbolic functions, and coordinates in the plane."""
+
+from collections.abc import Callable
+from types import SimpleNamespace
+
+import numpy as np
+
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.accuracy import accumulator, summed_to
+from torchconform.reference.core.dtypes import Array
+from torchconform.reference.core.outcomes import held
+from torchconform.reference.core.promotion import floating
+from torchconform.reference.core.tensor import Tensor, new
+from torchconform.spec.divergence import Divergence
+from torchconform.spec.symptoms import (
+    Symptom,
+    differentiates,
+    garbage,
+    modelled,
+    only_if,
+    raises,
+    wrong_elements,
+)
+
+
+def values_of(operand: Tensor | float) -> Array:
+    return operand.values if isinstance(operand, Tensor) else np.asarray(operand)
+
+
+def both_zero(call: SimpleNamespace) -> Array:
+    return np.asarray((values_of(call.input) == 0) & (values_of(call.other) == 0))
+
+
+def nan_gradient(name: str, where: Callable[[SimpleNamespace], Array]) -> Symptom:
+    """In those elements of an operand that were broadcast to these places of the result."""
+
+    def reached(call: SimpleNamespace) -> Array:
+        return summed_to(where(call), values_of(getattr(call, name)).shape) > 0
+
+    return wrong_elements(f"{name}.grad", gives=np.nan, where=reached)
+
+
+def _exp_overflows(call: SimpleNamespace) -> Array:
+    return np.asarray(
+        np.abs(call.input.values) > np.log(accumulator(floating(call.input.dtype)).max) - 1
+    )
+
+
+def _wrapping(operand: Tensor, values: Array) -> Array:
+    return values if operand.dtype.is_inexact else operand.dtype.round(values)
+
+
+def _tangent_with_wrapped_terms(call: SimpleNamespace) -> Tensor:
+    y, x = call.input, call.other
+    squares = _wrapping(y, y.values * y.values) + _wrapping(x, x.values * x.values)
+    by_y, by_x = held((x.values / squares, _wrapping(y, -1 * y.values) / squares))
+    return new(by_y * y.values + by_x * x.values, modelled(call).dtype)
+
+
+DIVERGENCES = [
+    Divergence(
+        "sinh-cosh-overflow-early",
+        "In their vectorised loops, sinh and cosh are infinite where exp overflows, though half of "
+        "it does not.",
+        rules=["cosh.values", "sinh.values"],
+        when=lambda call, _: not call.input.dtype.is_complex,
+        symptoms=[wrong_elements(gives=lambda call: call.expected * np.inf, where=_exp_overflows)],
+        reproducer=f"tensor({[89.25] * 32}).cosh()",
+        releases="<2.16",
+        devices=["cpu"],
+    ),
+    Divergence(
+        "hypot-grad-at-origin-nan",
+        "Where both legs are 0, the gradient of hypot is NaN. That of least norm is 0.",
+        rules=["hypot.gradient"],
+        when=lambda call, _: both_zero(call).any(),
+        symptoms=[nan_gradient(name, both_zero) for name in ("input", "other")],
+        reproducer="torch.hypot(tensor([0.0], requires_grad=True), tensor([0.0])).backward()",
+    ),
+    Divergence(
+        "atan2-grad-wraps-integers",
+        "The gradient of atan2 squares and negates an integer operand in its own dtype, where that "
+        "wraps. A bool input raises.",
+        rules=["atan2.gradient"],
+        when=lambda call, _: not (call.input.dtype.is_inexact and call.other.dtype.is_inexact),
+        symptoms=[
+            differentiates(_tangent_with_wrapped_terms),
+            only_if(lambda call: call.twice, garbage("inputs.grad")),
+            only_if(
+                lambda call: call.input.dtype is dtypes.bool_, raises("Negation, the", seldom=True)
+            ),
+        ],
+        reproducer="""
+            y = tensor([2.0], requires_grad=True)
+            torch.atan2(y, tensor([28], dtype=torch.int8)).backward()
+        """,
+    ),
+]
