@@ -9,7 +9,7 @@ from torchconform.reference.core.accuracy import UNSPECIFIED
 from torchconform.reference.core.case import GRAPH_NODE, Constant
 from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.formats import PRESERVE
-from torchconform.reference.core.outcomes import may_refuse_if, require, unspecified_if
+from torchconform.reference.core.outcomes import may_refuse_if, require, terms, unspecified_if
 from torchconform.reference.core.program import Node, Program
 from torchconform.reference.core.semantics import is_in_place, models
 from torchconform.reference.core.shapes import dense_strides
@@ -120,7 +120,9 @@ def _seed(output: Tensor, gradient: Tensor | None) -> Array:
         unspecified_if(output.dtype.is_complex, "an implicit gradient of a complex output")
         return np.ones(output.shape)
     require(gradient.shape == output.shape, "rejects-mismatch")
-    unspecified_if(gradient.dtype is not output.dtype, "a gradient of another dtype")
+    # Under autocast, the output's dtype depends on the device, and the gradient is cast to it.
+    is_cast = terms().is_autocast and gradient.dtype.category == output.dtype.category
+    unspecified_if(not (is_cast or gradient.dtype is output.dtype), "a gradient of another dtype")
     return gradient.values
 
 

@@ -9,7 +9,7 @@ from torchconform.reference.core.accuracy import EITHER_ZERO, unspecified_where
 from torchconform.reference.core.case import Constant
 from torchconform.reference.core.dtypes import Array, DType, Number
 from torchconform.reference.core.formats import CHANNELS_LAST, CONTIGUOUS, PRESERVE
-from torchconform.reference.core.outcomes import may_refuse_if, require
+from torchconform.reference.core.outcomes import may_refuse_if, require, unspecified_if
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.shapes import (
     Shape,
@@ -26,12 +26,20 @@ def cast_values(tensor: Tensor, dtype: DType) -> tuple[Array, Array | None]:
 
     A float whose integer part the dtype cannot hold is unspecified.
     """
+    if dtype.is_float8 and dtype is not tensor.dtype:
+        return _for_float8(tensor.values.real, dtype)
     values = new(tensor.values, dtype).values
     if dtype.is_integer and tensor.dtype.is_inexact:
         return values, unspecified_where(~_truncates_into(tensor.values.real, dtype))
     if dtype.is_complex and tensor.neg:  # it may be negated before or after the cast
         return values, np.array(EITHER_ZERO)
     return values, None
+
+
+def _for_float8(values: Array, dtype: DType) -> tuple[Array, Array]:
+    """What overflows stays unrounded, for the judge to let it saturate or not."""
+    kept = np.where(np.abs(values) > dtype.max, values, dtype.round(values))
+    return kept, unspecified_where((values <= 0) & (dtype.min == 0))
 
 
 def scalar_for(value: Number, dtype: DType) -> Array:
@@ -44,6 +52,7 @@ def scalar_for(value: Number, dtype: DType) -> Array:
     if dtype is dtypes.bool_:
         may_refuse_if(value.imag)
     elif not dtype.holds(value):
+        unspecified_if(dtype.is_float8, "a number that may saturate")
         require(dtype.is_complex or not value.imag, "rejects-overflow")
         if dtype.is_integer and isinstance(value, int):
             require(abs(value) <= dtype.max, "rejects-overflow")
@@ -52,6 +61,7 @@ def scalar_for(value: Number, dtype: DType) -> Array:
         else:
             require(np.isfinite(dtype.round(value)), "rejects-overflow")
         may_refuse_if(True)
+    may_refuse_if(dtype is dtypes.float8_e8m0fnu and abs(value) < dtype.tiny)  # it has no zero
     return converted
 
 

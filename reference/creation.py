@@ -69,7 +69,8 @@ def _from_nested(data: Any, dtype: DType | None) -> Tensor:
         "a complex number for a real dtype",
     )
     unspecified_if(
-        dtype.is_integer and not all(map(dtype.holds, numbers)), "a number outside the dtype"
+        (dtype.is_integer or dtype.is_float8) and not all(map(dtype.holds, numbers)),
+        "a number outside the dtype",
     )
     values = np.array(numbers, dtype.wide).reshape(shape)
     if dtype.is_inexact and any(type(number) is int and abs(number) > 2**53 for number in numbers):

@@ -5,7 +5,6 @@ from math import isfinite
 from typing import Any
 
 from torchconform.reference.casting import Device, place_of, to
-from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import leaves
 from torchconform.reference.core.dtypes import DType, Number
 from torchconform.reference.core.outcomes import may_refuse_if, require, unspecified_if
@@ -122,7 +121,7 @@ def tolist(input: Tensor) -> Any:
 @models("Tensor.numpy", differentiable=False)
 def numpy(input: Tensor, *, force: bool = False) -> Tensor:
     shareable = input.place == place_of("cpu") and not (input.conj or input.neg)
-    require(input.dtype is not dtypes.bfloat16, "rejects-bfloat16")
+    require(input.dtype.is_in_numpy, "rejects-bfloat16")
     require(force or not input.requires_grad, "rejects-grad")
     require(force or shareable, "rejects-unshareable")
     array = input.detached() if shareable else new(input.values, input.dtype)

@@ -9,7 +9,8 @@ from torchconform.reports.results import Coverage, Tally
 from torchconform.reports.summary import total
 
 DTYPE_ORDER = (
-    *("bool", "uint8", "int8", "int16", "int32", "int64"),
+    *("bool", "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64"),
+    *(f"float8_{name}" for name in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")),
     *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
 )
 WORST_FIRST = ("failed", "known", "passed", "unsupported", "unspecified")

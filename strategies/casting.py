@@ -12,7 +12,7 @@ from torchconform.strategies.core.draw import Draw
 
 def to(draw: Draw) -> Step:
     shape, options = shape_and_format(draw, 0.3)
-    dtype = cast_partner(draw, 0.8)
+    dtype = _target(draw)
     form = draw.varied({"dtype": 5, "both": 2, "device": 2, "other": 2, "neither": 0.5})
     input = _source(draw, shape, dtype)
     device = draw.varied([DEVICE, "cpu"])
@@ -48,7 +48,7 @@ def type_(draw: Draw) -> Step:
 
 
 def type_as(draw: Draw) -> Step:
-    dtype = cast_partner(draw, 0.8)
+    dtype = _target(draw)
     return call(_source(draw, draw.shape(), dtype), _model(draw, dtype))
 
 
@@ -64,6 +64,14 @@ def cuda(draw: Draw) -> Step:
     if draw.sometimes(0.2):
         return call(input, *placing.values(), **options)
     return call(input, **(draw.optional(**placing) if draw.sometimes(0.5) else {}), **options)
+
+
+def _target(draw: Draw) -> DType:
+    """A shell dtype is the target more often than the source, since that is where casts round."""
+    dtype = cast_partner(draw, 0.8)
+    if draw.dtype.is_shell and draw.sometimes(0.7):
+        draw.dtype, dtype = dtype, draw.dtype
+    return dtype
 
 
 def _source(draw: Draw, shape: Shape, target: DType) -> Input:

@@ -36,7 +36,9 @@ def cast_source(draw: Draw, shape: Shape, dtype: DType, target: DType) -> Input:
         tensor = draw.tensor(shape, dtype)
     else:
         patterns = ("near-ties",) if target.eps > dtype.eps else ("uniform", "bits")
-        tensor = draw.tensor(shape, dtype, values=patterns)
+        tensor = draw.tensor(
+            shape, dtype, values=("float8-ties",) if target.is_float8 else patterns
+        )
         if tensor.numel() and draw.sometimes(0.5):
             edges = [x for x in special_values(target.real) if dtype.holds(x)]
             tensor = draw.placing(tensor, edges)
@@ -46,6 +48,8 @@ def cast_source(draw: Draw, shape: Shape, dtype: DType, target: DType) -> Input:
 
 def cast_partner(draw: Draw, probability: float) -> DType:
     """With this probability, any dtype. Casts between floats have fast paths, so they get more."""
+    if draw.dtype.is_shell and draw.sometimes(probability):
+        return draw.varied(draw.varied({dtypes.FLOATS: 5, dtypes.ALL: 3, dtypes.SHELL: 1}))
     if draw.dtype.is_floating_point and draw.sometimes(0.5):
         return draw.varied((dtypes.float32, *dtypes.FLOATS))
     return draw.other_dtype(probability, dtypes.INEXACT if draw.smooth else dtypes.ALL)

@@ -166,7 +166,7 @@ def _scalar(draw: Draw, dtype: DType) -> Any:
 
 
 def numpy_type(dtype: DType) -> Any:
-    return np.float32 if dtype is dtypes.bfloat16 else dtype.numpy.type
+    return dtype.numpy.type if dtype.is_in_numpy else np.float32
 
 
 def nested(draw: Draw, dtype: DType) -> Any:
@@ -192,7 +192,7 @@ def ndarray(
     draw: Draw, shape: Shape, dtype: DType, *, backward: float = 0.08, writable: bool = False
 ) -> Input:
     """An ndarray in any layout. With probability `backward`, one dim has a negative stride."""
-    dtype = dtypes.float32 if dtype is dtypes.bfloat16 else dtype
+    dtype = dtype if dtype.is_in_numpy else dtypes.float32
     array = draw.tensor(shape, dtype, writable=writable)
     array = replace(array, place="numpy", conj=False, neg=False)
     if not (shape and array.numel() and backward and draw.breaks(backward)):

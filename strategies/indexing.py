@@ -50,7 +50,7 @@ def _number(draw: Draw) -> Any:
     """Assignment takes Python's numbers and NumPy's integers, and promises no other scalar."""
     if not draw.smooth and draw.sometimes(0.15):
         limit = draw.varied([draw.dtype.max, draw.dtype.min])
-        return limit if draw.dtype is dtypes.int64 else limit * draw.varied([2, 1])
+        return limit if draw.dtype in (dtypes.int64, dtypes.uint64) else limit * draw.varied([2, 1])
     number = draw.scalar(draw.other_dtype(0.15), awkward=0.35)
     return number if isinstance(number, np.integer) else plain(number)
 

@@ -17,6 +17,10 @@ _RANGES = (
     (1, 1000), (0, 2**24), (0, 2**31), (0, 3 * 2**30), (-(2**40), 2**40), (0, 2**63 - 1),
     (2**40, 2**40 + 3), (-(2**63), 2**62),
 )  # fmt: skip
+_UNSIGNED_RANGES = (
+    (0, 2**16), (2**15, 2**16 - 1), (0, 2**32), (2**31, 2**32 - 1), (0, 2**63 - 1), (0, 2**63),
+    (0, 2**64 - 1), (0, 2**64), (2**63, 2**64 - 1),
+)  # fmt: skip
 
 
 def _seed(draw: Draw) -> int:
@@ -94,7 +98,7 @@ def randint(draw: Draw) -> Step:
     dtype = chosen.get("dtype", dtypes.int64)
     fitting = [
         (low, high)
-        for low, high in _RANGES
+        for low, high in (_RANGES[:6] + _UNSIGNED_RANGES if dtype.is_shell else _RANGES)
         if dtype.holds(low) and dtype.holds(high - 1) and max(-low, high) * dtype.eps <= 2
     ]
     low, high = draw.varied(fitting)

@@ -23,6 +23,8 @@ def _as_dtype(draw: Draw) -> Case:
         shape = (*shape[:-1], 4 * shape[-1])  # so that wider elements fit
     tensor = draw.tensor(shape)
     dtype = draw.varied([each for each in dtypes.ALL if each is not dtypes.bool_])
+    if tensor.dtype.is_shell and draw.sometimes(0.5):  # as raw bytes are read
+        tensor, dtype = draw.tensor(shape, dtype), tensor.dtype
     if draw.sometimes(0.3):
         return Case.of(step("Tensor.view", tensor, dtype=dtype))
     return Case.of(step("Tensor.view", tensor, dtype))

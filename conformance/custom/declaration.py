@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from torchconform.custom.arguments import Arguments
 from torchconform.custom.tracebacks import place
 from torchconform.reference.core.accuracy import finite_size
-from torchconform.reference.core.dtypes import BY_NAME, Array, DType, dtype_named
+from torchconform.reference.core.dtypes import ALL, Array, DType, dtype_named
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Condition = Callable[..., object]
@@ -82,7 +82,7 @@ def declare(
     for name, given in {"arguments": arguments, "rejects": rejects}.items():
         if not isinstance(given, Mapping | None):
             raise ValueError(f"{name}={given!r} is not a dict")
-    changed = returns if isinstance(returns, Mapping | None) else dict.fromkeys(BY_NAME, returns)
+    changed = returns if isinstance(returns, Mapping | None) else dict.fromkeys(ALL, returns)
     results = {
         dtype_named(usual, "returns"): dtype_named(actual, "returns")
         for usual, actual in (changed or {}).items()

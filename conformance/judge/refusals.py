@@ -13,12 +13,16 @@ from torchconform.reference.core.program import Program
 _NO_KERNEL = re.compile(
     r"not implemented for '[\w.]+'|torch\.\w+ not supported for|Could not run '\w+::"
     r"|automatic differentiation for outputs with complex dtype|Double backward is unsupported"
-    r"|type is not supported by dlpack|Unsupported code \d|Unknown device type \w+ for Dlpack"
+    r"|(is|are) not supported by dlpack|Unsupported code \d|Unknown device type \w+ for Dlpack"
     r"|(not|n't) (yet |currently )?(support|implement)\w* (for |on )?"
     r"(\w+ )?(complex|half|bfloat16|bool|float64|double)|unsupported dtype"
     r"|negative slope which is not supported"
     r"|unable to find an engine",
     re.IGNORECASE,
+)
+_NO_DTYPE = re.compile(
+    r"module 'torch' has no attribute '(uint\d\d|float8_\w+)'|AutocastCPU only support Bfloat16"
+    r"|can't convert np.ndarray of type numpy.uint\d\d|Could not infer dtype of numpy.uint\d\d"
 )
 _NO_DERIVATIVE = re.compile(r"derivative for \S+ is not implemented", re.IGNORECASE)
 _NO_DATA = re.compile(r"meta tensor|data.(in)?dependent", re.IGNORECASE)
@@ -39,7 +43,9 @@ def cannot_run(error: Error, device: str) -> bool:
     """Whether the device would fail on a valid call too, so that this is no refusal."""
     if device == "meta" and _NO_DATA.search(error.text):
         return True
-    return error.type == "Unbuildable" or (device != "cpu" and "Could not run '" in error.text)
+    if error.type == "Unbuildable" or _NO_DTYPE.search(error.text):
+        return True
+    return device != "cpu" and "Could not run '" in error.text
 
 
 def is_unsupported(error: Error, device: str, twice: bool) -> bool:

@@ -58,7 +58,7 @@ def judge(case: Case, observation: Observation, device: str = "cpu", **terms: An
             return replace(ruling, outcome="failed", judged=judged, mismatches=state.mismatches)
         if not context:
             ruling.judged |= {(op, aspect) for aspect in aspects}
-        elif "values" in aspects and step.context:
+        elif step.context and aspects & {"values", context}:
             ruling.judged.add((op, context))
         if "gradient" in aspects:
             ruling.judged.add((_differentiated(case, index), context or "gradient"))
@@ -127,7 +127,12 @@ def _form(step: Step) -> str | None:
 
 
 def _differentiated(case: Case, index: int) -> str:
-    """The operation that answers for a backward pass: the one call before it, if there is one."""
+    """The operation that answers for a backward pass: the one call before it, if there is one.
+
+    Of several, it is the last that ran in a context.
+    """
+    if entered := [step for step in case.steps[:index] if step.context]:
+        return entered[-1].model.op
     ops = [step.model.op for step in case.steps[:index]]
     return ops[-1] if ops and set(ops[:-1]) <= {"clone"} else "backward"
 
@@ -139,6 +144,7 @@ def check_gradients(state: State, index: int) -> bool:
     except (Refused, Unspecified):  # the case leans on strides that torch was free to choose
         return False
     dtypes = {tensor.dtype for tensor in state.live.values() if tensor.dtype.is_inexact}
+    dtypes |= state.program.terms.cast_to
     checked = []
 
     def check(grad: str, leaf: Input) -> None:

@@ -55,6 +55,8 @@ class State:
         aspects = {"values", "keeps-inputs", form or "values"}
         results = {key: tensor for key, tensor in self.live.items() if key not in earlier}
         for key, tensor in results.items():
+            if tensor.other_dtype and tensor.other_dtype.name == self.seen[key].dtype:
+                tensor.dtype = tensor.other_dtype
             if self.passes(check_type, key, tensor, self.seen[key]):
                 self.passes(self._check_memory, key, tensor, form or "sharing")
                 self.passes(self._check_elements, key, tensor)

@@ -19,6 +19,8 @@ def check_values(
     parts = {".real": np.real, ".imag": np.imag} if dtype.is_complex else {"": np.asarray}
     bounds = {part: _bounds(take(values), slack, dtype.real) for part, take in parts.items()}
     outside = {part: _outside(take(actual), *bounds[part], slack) for part, take in parts.items()}
+    if dtype.is_float8:
+        outside[""] &= actual != _saturated(values, dtype)
     wrong = np.logical_or.reduce(list(outside.values()))
     if not wrong.any():
         return
@@ -28,6 +30,10 @@ def check_values(
     low, high = (bound[index].item() for bound in bounds[part])
     element = f"{name}.tolist(){''.join(f'[{k}]' for k in index)}{part}"
     wanted, assertion = _expectation(element, low, high, exact=slack is None or not slack[index])
+    if dtype.is_float8 and abs(values[index]) > abs(
+        most := _saturated(values, dtype)[index].item()
+    ):
+        wanted, assertion = f"{wanted} or {most!r}", f"{assertion} or {element} == {most!r}"
     message = f"{subscripted(name, index)}{part} is {got!r}, should be {wanted}"
     if (count := int(wrong.sum())) > 1:
         message += f" ({count} of {wrong.size} elements are wrong)"
@@ -37,6 +43,12 @@ def check_values(
 
 def subscripted(name: str, index: tuple[int, ...]) -> str:
     return f"{name}[{', '.join(map(str, index))}]" if index else name
+
+
+def _saturated(values: Array, dtype: DType) -> Array:
+    """What overflows a float8 may become its largest number. NaN where nothing overflows."""
+    overflows = (np.abs(values) > dtype.max) & ~(np.isinf(values) & dtype.holds(np.inf))
+    return np.where(overflows, np.copysign(dtype.max, values), np.nan)
 
 
 def _bounds(values: Array, slack: Array | None, dtype: DType) -> tuple[Array, Array]:

@@ -17,7 +17,7 @@ from torchconform.spec.divergence import Divergence
 from torchconform.spec.symptoms import UNCHECKED, Symptom, computes, modelled
 
 _FILLS = ("full", "full_like", "new_full", "fill_", "fill_diagonal_")
-_CASTS = [
+CASTS = [
     f"{op}.values"
     for op in (
         *("to", "type", "type_as", "tensor", "as_tensor", "asarray", *_FILLS),
@@ -37,7 +37,7 @@ def _drops_lone_imag(values: Array) -> Array:
     return np.where(values.real == 0, 0, values) if values.dtype.kind == "c" else values
 
 
-def _false_ties(kinds: str, half: DType) -> Change:
+def false_ties(kinds: str, half: DType) -> Change:
     """Rounds to float32 those values, of these NumPy kinds, that then round to another half."""
 
     def change(values: Array) -> Array:
@@ -72,7 +72,7 @@ def _misread(call: SimpleNamespace, change: Change) -> dict[str, Any]:
     }
 
 
-def _miscasts(**changes: Change) -> dict[str, Any]:
+def miscasts(**changes: Change) -> dict[str, Any]:
     """The condition and symptoms of casts to these dtypes, which take their operands as changed."""
 
     def symptom(dtype: str, change: Change) -> Symptom:
@@ -112,9 +112,9 @@ DIVERGENCES = [
         "double-to-half-rounds-twice",
         "A cast from float64 to float16 or bfloat16, as by half(), is rounded to float32 first. "
         "That can make a false tie, and then the element is one unit in the last place off.",
-        rules=[*_CASTS, *_PROMOTIONS, "mean.values", "half.values", "bfloat16.values"],
-        **_miscasts(
-            float16=_false_ties("fc", dtypes.float16), bfloat16=_false_ties("fc", dtypes.bfloat16)
+        rules=[*CASTS, *_PROMOTIONS, "mean.values", "half.values", "bfloat16.values"],
+        **miscasts(
+            float16=false_ties("fc", dtypes.float16), bfloat16=false_ties("fc", dtypes.bfloat16)
         ),
         reproducer="tensor([1 + 2**-11 + 2**-30], dtype=torch.float64).to(torch.float16)",
         releases="<2.16",
@@ -124,16 +124,16 @@ DIVERGENCES = [
     Divergence(
         "integer-to-bfloat16-rounds-twice",
         "A cast from an integer to bfloat16 goes through float32, which can make a false tie.",
-        rules=[*_CASTS, *_PROMOTIONS, "mean.values", "bfloat16.values"],
-        **_miscasts(bfloat16=_false_ties("iu", dtypes.bfloat16)),
+        rules=[*CASTS, *_PROMOTIONS, "mean.values", "bfloat16.values"],
+        **miscasts(bfloat16=false_ties("iu", dtypes.bfloat16)),
         reproducer="tensor([2**30 + 2**22 + 1]).to(torch.bfloat16)",
         anywhere=True,
     ),
     Divergence(
         "complex-to-bool-drops-imag",
         "A purely imaginary number is cast to False.",
-        rules=[*_CASTS, "bool.values"],
-        **_miscasts(bool=_drops_lone_imag),
+        rules=[*CASTS, "bool.values"],
+        **miscasts(bool=_drops_lone_imag),
         reproducer="tensor([2j]).to(torch.bool)",
         releases="<2.5",
         upstream="https://github.com/pytorch/pytorch/pull/121803",

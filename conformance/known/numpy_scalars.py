@@ -55,7 +55,7 @@ def _has_item_without_index(call: SimpleNamespace, _: Mismatch) -> bool:
     if call.dtype is dtypes.bool_:
         return "f" in kinds
     if call.dtype is not None:
-        return "b" in kinds and call.dtype.is_integer
+        return bool(kinds & {"b", "f"}) and call.dtype.is_integer
     return "b" in kinds and not all(isinstance(item, bool) for item in leaves(call.data, object))
 
 
@@ -92,7 +92,7 @@ DIVERGENCES = [
     Divergence(
         "numpy-item-read-as-index",
         "A list's NumPy scalars and arrays are read as indexes. So a float is refused for a bool "
-        "tensor, and under NumPy 2.3 or later a bool for an integer one.",
+        "or integer tensor, and under NumPy 2.3 or later a bool for an integer one.",
         rules=_CONSTRUCTORS,
         when=_has_item_without_index,
         symptoms=[_HAS_NO_INDEX],

@@ -57,6 +57,6 @@ OPERATIONS = [
         },
         dtypes=dtypes.FLOATS,
         gradient=True,
-        releases={"rejects-heads": ">=2.5"},
+        releases={"rejects-heads": ">=2.5", "autocast": ">=2.3"},
     ),
 ]

@@ -133,7 +133,7 @@ OPERATIONS = [
                 "tensor([1j], conj=True).numpy()",
             ),
             "bfloat16": (
-                "bfloat16, which NumPy lacks, is refused.",
+                "bfloat16 and the float8 dtypes, which NumPy lacks, are refused.",
                 "counting(2, dtype=torch.bfloat16).numpy(force=True)",
             ),
         },

@@ -23,7 +23,9 @@ class Generated(NamedTuple):
 
 
 def generator_of(operation: Operation, selection: Selection, context: str = "") -> Generator | None:
-    generator = operation.generator_in(context) if context else operation.generator
+    generator = (
+        operation.generator_in(context) if context in operation.contexts else operation.generator
+    )
     thorough = PROFILES[selection.profile].thorough
     return generator and replace(generator, second_derivatives=thorough)
 
@@ -49,7 +51,8 @@ def cases_in(
     """They come on top of the others, from a seed of their own, and run on the usual threads."""
     generator = generator_of(operation, selection, context)
     assert generator is not None
-    budget = _budget(operation, selection) * share * operation.contexts[context].share
+    share *= operation.contexts[context].share_for(operation.name)
+    budget = _budget(operation, selection) * share
     drawn = _drawn(generator, budget, selection.seed, operation.name, context)
     return (Generated(each.case, each.decisions) for each in drawn if each.case.context)
 

@@ -76,7 +76,7 @@ def observe_alone(bench: Bench, case: Case, seconds: float) -> Observation:
 
 def ruled(bench: Bench, case: Case, observation: Observation) -> Trial:
     ruling = (judge_compiled if bench.compiles else judge)(case, observation, bench.device_type)
-    binding = [each for each in ruling.mismatches if bench.holds(_rule(bench, each.op, each))]
+    binding = [each for each in ruling.mismatches if _binds(bench, each)]
     if not binding:
         return Trial(Ruling("unspecified", step=ruling.step) if ruling.mismatch else ruling, None)
     sightings = [suspected(bench, case, observation, each, ruling.mismatches) for each in binding]
@@ -89,6 +89,12 @@ def ruled(bench: Bench, case: Case, observation: Observation) -> Trial:
     compiled = observation.eager is not None
     failure = Failure(case, mismatch, rule, known, bench.worker.dispatch, compiled, nearby)
     return Trial(replace(ruling, mismatches=binding[first:]), failure)
+
+
+def _binds(bench: Bench, mismatch: Mismatch) -> bool:
+    """A rule that does not hold outside a context holds in none."""
+    plain = replace(mismatch, aspect=mismatch.plain_aspect or mismatch.aspect)
+    return all(bench.holds(_rule(bench, mismatch.op, each)) for each in (mismatch, plain))
 
 
 def _rule(bench: Bench, op: str, mismatch: Mismatch) -> Rule:

@@ -68,7 +68,7 @@ class Bench:
         return _is_among(self.release, releases)
 
     def holds(self, rule: Rule) -> bool:
-        if self.compiles and (".rejects-" in rule.id or rule.context):
+        if self.compiles and (".rejects-" in rule.id or rule.context or rule.is_eager):
             return False  # only plain, valid programs are compiled
         return self.is_among(rule.releases) and self.is_on(rule.only_on)
 

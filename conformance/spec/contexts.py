@@ -1,9 +1,14 @@
 """The contexts that operations are checked in. Each gives them a rule, such as `add.vmap`."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
+from torchconform.reference.autocast import Autocast
+from torchconform.reference.autocast_lists import CPU
 from torchconform.reference.core.case import Case
+from torchconform.reference.shell_dtypes import Shell
+from torchconform.spec.rule import Device
+from torchconform.strategies import autocast, shell_dtypes
 from torchconform.strategies.core.contexts import ContextGenerator
 
 
@@ -16,6 +21,42 @@ class ContextRule:
     #: Whether an operation has the rule, given its example and whether it has a gradient.
     covers: Callable[[Case, bool], bool]
     share: float  # of an operation's budget, on top of it
+    #: The operations that get another share.
+    shares: Mapping[str, float] = field(default_factory=dict)
+    devices: Sequence[Device] = ("cpu", "accelerator")
+
+    def share_for(self, op: str) -> float:
+        return self.shares.get(op, self.share)
 
 
-CONTEXTS: list[ContextRule] = []
+CONTEXTS: list[ContextRule] = [
+    ContextRule(
+        Autocast.name,
+        "Under autocast, an operation that the device's lists name runs on casts of its tensors, "
+        "unless they are float64 or it has out=, dtype= or works in place. Any other runs as "
+        "outside. Gradients have their leaves' dtypes.",
+        "amp.html#autocast-op-reference",
+        autocast.UnderAutocast,
+        autocast.covers,
+        share=0.016,
+        shares=dict.fromkeys(autocast.LISTED, 0.04) | dict.fromkeys(CPU, 0.14),
+        devices=("cpu", "cuda"),
+    ),
+    ContextRule(
+        Shell.name,
+        "The rules hold in uint16, uint32, uint64 and the float8 dtypes, where there is a kernel. "
+        "A cast to float8 rounds to nearest, ties to even, and may saturate.",
+        "tensor_attributes.html#torch-dtype",
+        shell_dtypes.InShellDtypes,
+        shell_dtypes.covers,
+        share=0.08,
+        shares={
+            "to": 0.4,
+            "copy_": 0.25,
+            "randint": 0.3,
+            "full": 0.25,
+            "tensor": 0.2,
+            "fill_": 0.2,
+        },
+    ),
+]

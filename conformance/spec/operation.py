@@ -132,6 +132,7 @@ class Operation:
                 umbrella=not self.spellings,
                 needs_values=aspect not in _STRUCTURAL and aspect not in self._refused,
                 refused=self._refused.get(aspect, ""),
+                is_eager=not self.spellings and bool(self._example.context),
             )
             for aspect, statement in statements.items()
         }
@@ -143,7 +144,7 @@ class Operation:
             context.statement,
             f"{DOCS}/{context.docs}",
             self.releases.get(context.name, self.releases.get("values", "")),
-            self.devices or ("cpu", "accelerator"),
+            self.devices or context.devices,
             context=context.name,
         )
 

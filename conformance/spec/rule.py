@@ -21,4 +21,5 @@ class Rule:
     umbrella: bool = False  # whether it answers for whatever its check's programs meet
     needs_values: bool = True  # False if shapes, dtypes, strides and errors can show all of it
     refused: str = ""  # for a refusal, its witness
+    is_eager: bool = False  # whether it is left out under torch.compile
     context: str = ""  # the one that it is about, if any

@@ -1,6 +1,7 @@
 """A mismatch with all that a known divergence needs to recognise it."""
 
 import inspect
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from types import SimpleNamespace
@@ -14,7 +15,7 @@ from torchconform.judge.mismatch import Mismatch
 from torchconform.judge.observation import Observation
 from torchconform.judge.ruling import judge
 from torchconform.reference.core.case import Case, Input, Step, leaves, mapped
-from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
+from torchconform.reference.core.outcomes import Refused, Terms, Unspecified, under
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.source import BACKWARD_TWICE
 
@@ -44,7 +45,11 @@ class Sighting:
                 program.run(earlier)
         except (Refused, Unspecified):
             return None
-        return self._by_name(program, *mapped((self.step.args, self.step.kwargs), program.resolve))
+        given = mapped((self.step.args, self.step.kwargs), program.resolve)
+        if context := self.step.context:
+            with under(program.terms), np.errstate(all="ignore"), suppress(Unspecified):
+                given = context.operands(self.step, given)
+        return self._by_name(program, *given)
 
     @cached_property
     def call(self) -> SimpleNamespace:

@@ -40,6 +40,8 @@ def _run(
             exec(_compiled(source), scope)
             device.synchronize()
         except Exception as error:
+            if "region" in scope:
+                scope["region"].close()
             yield {"error": device.describe_error(error)}
             return
         warned = list(map(_described, caught))

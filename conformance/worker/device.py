@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import os
 import platform
@@ -18,7 +19,6 @@ from torchconform.worker.precision import SHORTCUTS
 _OPTIONAL_DTYPES = ("float16", "bfloat16", "float64", "complex64", "complex128", "int16", "int8")
 
 _device = torch.device("cpu")
-missing_dtypes: list[str] = []
 
 
 def current() -> Any:
@@ -44,7 +44,8 @@ def select(name: str, slot: int) -> dict[str, Any]:
     if wanted.type == "cuda":
         _require_gpu()
     _device = torch.empty(1, device=_claim(wanted, slot)).device
-    missing_dtypes[:] = [dtype for dtype in _OPTIONAL_DTYPES if not _holds(dtype)]
+    holds.cache_clear()
+    missing_dtypes = [dtype for dtype in _OPTIONAL_DTYPES if not holds(dtype)]
     on_gpu = _device.type == "cuda"
     settings = _fix_cuda_precision() if on_gpu else {}
     if missing_dtypes:
@@ -100,7 +101,8 @@ def _claim(wanted: Any, slot: int) -> Any:
     return torch.device(wanted.type, index)
 
 
-def _holds(dtype: str) -> bool:
+@functools.cache
+def holds(dtype: str) -> bool:
     try:
         torch.empty(1, dtype=getattr(torch, dtype), device=_device)
     except (TypeError, RuntimeError):

@@ -17,7 +17,7 @@ _MOST_ZEROS = 1 << 24  # bytes: a meta tensor may be larger than any memory
 
 
 class Unbuildable(Exception):
-    """The device cannot hold an input's dtype."""
+    """The release or the device lacks an input's dtype."""
 
 
 class Spec(NamedTuple):
@@ -33,13 +33,15 @@ class Spec(NamedTuple):
 
 
 def build(spec: Spec) -> Any:
+    if not hasattr(torch, spec.dtype):
+        raise Unbuildable(f"this release has no {spec.dtype}")
     if spec.place == "numpy":
         return _ndarray(spec)
     data, dtype = spec.data, getattr(torch, spec.dtype)
     storage = torch.UntypedStorage(len(data))
     ctypes.memmove(storage.data_ptr(), data, len(data))
     if spec.place == "device" and device.current().type != "cpu":
-        if spec.dtype in device.missing_dtypes:
+        if not device.holds(spec.dtype):
             raise Unbuildable(f"the device has no {spec.dtype}")
         # A backend need not have an allocator that storages can use by themselves.
         there = torch.empty(len(data), dtype=torch.uint8, device=device.current())

@@ -26,6 +26,15 @@ class Context(ABC):
     def arguments(self) -> tuple[Any, ...]:
         return tuple(getattr(self, each.name) for each in fields(self))
 
+    @property
+    def region(self) -> str:
+        """Python for a context manager, which steps in a row that have the same one share."""
+        return ""
+
+    def operands(self, step: "Step", arguments: Any) -> Any:
+        """The model's `(args, kwargs)` as they reach the kernel, for a known divergence to see."""
+        return arguments
+
     @abstractmethod
     def source(
         self, step: "Step", result: str, lines: list[str], text: Callable[[Any], str]

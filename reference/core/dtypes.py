@@ -1,4 +1,4 @@
-"""The twelve dtypes. Values are held wide (bool, int64, float64, complex128) and rounded to fit."""
+"""The dtypes. Values are held wide (bool, 64-bit numbers, complex128) and rounded to fit."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -25,13 +25,15 @@ class DType:
     name: str
     category: Category
     numpy: np.dtype[Any]  # the same bytes as torch's
+    is_shell: bool = False  # torch's word for a dtype that few operations take
 
     def __repr__(self) -> str:
         return f"torch.{self.name}"
 
     @cached_property
     def wide(self) -> np.dtype[Any]:
-        return np.dtype(("bool", "int64", "float64", "complex128")[self.category])
+        integer = "uint64" if self is uint64 else "int64"
+        return np.dtype(("bool", integer, "float64", "complex128")[self.category])
 
     @cached_property
     def is_integer(self) -> bool:
@@ -48,6 +50,14 @@ class DType:
     @cached_property
     def is_inexact(self) -> bool:
         return self.category >= Category.FLOATING
+
+    @cached_property
+    def is_float8(self) -> bool:
+        return self.is_floating_point and self.numpy.itemsize == 1
+
+    @cached_property
+    def is_in_numpy(self) -> bool:
+        return not (self is bfloat16 or self.is_float8)
 
     @cached_property
     def real(self) -> "DType":
@@ -73,7 +83,7 @@ class DType:
     @cached_property
     def min(self) -> int | float:
         if self.is_inexact:
-            return -self.max
+            return 0.0 if self is float8_e8m0fnu else -self.max
         return int(np.iinfo(self.numpy).min) if self.is_integer else 0
 
     def holds(self, number: Number) -> bool:
@@ -81,11 +91,16 @@ class DType:
         if isinstance(number, complex):
             imaginary_fits = self.holds(number.imag) if self.is_complex else number.imag == 0
             return imaginary_fits and self.holds(number.real)
-        return self.min <= number <= self.max or (self.is_inexact and not np.isfinite(number))
+        if self.min <= number <= self.max:
+            return True
+        has_infinity = not self.is_float8 or self is float8_e5m2
+        return self.is_inexact and bool(np.isnan(number) or (has_infinity and np.isinf(number)))
 
     def round(self, values: ArrayLike) -> Array:
         """The nearest values of this dtype, held wide. Floats truncate to integers, which wrap."""
         array = np.asarray(values)
+        if self is uint64 and array.dtype.kind == "f" and isinstance(values, list):
+            array = np.array(values, np.uint64)  # NumPy takes 1 beside 2**63 for floats
         if self is bool_:
             return np.asarray(array != 0)
         if not self.is_complex:
@@ -93,17 +108,35 @@ class DType:
         if array.dtype == self.wide == self.numpy:
             return array
         with np.errstate(all="ignore"):
-            if self.is_integer:
+            if self is uint64:
+                return _unsigned(array)
+            if self.is_float8:
+                array = _nearest_float8(array, self)
+            elif self.is_integer:
                 array = array.astype(np.int64, copy=False)
             elif self is bfloat16:
                 array = _float32_rounded_to_odd(array)
             return array.astype(self.numpy, copy=False).astype(self.wide, copy=False)
 
 
+def _unsigned(values: Array) -> Array:
+    wrapped = values.astype(np.int64).astype(np.uint64)
+    return np.where(values < 0, wrapped, values.astype(np.uint64))
+
+
+def _nearest_float8(values: Array, dtype: DType) -> Array:
+    """Ties go to even. `float8_e8m0fnu` holds only powers of two, and has no sign and no zero."""
+    exact = values.astype(np.longdouble if values.dtype.kind in "iu" else np.float64)
+    if dtype is float8_e8m0fnu:
+        exact = np.maximum(np.abs(exact), dtype.tiny)
+    gap = dtype.eps * np.ldexp(0.5, np.frexp(np.maximum(np.abs(exact), dtype.tiny))[1])
+    return np.asarray(np.rint(exact / gap) * gap, np.float64)
+
+
 def _float32_rounded_to_odd(values: Array) -> Array:
     """ml_dtypes rounds through float32; an odd last bit keeps that from making a false tie."""
     nearest = values.astype(np.float32)
-    exact = values.astype(np.longdouble) if values.dtype == np.int64 else values
+    exact = values.astype(np.longdouble) if values.dtype.kind in "iu" else values
     inexact = np.isfinite(nearest) & (nearest != exact)
     if not inexact.any():
         return nearest
@@ -125,17 +158,29 @@ float64 = DType("float64", Category.FLOATING, np.dtype("float64"))
 complex64 = DType("complex64", Category.COMPLEX, np.dtype("complex64"))
 complex128 = DType("complex128", Category.COMPLEX, np.dtype("complex128"))
 
+uint16 = DType("uint16", Category.INTEGER, np.dtype("uint16"), is_shell=True)
+uint32 = DType("uint32", Category.INTEGER, np.dtype("uint32"), is_shell=True)
+uint64 = DType("uint64", Category.INTEGER, np.dtype("uint64"), is_shell=True)
+FLOAT8 = float8_e4m3fn, float8_e5m2, float8_e4m3fnuz, float8_e5m2fnuz, float8_e8m0fnu = tuple(
+    DType(f"float8_{name}", Category.FLOATING, np.dtype(f"float8_{name}"), is_shell=True)
+    for name in ("e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz", "e8m0fnu")
+)
+
 # The first of each group is its simplest, which shrinking ends at.
 INTEGERS = (int64, int32, int16, int8, uint8)
 FLOATS = (float32, float64, float16, bfloat16)
 COMPLEX = (complex64, complex128)
 INEXACT = FLOATS + COMPLEX
 REAL = (*FLOATS, *INTEGERS, bool_)
-ALL = REAL + COMPLEX
-BY_NAME = {dtype.name: dtype for dtype in ALL}
+ALL = REAL + COMPLEX  # that torch computes with
+SHELL = (uint16, uint32, uint64, *FLOAT8)
+BY_NAME = {dtype.name: dtype for dtype in ALL + SHELL}
 
 
 def dtype_named(name: object, argument: str) -> DType:
-    if (dtype := BY_NAME.get(str(name).removeprefix("torch."))) is None:
-        raise ValueError(f"{argument} has {name!r}, which is none of {', '.join(BY_NAME)}")
+    """One of `ALL`, which are those that users' strategies and operations take."""
+    dtype = BY_NAME.get(str(name).removeprefix("torch."))
+    if dtype is None or dtype.is_shell:
+        names = ", ".join(each.name for each in ALL)
+        raise ValueError(f"{argument} has {name!r}, which is none of {names}")
     return dtype

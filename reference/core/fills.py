@@ -77,6 +77,8 @@ def _unit(noise: Array) -> Array:
 
 def _counting(fill: Fill, noise: Array, dtype: DType) -> Array:
     counted = np.arange(len(noise)) + fill.seed
+    if dtype.is_float8:  # through its positive numbers
+        return (counted % 120).astype(np.uint8).view(dtype.numpy).astype(np.float64)
     return counted % HALF_PERIOD if dtype is dtypes.float16 else counted
 
 
@@ -102,7 +104,18 @@ def _near_ties(fill: Fill, noise: Array, dtype: DType) -> Array:
     if dtype.is_inexact:
         return 1 + np.ldexp(odd.astype(float), -digits) + nudge * 4 * dtype.eps
     top = int(dtype.max).bit_length() - 1
-    return (1 << top) + (odd << np.maximum(top - digits, 0)) + nudge
+    return ((odd << np.maximum(top - digits, 0)) + nudge).astype(dtype.wide) + (1 << top)
+
+
+def _float8_ties(fill: Fill, noise: Array, dtype: DType) -> Array:
+    """Numbers of five bits, or just beside them, from below a float8's range to above it."""
+    nudge, digits = _between(noise, -1, 2), _between(noise >> np.uint64(8), 16, 32)
+    if not dtype.is_inexact:
+        return (digits << _between(noise >> np.uint64(16), 0, 28)) + nudge
+    signed = (
+        digits * (1 + nudge * dtype.eps) * (1 - _between(noise >> np.uint64(32), 0, 4) // 3 * 2)
+    )
+    return np.ldexp(signed, _between(noise >> np.uint64(16), -23, 13))
 
 
 def _special(fill: Fill, noise: Array, dtype: DType) -> Array:
@@ -119,7 +132,7 @@ def special_values(dtype: DType) -> tuple[Number, ...]:
     if dtype.is_floating_point:
         edges = (dtype.max, dtype.min, dtype.tiny, dtype.tiny * dtype.eps, -dtype.tiny / 2)
         return (0.0, np.nan, np.inf, -np.inf, -0.0, 1.0, -1.0, 0.5, -2.5, -500.0, 500.0, *edges)
-    beyond_double = (2**53, 2**53 + 1, -(2**53) - 1)
+    beyond_double = (2**53, 2**53 + 1, -(2**53) - 1, 2**63, 2**63 + 1)
     candidates = (0, 1, -1, 2, dtype.min, dtype.max, dtype.min + 1, dtype.max - 1, *beyond_double)
     return tuple(dict.fromkeys(value for value in candidates if dtype.holds(value)))
 
@@ -138,6 +151,7 @@ PATTERNS: dict[str, Pattern] = {
     "sparse": lambda fill, noise, dtype: _between(noise, 0, 8) // 7 * _between(noise, 1, 4),
     "bits": _bits,
     "near-ties": _near_ties,
+    "float8-ties": _float8_ties,
     "special": _special,
     "between": lambda fill, noise, dtype: _between(noise, fill.low, fill.high),
     "distinct": lambda fill, noise, dtype: (

@@ -33,6 +33,8 @@ class Terms:
     backward_roundings: float = 0.0  # of each term of a gradient, beyond the usual few
     stream: tuple[Any, ...] = ()  # the random seed, and the draws that were made since
     drawn: dict[tuple[Any, ...], Any] = field(default_factory=dict)  # results, by their `stream`
+    is_autocast: bool = False  # whether a step has run under autocast
+    cast_to: set[Any] = field(default_factory=set)  # the dtypes that such steps have run in
     held: list[Any] = field(default_factory=list)  # see `held`
     holds: int = 0
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.dtypes import Category, DType, Number
+from torchconform.reference.core.outcomes import unspecified_if
 from torchconform.reference.core.tensor import Tensor
 
 _DEFAULTS = (dtypes.bool_, dtypes.int64, dtypes.float32, dtypes.complex64)
@@ -19,6 +20,9 @@ def scalar_dtype(number: Number | np.generic) -> DType:
 
 @cache
 def promote_types(a: DType, b: DType) -> DType:
+    if a.is_shell or b.is_shell:
+        unspecified_if(a is not b, "promotion with a shell dtype")
+        return a
     low, high = sorted((a, b), key=lambda dtype: dtype.category)
     if low.category < high.category and not low.is_inexact:
         return high
@@ -46,6 +50,7 @@ def result_type(*operands: Any) -> DType:
 def _outrank(greater: DType, lesser: DType) -> DType:
     if lesser.category <= greater.category:
         return greater
+    unspecified_if(greater.is_shell or lesser.is_shell, "promotion with a shell dtype")
     return promote_types(greater, dtypes.complex64) if greater.is_floating_point else lesser
 
 

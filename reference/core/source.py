@@ -2,6 +2,8 @@
 
 import math
 from functools import lru_cache
+from itertools import groupby
+from textwrap import indent
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,19 @@ BACKWARD_TWICE = "builtins.backward_twice"
 @lru_cache(maxsize=256)  # several batches of cases are in flight
 def step_lines(case: Case) -> list[str]:
     """One piece of code per step, which leaves the step's result under its name."""
-    return [_statement(step, case.names) for step in case.steps]
+    pieces = []
+    for region, steps in groupby(case.steps, lambda step: step.context and step.context.region):
+        plain = [_statement(step, case.names) for step in steps]
+        pieces += _within(region, plain) if region else plain
+    return pieces
+
+
+def _within(region: str, pieces: list[str]) -> list[str]:
+    """A `with` cannot span pieces. The worker closes a `region` that an error leaves open."""
+    if len(pieces) == 1:
+        return [f"with {region}:\n{indent(pieces[0], '    ')}"]
+    opening = f"import contextlib\nregion = contextlib.ExitStack()\nregion.enter_context({region})"
+    return [f"{opening}\n{pieces[0]}", *pieces[1:-1], f"{pieces[-1]}\nregion.close()"]
 
 
 def _statement(step: Step, names: dict[Any, str]) -> str:

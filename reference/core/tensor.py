@@ -66,6 +66,7 @@ class Tensor:
 
     strides_promised: bool = False
     sharing_promised: bool = True  # False where torch may return a view or a copy
+    other_dtype: DType | None = None  # that torch may give in place of `dtype`
     promise: Promise | None = None
     promise_aspect: str = "values"  # the rule that a breach of it counts against
     side_effect: str | None = None  # the rule by which a call that returns another wrote to it

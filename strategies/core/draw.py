@@ -214,9 +214,7 @@ class Draw:
         kind = self.varied({"special": 2, "unfit": 2, "numpy": 1})
         if kind == "numpy":
             value = self.varied(_SCALARS[dtype.category])
-            return (dtype.wide if dtype is dtypes.bfloat16 else dtype.numpy).type(
-                dtype.round(value)
-            )
+            return (dtype.numpy if dtype.is_in_numpy else dtype.wide).type(dtype.round(value))
         return self.varied(special_values(dtype) if kind == "special" else _AWKWARD_SCALARS)
 
     def tensor(

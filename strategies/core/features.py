@@ -40,7 +40,9 @@ def features(case: Case) -> frozenset[str]:
 
 
 def of_tensor(tensor: Input) -> Iterator[str]:
-    if tensor.dtype not in (dtypes.float32, dtypes.float64):
+    if tensor.dtype.is_shell:
+        yield f"dtype:{'float8' if tensor.dtype.is_float8 else 'unsigned'}"
+    elif tensor.dtype not in (dtypes.float32, dtypes.float64):
         yield f"dtype:{_CATEGORIES[tensor.dtype.category]}"
     if size := _size(tensor.shape):
         yield f"size:{size}"

@@ -156,9 +156,18 @@ def _with_mixed_floats(made: Step, draw: Draw, probability: float, constant: Any
     if odd.place == "numpy" or odd in leaves(constant, Input):
         return made
     dtype = draw.varied([each for each in dtypes.FLOATS if each is not odd.dtype])
-    contents = odd.contents if isinstance(odd.contents, Fill) else dtype.round(odd.contents)
-    changed = replace(odd, dtype=dtype, contents=contents, neg=False)
-    return Case.of(made).with_inputs(lambda x: changed if x is odd else x).steps[-1]
+    return Case.of(made).with_inputs(lambda x: retyped(x, dtype) if x is odd else x).steps[-1]
+
+
+def retyped(tensor: Input, dtype: DType) -> Input:
+    """The tensor in a real dtype, with the same layout and kind of values."""
+    if dtype is tensor.dtype:
+        return tensor
+    contents = tensor.contents if isinstance(tensor.contents, Fill) else dtype.round(tensor.cells)
+    tracked = tensor.requires_grad and dtype.is_inexact
+    return replace(
+        tensor, dtype=dtype, contents=contents, conj=False, neg=False, requires_grad=tracked
+    )
 
 
 def with_out(made: Step, draw: Draw) -> Case:

@@ -159,11 +159,12 @@ class ResultComparer:
         return None
 
     def _eps(self, part: Part) -> float:
-        """Of the narrowest float that took part."""
+        """Of the narrowest float that was computed with."""
         script = self._script
         names = [part.dtype, script.call.autocast, *(x.dtype.name for x in script.inputs.values())]
         known = (dtypes.BY_NAME.get((name or "").removeprefix("torch.")) for name in names)
-        return max([dtypes.float64.eps, *(dtype.eps for dtype in known if dtype)])
+        computed = (dtype for dtype in known if dtype and not dtype.is_shell)
+        return max([dtypes.float64.eps, *(dtype.eps for dtype in computed)])
 
 
 def _count(part: Part) -> int:

@@ -19,6 +19,7 @@ from torchconform.reference.core.case import (
     leaves,
     mapped,
 )
+from torchconform.reference.shell_dtypes import TAKE_SHELL_DTYPES, shell_dtypes_of
 from torchconform.search.trial import attempt
 from torchconform.spec.bench import Bench
 from torchconform.spec.registry import Registry
@@ -80,7 +81,8 @@ def step_of(script: Script, registry: Registry) -> Step | None:
     if not name or call.autocast or any(each != DEVICE for each in leaves(arguments, Constant)):
         return None
     args, kwargs = mapped(arguments, operand)
-    return Step(name, args, kwargs, no_grad=call.grad_mode != "enabled", own=registry.own.get(name))
+    step = Step(name, args, kwargs, no_grad=call.grad_mode != "enabled", own=registry.own.get(name))
+    return step if step.model.op in TAKE_SHELL_DTYPES or not shell_dtypes_of(step) else None
 
 
 def case_of(step: Step, seen: Replayed, backward: bool) -> Case:

@@ -23,7 +23,12 @@ class Plan:
 
     @staticmethod
     def of(case: Case) -> "Plan | None":
-        """None for what torch.compile does not do: a backward pass inside, or two in a row."""
+        """None for what torch.compile does not do: a backward pass inside, or two in a row.
+
+        Nor is a step compiled that runs in a context.
+        """
+        if case.context:
+            return None
         steps = case.steps
         end = len(steps) - _is_backward(steps[-1])
         start = len(list(takewhile(_lays_out_an_input, steps[: max(end - 1, 0)])))
