@@ -67,6 +67,15 @@ def addmm(
     return _added(input, mat1, mat2, beta, alpha)
 
 
+@models("torch.baddbmm Tensor.baddbmm Tensor.baddbmm_")
+def baddbmm(
+    input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1
+) -> Tensor:
+    require((batch1.ndim, batch2.ndim) == (3, 3), "rejects-rank")
+    require(batch1.shape[0] == batch2.shape[0], "rejects-mismatch")
+    return _added(input, batch1, batch2, beta, alpha)
+
+
 def _added(input: Tensor, left: Tensor, right: Tensor, beta: Number, alpha: Number) -> Tensor:
     """beta * input + alpha * (left @ right)"""
     dtype, (a, b) = input.dtype, _factors(left, right)

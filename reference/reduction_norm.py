@@ -31,7 +31,7 @@ def norm(
     return vector_norm(input, 2 if p in ("fro", None) else float(p or 0), dim, keepdim, dtype=dtype)
 
 
-@models("torch.linalg.vector_norm", op="norm")
+@models("torch.linalg.vector_norm", op="linalg.vector_norm")
 def vector_norm(
     input: Tensor,
     ord: float = 2,

@@ -67,6 +67,13 @@ def addmm(draw: Draw) -> Step:
     return _adding(draw, ("mat1", "mat2"), (rows, inner), (inner, columns))
 
 
+def baddbmm(draw: Draw) -> Step:
+    batch, (rows, inner, columns) = draw.size(), matrix_sizes(draw)
+    batch = min(batch, 2) if rows * inner * columns > LARGE else batch
+    other = (1 if batch > 1 else 2) if draw.breaks(0.03) else batch
+    return _adding(draw, ("batch1", "batch2"), (batch, rows, inner), (other, inner, columns))
+
+
 def matrix_sizes(draw: Draw) -> Shape:
     """Rows, inner size and columns."""
     sizes: Shape = (draw.size(), draw.size(), draw.size())
@@ -112,7 +119,7 @@ def _factors(draw: Draw, left: Shape, right: Shape) -> tuple[Input, Input]:
 
 
 def _adding(draw: Draw, names: tuple[str, str], left: Shape, right: Shape) -> Step:
-    shape = (left[0], *right[1:])
+    shape = (*left[:-1], *right[len(left) - 1 :])
     if draw.breaks(0.02):
         shape = (1, *shape)
     elif not draw.in_place or draw.sometimes(0.1):

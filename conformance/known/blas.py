@@ -33,7 +33,9 @@ def _terms(call: SimpleNamespace) -> int:
     """How many products make one element of the result."""
     if hasattr(call, "groups"):
         return int(prod(call.weight.shape[1:]))
-    left = next(getattr(call, name) for name in ("mat1", "mat", "input") if hasattr(call, name))
+    left = next(
+        getattr(call, name) for name in ("batch1", "mat1", "mat", "input") if hasattr(call, name)
+    )
     return int(left.shape[-1])
 
 
@@ -78,7 +80,11 @@ def _adjacent_writes(call: SimpleNamespace) -> tuple[Array, Array]:
 
 
 def _conjugated(call: SimpleNamespace) -> Tensor:
-    result = modelled(call)
+    """What is added goes to out= first, and so is conjugated twice."""
+    added = (
+        {"input": new(call.input.values.conj(), call.input.dtype)} if hasattr(call, "beta") else {}
+    )
+    result = modelled(call, **added)
     return new(result.values.conj(), result.dtype, result.slack)
 
 
@@ -95,6 +101,7 @@ DIVERGENCES = [
             "matmul.values",
             "addmv.values",
             "addmm.values",
+            "baddbmm.values",
             "linear.values",
             "conv2d.values",
         ],
@@ -117,6 +124,7 @@ DIVERGENCES = [
             "matmul.values",
             "addmv.values",
             "addmm.values",
+            "baddbmm.values",
             "linear.values",
             "conv2d.values",
         ],
@@ -190,6 +198,7 @@ DIVERGENCES = [
             "bmm.values",
             "matmul.values",
             "addmm.values",
+            "baddbmm.values",
             "linear.values",
         ],
         when=lambda call, _: call.input.dtype in _HALF,
@@ -206,7 +215,7 @@ DIVERGENCES = [
     Divergence(
         "bmm-ignores-conjugate-out",
         "A batched product ignores the lazy conjugate bit of out=.",
-        rules=["bmm.values", "matmul.values"],
+        rules=["bmm.values", "matmul.values", "baddbmm.values"],
         when=lambda call, _: (
             call.out is not None
             and call.out.conj

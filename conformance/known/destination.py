@@ -14,7 +14,7 @@ from torchconform.spec.symptoms import computes, modelled, only_if
 
 _REDUCTIONS = (
     *("sum", "mean", "prod", "cumsum", "cumprod", "logsumexp"),
-    *("var", "std", "norm", "any", "all"),
+    *("var", "std", "norm", "linalg.vector_norm", "any", "all"),
 )
 
 

@@ -75,7 +75,7 @@ DIVERGENCES = [
     _on_meta(
         "norm-inf-refuses-empty-batch",
         "On meta, an inf-norm over a dim that has elements is refused if another dim has none.",
-        rules=["norm.accepts-valid"],
+        rules=["norm.accepts-valid", "linalg.vector_norm.accepts-valid"],
         when=lambda call, _: not call.input.numel(),
         symptoms=[raises("because this dimension is empty", seldom=True)],
         reproducer="torch.norm(counting(0, 1), inf, -1)",

@@ -264,7 +264,7 @@ DIVERGENCES = [
         "On meta, some operations take a dim outside the rank, or reduce one that is empty.",
         "torch.softmax(counting(2), 1)",
         bad_dim="softmax sort argsort cummax cummin select_scatter slice_scatter index_select",
-        repeated_dim="norm",
+        repeated_dim="norm linalg.vector_norm",
         empty="max min median",
     ),
     _skips(

@@ -40,20 +40,20 @@ DIVERGENCES = [
     Divergence(
         "norm-single-element-overflow",
         "The norm of a single element is taken through its power, which overflows or is rounded.",
-        rules=["norm.values"],
+        rules=["norm.values", "linalg.vector_norm.values"],
         when=lambda call, _: (
             lanes_for(call, call.input.values).shape[-1] == 1
             and _order(call) not in (0, 1, np.inf, -np.inf)
         ),
         symptoms=[computes(_root_of_power)],
-        reproducer="torch.linalg.vector_norm(tensor([[-1000.0]]), 20, dim=1)",
+        reproducer="torch.norm(tensor([[-1000.0]]), 20, dim=1)",
         releases="<2.5",
         upstream="https://github.com/pytorch/pytorch/pull/122143",
     ),
     Divergence(
         "norm-inf-widened-complex-grad",
         "The gradient of an inf-norm is NaN when complex64 is widened by dtype=.",
-        rules=["norm.gradient"],
+        rules=["norm.gradient", "linalg.vector_norm.gradient"],
         when=lambda call, _: (
             (call.input.dtype, call.dtype) == dtypes.COMPLEX and _order(call) in (np.inf, -np.inf)
         ),
@@ -66,7 +66,7 @@ DIVERGENCES = [
     Divergence(
         "norm-twice-of-nothing",
         "The second derivative of a norm of no elements is NaN.",
-        rules=["norm.gradient"],
+        rules=["norm.gradient", "linalg.vector_norm.gradient"],
         when=lambda call, _: call.twice and not call.input.numel(),
         symptoms=[wrong_elements("inputs.grad", gives=np.nan)],
         reproducer="""
@@ -78,7 +78,7 @@ DIVERGENCES = [
     Divergence(
         "norm-second-grad-at-zero",
         "For an order between 2 and 3, the second derivative by an element that is 0 is NaN.",
-        rules=["norm.gradient"],
+        rules=["norm.gradient", "linalg.vector_norm.gradient"],
         when=lambda call, _: call.twice and 2 < _order(call) < 3,
         symptoms=[
             wrong_elements("input.grad", gives=np.nan, where=lambda call: call.input.values == 0)
@@ -93,7 +93,7 @@ DIVERGENCES = [
         "norm-half-grad-overflows",
         "In float16, the gradient of a small norm of an order over 2, such as a 3-norm of 0.003, "
         "is inf or NaN.",
-        rules=["norm.gradient"],
+        rules=["norm.gradient", "linalg.vector_norm.gradient"],
         when=lambda call, _: call.input.dtype is dtypes.float16 and 2 < _order(call) < np.inf,
         symptoms=not_finite("input.grad", _half_scale_overflows),
         reproducer="x = tensor([0.003, 0.0], dtype=torch.float16, requires_grad=True)\n"

@@ -12,16 +12,23 @@ _ADDED = (
 
 
 def _product(
-    strategy: Strategy, left: str, right: str, *, values: str, shape: str, ranks: str
+    strategy: Strategy,
+    left: str,
+    right: str,
+    *,
+    values: str,
+    shape: str,
+    ranks: str,
+    effort: float = 1,
 ) -> Operation:
     """`left` and `right` are the sizes of two factors that fit, and whose inner size is 3."""
     name = strategy.__name__
-    addend = "tensor(1.0), " if name.startswith("add") else ""
+    addend = "tensor(1.0), " if "add" in name else ""
 
     def called(left: str, right: str) -> str:
         return f"torch.{name}({addend}counting({left}), counting({right}))"
 
-    target = f"counting(2, {right.partition(',')[2]})"
+    target = f"counting({left.removesuffix('3')}{right.partition('3')[2].lstrip(', ')})"
     in_place = f"{target}.{name}_(counting({left}), counting({right}))"
     return Operation(
         name,
@@ -43,6 +50,7 @@ def _product(
         out=True,
         gradient=True,
         pinned=[in_place] if addend else [],
+        effort=effort,
     )
 
 
@@ -103,5 +111,14 @@ OPERATIONS = [
         values=_ADDED,
         shape="The result has the product's shape, which the input broadcasts to.",
         ranks="two matrices",
+    ),
+    _product(
+        blas.baddbmm,
+        "2, 1, 3",
+        "2, 3, 4",
+        values=_ADDED,
+        shape="The result has the shape of the batch of products, which the input broadcasts to.",
+        ranks="two batches of matrices",
+        effort=0.5,
     ),
 ]

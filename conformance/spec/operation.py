@@ -173,7 +173,8 @@ class Operation:
         if self.gradient and self.name != "backward":
             cases.append(with_backward(call, simplest))
         if self.out:
-            cases.append(with_out(replace(call, function=spellings[0]), simplest))
+            function = self.spellings[0] if call.script else spellings[0]
+            cases.append(with_out(replace(call, function=function), simplest))
         for spelling in [spelling for spelling in spellings if is_in_place(spelling)][:1]:
             cases.append(Case.of(replace(call, function=spelling)))
         return cases

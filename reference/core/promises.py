@@ -1,9 +1,14 @@
 """Promises over several results of one call, such as that Q times R gives the input back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from torchconform.reference.core.dtypes import Array
+from torchconform.reference.core.source import literal
 from torchconform.reference.core.tensor import Breach, Tensor
 
 
@@ -22,3 +27,35 @@ def together(check: Callable[..., Breach | None], *results: Tensor) -> tuple[Ten
     for place, result in enumerate(results):
         result.promise = partial(promise, place)
     return results
+
+
+class Identity(NamedTuple):
+    formula: str  # a torch expression in the results' names
+    actual: Array  # its value
+    expected: ArrayLike
+    tolerance: ArrayLike  # inf where nothing is promised
+
+
+def satisfying(
+    identities: Callable[..., Iterable[Identity]], **results: Tensor
+) -> tuple[Tensor, ...]:
+    """The results, which keep these identities. A reproducer works one out in double precision."""
+
+    @np.errstate(all="ignore")
+    def check(*values: Array) -> Breach | None:
+        for formula, *arrays in identities(*values):
+            actual, expected, tolerance = np.broadcast_arrays(*arrays)
+            wrong = ~(np.abs(actual - expected) <= tolerance) & ~np.isinf(tolerance)
+            if wrong.any():
+                at = tuple(map(int, np.argwhere(wrong)[0]))
+                element, names = f"({formula}){list(at)}", ", ".join(results)
+                wanted, most = literal(expected[at].item()), tolerance[at].item()
+                return Breach(
+                    f"with {names} = {{all}}, {element} is {actual[at].item()!r}, "
+                    f"should be {wanted} ± {most:.2g}",
+                    f"(lambda {names}: abs({element}.item() - {wanted}) <= {most!r})"
+                    "(*(each.cpu().cdouble() for each in {all}))",
+                )
+        return None
+
+    return together(check, *results.values())

@@ -1,10 +1,11 @@
 """Which arguments of a call go by position, and which by keyword."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
-from torchconform.reference.core.case import Input, Step, call
+from torchconform.reference.core.case import Case, Input, Step, call
 from torchconform.strategies.core.draw import Draw
 
 
@@ -24,3 +25,9 @@ def passing(draw: Draw, input: Input, positions: Sequence[str], options: dict[st
         leading = leading[: draw.varied(range(len(leading) + 1))]
     keywords = {name: value for name, value in options.items() if name not in leading}
     return call(input, *(options[name] for name in leading), **keywords)
+
+
+def without_out(draw: Draw, made: Step, spelling: str) -> Step | Case:
+    """For the one spelling of an operation that takes no out=: a whole case gets none."""
+    is_whole = draw.spelling == spelling and not draw.smooth
+    return Case.of(replace(made, function=spelling)) if is_whole else made

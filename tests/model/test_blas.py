@@ -22,6 +22,7 @@ M = "tensor([[1, 2], [3, 4]])"
         (f"tensor([1, 0]).addmm({M}, {M}, beta=2, alpha=-1)", [[-5, -10], [-13, -22]]),
         ("tensor([[nan]]).addmm_(counting(1, 2), counting(2, 1), beta=0)", [[1]]),
         ("torch.addmv(counting(1), counting(0, 3), counting(3))", []),
+        ("tensor([1.0]).baddbmm(counting(2, 1, 2), counting(2, 2, 1), alpha=2)", [[[3]], [[27]]]),
     ],
 )
 def test_values(evaluate, text, expected):

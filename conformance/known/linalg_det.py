@@ -1,0 +1,49 @@
+"""Known divergences in determinants."""
+
+from types import SimpleNamespace
+
+import numpy as np
+
+from torchconform.reference.core.conditioning import Conditioning
+from torchconform.reference.core.dtypes import Array
+from torchconform.spec.divergence import Divergence
+from torchconform.spec.sighting import Sighting
+from torchconform.spec.symptoms import Symptom, wrong_elements
+
+
+def _is_singular(call: SimpleNamespace) -> Array:
+    return Conditioning.of(call.A.values, call.A.dtype).is_singular
+
+
+def _is_transposed(seen: Sighting) -> float:
+    """Beside it, a singular matrix of the batch may have the gradient of 0."""
+    if (gradient := seen.mismatch.gradient) is None:
+        return 0.0
+    repaired = gradient.actual.swapaxes(-1, -2)
+    excused = np.where(_is_singular(seen.call) & (repaired == 0), np.inf, 0.0)
+    return np.inf if gradient.fits(repaired, excused) else 0.0
+
+
+DIVERGENCES = [
+    Divergence(
+        "det-singular-grad-is-zero",
+        "Where det is exactly 0, its gradient is 0 too, and not the matrix of cofactors.",
+        rules=["linalg.det.gradient"],
+        symptoms=[wrong_elements("A.grad", gives=0, where=_is_singular)],
+        reproducer="""
+            A = tensor([[1.0, 2.0], [2.0, 4.0]], requires_grad=True)
+            torch.linalg.det(A).backward()
+        """,
+        ordinary=True,
+        upstream="https://github.com/pytorch/pytorch/issues/104675",
+    ),
+    Divergence(
+        "det-negated-grad-transposed",
+        "For a lazily negated matrix with gaps, as z.conj().imag is, the gradients of det and "
+        "slogdet are transposed.",
+        rules=["linalg.det.gradient", "linalg.slogdet.gradient"],
+        when=lambda call, _: call.A.neg and not call.A.is_contiguous(),
+        symptoms=[Symptom(("wrong-grad",), _is_transposed)],
+        reproducer="counting(2, 2, strides=(4, 2), neg=True, requires_grad=True).det().backward()",
+    ),
+]
