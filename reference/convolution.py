@@ -1,11 +1,10 @@
-"""Convolution."""
+"""Convolution and its transpose, along one, two or three dims."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from torchconform.reference.blas import require_one_dtype
 from torchconform.reference.core.accuracy import (
@@ -21,105 +20,158 @@ from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.elementwise import require_one_device
 from torchconform.reference.core.outcomes import may_refuse_if, require, terms, unspecified_if
 from torchconform.reference.core.semantics import models
+from torchconform.reference.core.shapes import Sizes
 from torchconform.reference.core.tensor import Tensor, new
+from torchconform.reference.core.windows import (
+    RANKS,
+    Axis,
+    Windows,
+    are_positive,
+    axes_of,
+    per_dim,
+    sliding,
+)
 from torchconform.reference.linear import affine_slack, bias_values
 
-Pair = int | Sequence[int]  # for height and width
-Margins = list[tuple[int, int]]  # the zeros before and after the rows, and the columns
+#: Of images and kernels, which are (filters, channels of a group, *taps).
+Product = Callable[[Array, Array], Array]
 
 _GAUSS_GROWTH = 4  # three real convolutions make a complex one, and their terms cancel
 _TRANSFORM_ROUNDINGS = 32  # of a convolution by Winograd's or Fourier's transform
 
 
-def pair(setting: Pair) -> list[int]:
-    return [setting[0], setting[-1]] if isinstance(setting, Sequence) else [setting, setting]
+def _convolution(rank: int) -> Callable[..., Tensor]:
+    @models(f"F.conv{rank}d torch.conv{rank}d", op=f"conv{rank}d")
+    def conv(
+        input: Tensor,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        stride: Sizes = 1,
+        padding: Sizes | str = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+    ) -> Tensor:
+        numbers = 0 if isinstance(padding, str) else padding
+        axes = _checked_axes(rank, input, weight, stride, numbers, dilation, groups)
+        (filters, depth), (channels, *sizes) = weight.shape[:2], input.shape[-rank - 1 :]
+        require(channels == depth * groups and not filters % groups, "rejects-channels")
+        if padding == "same":  # an odd number of zeros has the last one at the end
+            require(all(axis.stride == 1 for axis in axes), "rejects-strided-same")
+            axes, counts = tuple(a._replace(padding=(a.span - 1) // 2) for a in axes), tuple(sizes)
+        else:
+            require(padding in (numbers, "valid"), "rejects-padding")
+            counts = tuple(map(Axis.fitting, axes, sizes))
+        require(min(counts) > 0, "rejects-too-small")
+        product = partial(_correlated, sliding(axes, tuple(sizes), counts), groups)
+        return _biased(product, input, weight, weight.values, bias, axes)
+
+    return conv
 
 
-@models("F.conv2d torch.conv2d")
-def conv2d(
+def _transposed_convolution(rank: int) -> Callable[..., Tensor]:
+    @models(f"F.conv_transpose{rank}d torch.conv_transpose{rank}d", op=f"conv_transpose{rank}d")
+    def conv_transpose(
+        input: Tensor,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        stride: Sizes = 1,
+        padding: Sizes = 0,
+        output_padding: Sizes = 0,
+        groups: int = 1,
+        dilation: Sizes = 1,
+    ) -> Tensor:
+        axes = _checked_axes(rank, input, weight, stride, padding, dilation, groups)
+        (channels, filters, *taps), counts = weight.shape, input.shape[-rank:]
+        unspecified_if(not filters, "no filters")
+        require(input.shape[-rank - 1] == channels and not channels % groups, "rejects-channels")
+        extra = per_dim(output_padding, rank)
+        require(min(extra) >= 0, "rejects-padding")
+        may_refuse_if(any(more >= max(a.stride, a.dilation) for a, more in zip(axes, extra)))
+        sizes = tuple(a.covered(count) + more for a, count, more in zip(axes, counts, extra))
+        require(min(sizes) > 0, "rejects-too-small")
+        kernels = weight.values.reshape(groups, -1, filters, *taps).swapaxes(1, 2)
+        product = partial(_stamped, sliding(axes, sizes, counts), groups)
+        return _biased(
+            product, input, weight, kernels.reshape(groups * filters, -1, *taps), bias, axes
+        )
+
+    return conv_transpose
+
+
+MODELS = [make(rank) for make in (_convolution, _transposed_convolution) for rank in RANKS]
+
+
+def _checked_axes(
+    rank: int,
     input: Tensor,
     weight: Tensor,
-    bias: Tensor | None = None,
-    stride: Pair = 1,
-    padding: Pair | str = 0,
-    dilation: Pair = 1,
-    groups: int = 1,
-) -> Tensor:
-    require(input.ndim in (3, 4) and weight.ndim == 4, "rejects-rank")
+    stride: Sizes,
+    padding: Sizes,
+    dilation: Sizes,
+    groups: int,
+) -> tuple[Axis, ...]:
+    require(input.ndim - rank in (1, 2) and weight.ndim == rank + 2, "rejects-rank")
     require_one_device(input, weight)
-    (filters, depth, *kernel), stride, dilation = weight.shape, pair(stride), pair(dilation)
-    unspecified_if(0 in (*input.shape[-2:], filters, *kernel), "no pixels, filters or taps")
-    require(min(*stride, *dilation, groups) > 0, "rejects-non-positive")
-    require(input.shape[-3] == depth * groups and not filters % groups, "rejects-channels")
-    require(bias is None or bias.shape == (filters,), "rejects-bias-shape")
-    spans = [step * (size - 1) + 1 for size, step in zip(kernel, dilation)]
-    margins = _margins(padding, spans, stride)
-    for size, margin, span in zip(input.shape[-2:], margins, spans):
-        require(size + sum(margin) >= span, "rejects-too-small")
+    kernel = weight.shape[2:]
+    unspecified_if(0 in (*input.shape[-rank:], weight.shape[0], *kernel), "no pixels or kernels")
+    axes = axes_of(rank, kernel, stride, padding, dilation)
+    require(are_positive(axes) and groups > 0, "rejects-non-positive")
+    require(all(axis.padding >= 0 for axis in axes), "rejects-padding")
+    return axes
+
+
+def _correlated(windows: Windows, groups: int, images: Array, kernels: Array) -> Array:
+    """The sum of each kernel's products with each window of its group's channels."""
+    *batch, _, _, count = (taps := windows.taps(images)).shape
+    filters, length = len(kernels), prod(kernels.shape[1:])
+    rows = kernels.reshape(groups, filters // groups, length)
+    sums = rows @ taps.reshape(*batch, groups, length, count)
+    return np.asarray(sums.reshape(*batch, filters, *windows.shape))
+
+
+def _stamped(windows: Windows, groups: int, images: Array, kernels: Array) -> Array:
+    """Each pixel adds its kernels, times its value, to one window of the result."""
+    (filters, depth), (length, count) = kernels.shape[:2], windows.places.shape
+    batch = images.shape[: 1 - kernels.ndim]
+    rows = kernels.reshape(filters, depth, length).swapaxes(1, 2).reshape(groups, -1, depth)
+    taps = rows @ images.reshape(*batch, groups, depth, count)
+    return windows.spread(taps.reshape(*batch, filters, length, count))
+
+
+def _biased(
+    multiply: Product,
+    input: Tensor,
+    weight: Tensor,
+    kernels: Array,
+    bias: Tensor | None,
+    axes: Sequence[Axis],
+) -> Tensor:
+    require(bias is None or bias.shape == kernels.shape[:1], "rejects-bias-shape")
     require_one_dtype(input, weight)
     dtype = input.dtype
-    may_refuse_if(not (dtype.is_inexact and depth))
-    correlate = partial(
-        _correlated, margins=margins, spans=spans, stride=stride, dilation=dilation, groups=groups
-    )
-    product = correlate(input.values, weight.values)
-    addend = bias_values(bias, dtype).reshape(-1, 1, 1)
-    is_dense = max(*stride, *dilation) == 1
-    return new(product + addend, dtype, _slack(input, weight, addend, product, correlate, is_dense))
-
-
-def _correlated(
-    images: Array,
-    kernels: Array,
-    margins: Margins,
-    spans: Sequence[int],
-    stride: Sequence[int],
-    dilation: Sequence[int],
-    groups: int,
-) -> Array:
-    """The sum of each kernel's products with each window of its group's channels."""
-    taps = sliding_window_view(zero_padded(images, margins), tuple(spans), (-2, -1))
-    taps = taps[..., :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]
-    *batch, _, height, width = taps.shape[:-2]
-    filters, count = len(kernels), prod(kernels.shape[1:])
-    columns = np.moveaxis(taps, (-2, -1), (-4, -3)).reshape(*batch, groups, count, height * width)
-    sums = kernels.reshape(groups, filters // groups, count) @ columns
-    return np.asarray(sums.reshape(*batch, filters, height, width))
-
-
-def _margins(padding: Pair | str, spans: Sequence[int], stride: Sequence[int]) -> Margins:
-    if padding == "same":
-        require(max(stride) == 1, "rejects-strided-same")
-        return [((span - 1) // 2, span // 2) for span in spans]
-    if isinstance(padding, str):
-        require(padding == "valid", "rejects-padding")
-        padding = 0
-    require(min(pair(padding)) >= 0, "rejects-padding")
-    return [(each, each) for each in pair(padding)]
-
-
-def zero_padded(images: Array, margins: Margins) -> Array:
-    (top, bottom), (left, right) = margins
-    *batch, height, width = images.shape
-    padded = np.zeros((*batch, top + height + bottom, left + width + right), images.dtype)
-    padded[..., top : top + height, left : left + width] = images
-    return padded
+    may_refuse_if(not (dtype.is_inexact and kernels.size))
+    product = multiply(input.values, kernels)
+    addend = bias_values(bias, dtype).reshape(-1, *[1] * len(axes))
+    is_dense = all(axis.stride == axis.dilation == 1 for axis in axes)
+    slack = _slack(input, weight, kernels, addend, product, multiply, is_dense)
+    return new(product + addend, dtype, slack)
 
 
 def _slack(
     input: Tensor,
     weight: Tensor,
+    w: Array,
     bias: Array,
     product: Array,
-    correlate: Callable[..., Array],
+    multiply: Product,
     is_dense: bool,
 ) -> Array | float | None:
-    dtype, x, w = input.dtype, input.values, weight.values
+    dtype, x = input.dtype, input.values
     if not w.size:
         return EITHER_ZERO if dtype.is_inexact else None
     if not (rounds(dtype) and product.size):
         return None
-    magnitude = correlate(finite_size(x), finite_size(w))
+    magnitude = multiply(finite_size(x), finite_size(w))
     if dtype.is_complex:
         magnitude = _GAUSS_GROWTH * (magnitude + finite_size(bias))
         for tensor, other, uses in ((input, w, w[:, 0].size), (weight, x, product.size // len(w))):
@@ -131,9 +183,14 @@ def _slack(
         slack = unspecified_where(max(finite_size(t).max() for t in (x, w)) > dtype.max / 2, slack)
     if not np.isfinite(w).all():  # the padding may be skipped, or be multiplied like any zero
         wild = (~np.isfinite(w)).astype(float)
-        met = correlate(np.ones(x.shape), wild)
-        slack = unspecified_where(met < wild.sum((1, 2, 3)).reshape(-1, 1, 1), slack)
+        met = multiply(np.ones(x.shape), wild)
+        slack = unspecified_where(met < _by_filter(wild), slack)
     return slack
+
+
+def _by_filter(kernels: Array) -> Array:
+    """Each filter's total, in a shape that broadcasts over its channel of the result."""
+    return np.asarray(kernels.sum(tuple(range(1, kernels.ndim)), keepdims=True)[..., 0])
 
 
 def _transform_error(x: Array, w: Array, dtype: DType) -> Array:
@@ -141,7 +198,7 @@ def _transform_error(x: Array, w: Array, dtype: DType) -> Array:
 
     That spreads an element's error, or NaN, over others. Its result may be stored in `dtype`.
     """
-    largest = np.abs(x).max() * np.abs(w).sum((1, 2, 3), keepdims=True)[..., 0]
+    largest = np.abs(x).max() * _by_filter(np.abs(w))
     error = forward_error(_TRANSFORM_ROUNDINGS * largest, 1, accumulator(dtype))
     error = error + forward_error(largest, 1, dtype)
     return unspecified_where(~np.isfinite(largest).all(), error)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from torchconform.known.convolution import PLAIN, TRANSPOSED, depth_of, rules_of
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import UNSPECIFIED
 from torchconform.reference.core.case import leaves
@@ -32,7 +33,7 @@ _HALF = (dtypes.float16, dtypes.bfloat16)
 def _terms(call: SimpleNamespace) -> int:
     """How many products make one element of the result."""
     if hasattr(call, "groups"):
-        return int(prod(call.weight.shape[1:]))
+        return depth_of(call) * int(prod(call.weight.shape[2:]))
     left = next(
         getattr(call, name) for name in ("batch1", "mat1", "mat", "input") if hasattr(call, name)
     )
@@ -103,7 +104,7 @@ DIVERGENCES = [
             "addmm.values",
             "baddbmm.values",
             "linear.values",
-            "conv2d.values",
+            *rules_of(PLAIN + TRANSPOSED, "values"),
         ],
         when=lambda call, _: call.input.dtype is dtypes.bfloat16,
         symptoms=[wrong_elements(gives=_flushed)],
@@ -126,7 +127,7 @@ DIVERGENCES = [
             "addmm.values",
             "baddbmm.values",
             "linear.values",
-            "conv2d.values",
+            *rules_of(PLAIN + TRANSPOSED, "values"),
         ],
         when=lambda call, _: (
             call.input.dtype is dtypes.bfloat16

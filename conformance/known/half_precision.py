@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from torchconform.reference.convolution import pair
+from torchconform.known.convolution import PLAIN, TRANSPOSED, rules_of
+from torchconform.known.pooling import MAX_POOLS, windows_of
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.slots import numbered
 from torchconform.reference.core.tensor import Tensor, new
-from torchconform.reference.pooling import windows
 from torchconform.spec.divergence import Condition, Divergence
 from torchconform.spec.sighting import Sighting
 from torchconform.spec.symptoms import Symptom, modelled, sums_in_half, wrong_elements
@@ -29,6 +29,7 @@ _BROADCASTING = """
     fmod index_fill index_put lerp linear masked_fill matmul maximum meshgrid minimum mse_loss mul
     pow remainder repeat repeat_interleave scaled_dot_product_attention setitem sub tile where
     atan2 copysign hypot ldexp logaddexp prelu rsub xlogy
+    conv1d conv3d conv_transpose1d conv_transpose2d conv_transpose3d
 """
 
 
@@ -100,19 +101,13 @@ def _of_rows(call: SimpleNamespace) -> Addition:
 
 
 def _of_windows(call: SimpleNamespace) -> Addition:
-    *batch, height, width = call.input.shape
-    settings = (call.kernel_size, call.stride or call.kernel_size, call.padding, 1)
-    per_dim = zip((height, width), *map(pair, settings))
-    rows, columns = (windows(*each, ceil_mode=call.ceil_mode) for each in per_dim)
-    rows, columns = rows[:, None, :, None], columns[None, :, None, :]
-    ones = new(np.ones((*batch, height, width)), dtypes.float64)
+    windows, dtype = windows_of(call), call.input.dtype
+    ones = new(np.ones(call.input.shape), dtypes.float64)
     counts = modelled(call, input=ones, divisor_override=1).values
-    divisors = call.input.dtype.round(np.rint(counts / modelled(call, input=ones).values))
-    terms = call.seeds[0].values / divisors
-    terms = terms[..., None, None] * ((rows >= 0) & (columns >= 0))
-    return Addition(
-        np.zeros(ones.shape), numbered(ones)[..., rows, columns], terms, call.input.dtype
-    )
+    divisors = dtype.round(np.rint(counts / modelled(call, input=ones).values))
+    slots = windows.taps(numbered(ones)).swapaxes(-1, -2)
+    terms = (call.seeds[0].values / divisors).reshape(*slots.shape[:-1], 1)
+    return Addition(np.zeros(ones.shape), slots, terms * (windows.places.T >= 0), dtype)
 
 
 def _of_slices(call: SimpleNamespace) -> Addition:
@@ -232,9 +227,9 @@ DIVERGENCES = [
     ),
     Divergence(
         "avg-pool-grad-sums-in-half",
-        "The gradient of a pixel that is in many windows of avg_pool2d is added up in half "
+        "The gradient of a pixel that is in many windows of average pooling is added up in half "
         "precision.",
-        rules=["avg_pool2d.gradient"],
+        rules=["avg_pool2d.gradient", "avg_pool1d.gradient"],
         when=_passes_back("input"),
         symptoms=_one_by_one("input.grad", _of_windows),
         reproducer="""
@@ -245,9 +240,9 @@ DIVERGENCES = [
     ),
     Divergence(
         "max-pool-grad-sums-in-half",
-        "The gradient of a pixel that wins in many windows of max_pool2d is added up in half "
+        "The gradient of a pixel that wins in many windows of max pooling is added up in half "
         "precision.",
-        rules=["max_pool2d.gradient"],
+        rules=rules_of([*MAX_POOLS, *(f"adaptive_{op}" for op in MAX_POOLS)], "gradient"),
         when=_passes_back("input"),
         symptoms=[sums_in_half("input.grad")],
         reproducer="""
@@ -278,9 +273,9 @@ DIVERGENCES = [
     ),
     Divergence(
         "conv-grad-sums-in-half",
-        "Where oneDNN does not take a half-precision conv2d, the weight's gradient is added up "
-        "over the images in that dtype, and the input's over the taps.",
-        rules=["conv2d.gradient"],
+        "Where oneDNN does not take a half-precision convolution, the weight's gradient is added "
+        "up over the images in that dtype, and the input's over the taps.",
+        rules=rules_of(PLAIN + TRANSPOSED, "gradient"),
         when=_passes_back("input"),
         symptoms=[sums_in_half("weight.grad", "input.grad")],
         reproducer="""

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from torchconform.judge.mismatch import Mismatch
+from torchconform.known.convolution import PLAIN, TRANSPOSED, rank_of
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import leaves
 from torchconform.reference.core.dtypes import DType, Number
@@ -18,11 +19,14 @@ from torchconform.reference.core.promotion import floating, promote_types, resul
 from torchconform.reference.core.semantics import is_in_place
 from torchconform.reference.core.shapes import Shape, replaced
 from torchconform.reference.core.tensor import Tensor, new
+from torchconform.reference.core.windows import Axis, axes_of, per_dim
 from torchconform.reference.reduction import lanes_of
 from torchconform.reference.reduction_minmax import Ranked
 from torchconform.spec.divergence import Divergence
 from torchconform.spec.sighting import Sighting
 from torchconform.spec.symptoms import UNCHECKED, Faulty, Symptom, computes, modelled
+
+_CONVOLUTIONS = " ".join(PLAIN + TRANSPOSED)
 
 
 def _in_place(call: SimpleNamespace) -> bool:
@@ -46,8 +50,9 @@ _ONLY_IF: dict[str, Callable[[SimpleNamespace], object]] = {
     "index_select.rejects-bad-dim": lambda call: not call.input.ndim,
     "addmv.rejects-mismatch": lambda call: call.input.ndim > 1 or not call.beta,
     "addmm.rejects-mismatch": lambda call: call.input.ndim > 2 or not call.beta,
-    "conv2d.rejects-padding": lambda call: not isinstance(call.padding, str),
-    "conv2d.rejects-non-positive": lambda call: 0 in np.ravel(call.dilation),
+    **{f"{op}.rejects-padding": lambda call: not isinstance(call.padding, str) for op in PLAIN},
+    **{f"{op}.rejects-non-positive": lambda call: 0 in np.ravel(call.dilation) for op in PLAIN},
+    **{f"{op}.rejects-non-positive": lambda call: call.groups > 0 for op in TRANSPOSED},
     "index_add.rejects-source-shape": lambda call: call.index.numel() in (1, *call.source.shape),
     "setitem.rejects-index-dtype": lambda call: any(leaves(call.index, Tensor)),
     "setitem.rejects-value-shape": lambda call: _picks_elements(call.index),
@@ -102,13 +107,16 @@ def _product(call: SimpleNamespace) -> Tensor:
 
 
 def _convolution(call: SimpleNamespace) -> Tensor:
-    (*batch, _, height, width), (filters, _, *kernel) = call.input.shape, call.weight.shape
-    padding = call.padding if isinstance(call.padding, str) else 0
-    sizes = np.add((height, width), 0 if padding else 2 * np.array(call.padding))
-    spans = np.multiply(call.dilation, np.subtract(kernel, 1)) + 1
-    input, weight = _blank((*batch, 1, *sizes)), _blank((filters, 1, *spans))
-    plain = {"bias": None, "padding": padding, "dilation": 1, "groups": 1}
-    return _blank(modelled(call, input=input, weight=weight, **plain).shape, call.input.dtype)
+    rank, counts = rank_of(call), call.input.shape[-rank_of(call) :]
+    padding = 0 if isinstance(call.padding, str) else call.padding
+    axes = axes_of(rank, call.weight.shape[2:], call.stride, padding, call.dilation)
+    if hasattr(call, "output_padding"):
+        filters, extra = call.weight.shape[1] * call.groups, per_dim(call.output_padding, rank)
+        sizes = [axis.covered(count) + more for axis, count, more in zip(axes, counts, extra)]
+    else:
+        filters = call.weight.shape[0]
+        sizes = counts if call.padding == "same" else list(map(Axis.fitting, axes, counts))
+    return _blank((*call.input.shape[: -rank - 1], filters, *sizes), call.input.dtype)
 
 
 def _attention(call: SimpleNamespace) -> Tensor:
@@ -168,7 +176,7 @@ _RESULTS: dict[str, Faulty] = {
     **dict.fromkeys(("mv", "mm", "matmul", "addmv", "addmm", "linear"), _product),
     **dict.fromkeys(("max", "min", "median"), _extreme),
     **dict.fromkeys(("nll_loss", "cross_entropy"), _loss),
-    "conv2d": _convolution,
+    **dict.fromkeys(PLAIN + TRANSPOSED, _convolution),
     "scaled_dot_product_attention": _attention,
     "take_along_dim": _taken_from_nothing,
     "index_select": _selection,
@@ -245,7 +253,7 @@ DIVERGENCES = [
         target_dtype="nll_loss cross_entropy",
         inexact="bitwise_and bitwise_or bitwise_xor bitwise_not bitwise_left_shift "
         "bitwise_right_shift",
-        mixed_dtypes="mv mm matmul addmm linear conv2d",
+        mixed_dtypes=f"mv mm matmul addmm linear {_CONVOLUTIONS}",
         index_dtype="index_select index_add index_copy index_fill index_put setitem",
         source_dtype="index_add index_copy",
         value_dtype="index_put setitem",
@@ -275,8 +283,9 @@ DIVERGENCES = [
         out_of_range="select_scatter as_strided_scatter index_fill index_select index_copy "
         "scatter scatter_add scatter_reduce take_along_dim",
         ragged="tensor",
-        padding="conv2d",
-        non_positive="conv2d",
+        padding=f"{_CONVOLUTIONS} F.unfold fold",
+        too_small=" ".join(TRANSPOSED),
+        non_positive=_CONVOLUTIONS,
         bad_step="slice_scatter",
         mask_shape="setitem index_put",
         value_shape="setitem index_put",
@@ -284,8 +293,8 @@ DIVERGENCES = [
         too_many="index_put",
         rank="index_select",
         count="index_select",
-        bias_shape="conv2d",
-        channels="conv2d",
+        bias_shape=_CONVOLUTIONS,
+        channels=_CONVOLUTIONS,
         outside_storage="as_strided",
     ),
     Divergence(

@@ -135,9 +135,11 @@ def computes(faulty: Faulty, **other_terms: Any) -> Symptom:
     return Symptom(_RESULTS, allowance)
 
 
-def differentiates(faulty: Faulty, *gradients: str) -> Symptom:
+def differentiates(faulty: Faulty, *gradients: str, **other_terms: Any) -> Symptom:
     """The result is right, and its gradients, or just those named, are another function's."""
-    either = computes(lambda call: modelled(call) if terms().rounding else faulty(call))
+    either = computes(
+        lambda call: modelled(call) if terms().rounding else faulty(call), **other_terms
+    )
     if gradients:
         return _about(gradients, "wrong-grad", either.allowance)
     return replace(either, kinds=("wrong-grad",))

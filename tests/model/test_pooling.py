@@ -41,3 +41,21 @@ def test_a_pooling_index_may_be_any_of_the_tied_ones(evaluate):
 )
 def test_avg_pool2d(evaluate, arguments, plane):
     assert evaluate(f"F.avg_pool2d({IMAGE}, {arguments})").values.tolist() == [plane]
+
+
+@pytest.mark.parametrize(
+    ("call", "values"),
+    [
+        ("F.max_pool1d(counting(1, 5), 2, ceil_mode=True)", [1, 3, 4]),
+        ("F.avg_pool1d(counting(1, 4), 3, 2, 1)", [1 / 3, 2]),
+        ("F.max_pool3d(counting(1, 2, 2, 4), 2)", [13, 15]),
+        ("F.avg_pool3d(counting(1, 2, 2, 4), 2)", [6.5, 8.5]),
+        ("F.adaptive_avg_pool1d(counting(1, 5), 3)", [0.5, 2, 3.5]),
+        ("F.adaptive_avg_pool1d(counting(1, 2), 3)", [0, 0.5, 1]),
+        ("F.adaptive_avg_pool1d(tensor([[inf, 1.0, 2.0, 3.0, 4.0]]), 3)", [np.inf, 2, 3.5]),
+        ("F.adaptive_avg_pool2d(counting(1, 2, 3), (None, 1))", [1, 4]),
+        ("F.adaptive_max_pool2d(counting(1, 3, 3), 2)", [4, 5, 7, 8]),
+    ],
+)
+def test_other_ranks_and_adaptive_windows(evaluate, call, values):
+    assert evaluate(call).values.ravel().tolist() == values
