@@ -83,7 +83,7 @@ def _entry(known: Divergence, level: str) -> Iterator[str]:
         f"Releases: {f'`{known.releases}`' if known.releases else 'all'}",
         *([f"Device: {', '.join(known.devices)}"] if {*known.devices} - {"cpu"} else []),
         *([f"Seen only with {known.cpus}"] if known.cpus else []),
-        *(["Depends on what memory holds"] if known.erratic else []),
+        *(["Depends on what memory holds, or on a rare draw"] if known.erratic else []),
         *([f"Garbage in {_garbage(known)}"] if _garbage(known) else []),
         *([f"Compiled with: {', '.join(known.modes)}"] if known.compiled else []),
         f"In: {', '.join(f'`{op}`' for op in known.ops)}",

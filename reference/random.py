@@ -1,5 +1,6 @@
 """Random tensors. No stream is promised: only range, distribution, and that a seed repeats."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from statistics import NormalDist
@@ -16,13 +17,13 @@ from torchconform.reference.core.formats import PRESERVE
 from torchconform.reference.core.outcomes import may_refuse_if, require, terms, unspecified_if
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.shapes import Sizes, broadcast_shapes
-from torchconform.reference.core.statistics import LEVELS, Distribution
+from torchconform.reference.core.statistics import LEVELS, Distribution, Law
 from torchconform.reference.core.tensor import Breach, Promise, Tensor, new
 from torchconform.reference.creation import created, created_like, shape_of
 
 _TELLING = 200  # values; fewer say next to nothing of their distribution
-_FARTHEST = 11  # standard deviations; one value in 1e27 lies beyond
-_NORMAL_CUTS = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
+FARTHEST = 11  # standard deviations; one value in 1e27 lies beyond
+NORMAL_CUTS = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
 _GRID = np.linspace(-8, 8, 4001)
 _CDF = np.array([NormalDist().cdf(z) for z in _GRID])
 
@@ -43,14 +44,14 @@ def initial_seed() -> int:
 @models("torch.rand")
 def rand(*sizes: Sizes, size: Sizes = (), dtype: DType | None = None, **options: Any) -> Tensor:
     shape, dtype = shape_of(*sizes, size), dtype or dtypes.float32
-    uniform = _of_parts(Distribution(lambda u: np.clip(u, 0, 1), LEVELS, dtype.eps), dtype)
+    uniform = of_parts(Distribution(lambda u: np.clip(u, 0, 1), LEVELS, dtype.eps), dtype)
     blank = created(new(np.zeros(shape), dtype, UNSPECIFIED), **options)
-    return _drawn(blank, ("rand",), uniform, partial(_outside, uniform, 0, 1))
+    return drawn(blank, ("rand",), [uniform], partial(_outside, uniform, 0, 1))
 
 
 @models("torch.randn")
 def randn(*sizes: Sizes, size: Sizes = (), dtype: DType | None = None, **options: Any) -> Tensor:
-    blank = new(np.zeros(shape_of(*sizes, size)), dtype or dtypes.float32, _FARTHEST)
+    blank = new(np.zeros(shape_of(*sizes, size)), dtype or dtypes.float32, FARTHEST)
     return _standard_normal(created(blank, **options))
 
 
@@ -59,19 +60,19 @@ def randn_like(
     input: Tensor, *, dtype: DType | None = None, memory_format: Constant = PRESERVE, **options: Any
 ) -> Tensor:
     strides = copied_strides(input, memory_format)
-    blank = new(np.zeros(input.shape), dtype or input.dtype, _FARTHEST, strides=strides)
+    blank = new(np.zeros(input.shape), dtype or input.dtype, FARTHEST, strides=strides)
     return _standard_normal(created_like(input, blank, **options))
 
 
-def _normal_cdf(z: Array) -> Array:
+def normal_cdf(z: Array) -> Array:
     return np.asarray(np.interp(z, _GRID, _CDF))
 
 
 def _standard_normal(blank: Tensor) -> Tensor:
     """The two parts of a complex value share the variance."""
     scale = 2**0.5 if blank.dtype.is_complex else 1
-    law = Distribution(lambda x: _normal_cdf(x * scale), _NORMAL_CUTS / scale, 4 * blank.dtype.eps)
-    return _drawn(blank, ("randn",), _of_parts(law, blank.dtype))
+    law = Distribution(lambda x: normal_cdf(x * scale), NORMAL_CUTS / scale, 4 * blank.dtype.eps)
+    return drawn(blank, ("randn",), [of_parts(law, blank.dtype)])
 
 
 @models("torch.normal")
@@ -88,7 +89,7 @@ def normal(
     require((spread >= 0).all(), "rejects-negative-std")
     shape = broadcast_shapes(centre.shape, spread.shape) if tensors else shape_of(size)
     dtype = tensors[0].dtype if tensors else dtype or dtypes.float32
-    slack = np.where(spread > 0, _FARTHEST * spread + dtype.eps * abs(centre), EITHER_ZERO)
+    slack = np.where(spread > 0, FARTHEST * spread + dtype.eps * abs(centre), EITHER_ZERO)
     blank = new(np.broadcast_to(centre, shape), dtype, slack)
     blank = created_like(tensors[0], blank) if tensors else created(blank, **options)
     if not spread.all():
@@ -97,14 +98,14 @@ def normal(
         f"{{{tensors.index(each)}}}" if isinstance(each, Tensor) else each for each in (mean, std)
     )
     law = Distribution(
-        _normal_cdf,
-        _NORMAL_CUTS,
+        normal_cdf,
+        NORMAL_CUTS,
         blur=dtype.eps * (4 + np.max(abs(centre) / spread, initial=0)),
         standardise=lambda values: (values - centre) / spread,
         code=f"(({{}}.double() - {first}) / {second})",
         others=tensors,
     )
-    return _drawn(blank, ("normal", mean, std), law)
+    return drawn(blank, ("normal", mean, std), [law])
 
 
 @models("torch.randint")
@@ -120,10 +121,10 @@ def randint(*args: Any, dtype: DType | None = None, **options: Any) -> Tensor:
     cuts = low + np.unique(np.append(np.ceil(LEVELS * count), [1, count - 1])) - 0.5
     law = Distribution(lambda x: np.clip((np.ceil(x) - low) / count, 0, 1), cuts)
     blank = created(new(np.zeros(shape), dtype, UNSPECIFIED), **options)
-    return _drawn(
+    return drawn(
         blank,
         ("randint", low, high),
-        law,
+        [law],
         lambda values: _outside(law, low, high, values) or _fractional(values),
     )
 
@@ -135,7 +136,7 @@ def randint_arguments(args: tuple[Any, ...], options: dict[str, Any]) -> tuple[i
     return low, high, size
 
 
-def _of_parts(law: Distribution, dtype: DType) -> Distribution:
+def of_parts(law: Distribution, dtype: DType) -> Distribution:
     if not dtype.is_complex:
         return law
     return replace(
@@ -145,13 +146,13 @@ def _of_parts(law: Distribution, dtype: DType) -> Distribution:
     )
 
 
-def _drawn(
+def drawn(
     blank: Tensor,
     parameters: tuple[Any, ...],
-    law: Distribution,
+    laws: Sequence[Law],
     in_range: Promise = lambda values: None,
 ) -> Tensor:
-    """Moves the stream on, and promises what follows from the law and from earlier draws."""
+    """Moves the stream on, and promises what follows from the laws and from earlier draws."""
     state = terms()
     request = (*parameters, blank.shape, blank.strides, blank.dtype, blank.place)
     state.stream += (request,)
@@ -159,15 +160,23 @@ def _drawn(
     alike = {at: t for at, t in state.drawn.items() if at[-1] == request and t.slack is None}
     state.drawn.setdefault(state.stream, blank)
     moved_on = [t for at, t in alike.items() if _own_part(at) != _own_part(state.stream)]
-    check: Promise = law.misfit
+    check: Promise = partial(_misfit, laws)
     if state.stream in alike:
         blank.promise_aspect, check = "repeatable", partial(_differs, alike[state.stream])
-    elif unlike := [t for t in moved_on if not law.recurs_by_chance(t.values)]:
+    elif unlike := [t for t in moved_on if _is_rare(laws, t.values)]:
         blank.promise_aspect, check = "repeatable", partial(_repeats, unlike)
     elif blank.numel() >= _TELLING:
         blank.promise_aspect = "distribution"
     blank.promise = lambda values: in_range(values) or check(values)
     return blank
+
+
+def _misfit(laws: Sequence[Law], values: Array) -> Breach | None:
+    return next(filter(None, (law.misfit(values) for law in laws)), None)
+
+
+def _is_rare(laws: Sequence[Law], values: Array) -> bool:
+    return not all(law.recurs_by_chance(values) for law in laws)
 
 
 def _own_part(stream: tuple[Any, ...]) -> list[Any]:
@@ -176,10 +185,10 @@ def _own_part(stream: tuple[Any, ...]) -> list[Any]:
 
 
 def _differs(earlier: Tensor, values: Array) -> Breach | None:
-    if np.array_equal(earlier.values, values):
+    if np.array_equal(earlier.values, values, equal_nan=True):
         return None
     message = "{} differs from {0}, though seed and calls were the same"
-    return Breach(message, "{}.tolist() == {0}.tolist()", (earlier,))
+    return Breach(message, "repr({}.tolist()) == repr({0}.tolist())", (earlier,))
 
 
 def _repeats(earlier: list[Tensor], values: Array) -> Breach | None:
@@ -195,6 +204,16 @@ def _outside(law: Distribution, low: int, high: int, values: Array) -> Breach | 
         assertion = f"all({low} <= v < {high} for v in {law.code}.flatten().tolist())"
         return Breach(f"{{}} holds {end!r}, outside [{low}, {high})", assertion)
     return None
+
+
+def stray(allowed: Array, values: Array, wanted: str, test: str) -> Breach | None:
+    """Names the first element that is not allowed. `test` is true of a `v` that would be."""
+    if allowed.all():
+        return None
+    index = tuple(np.argwhere(~allowed)[0])
+    element = "{}.tolist()" + "".join(f"[{k}]" for k in index)
+    message = f"{element} is {values[index].item()!r}, should be {wanted}"
+    return Breach(message, f"all({test} for v in [{element}])")
 
 
 def _fractional(values: Array) -> Breach | None:

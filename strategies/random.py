@@ -9,7 +9,7 @@ from torchconform.reference.core.case import Case, Step, call, step
 from torchconform.reference.core.shapes import Shape
 from torchconform.strategies.copying import anywhere, shape_and_format
 from torchconform.strategies.core.draw import Draw
-from torchconform.strategies.core.forms import Strategy, with_out
+from torchconform.strategies.core.forms import Strategy, takes_out, with_backward, with_out
 from torchconform.strategies.creation import options, perhaps_negative, sized
 
 _RANGES = (
@@ -32,7 +32,7 @@ def manual_seed(draw: Draw) -> Case:
     return Case.of(step("torch.manual_seed", seed), step("torch.initial_seed"))
 
 
-def _seeded(strategy: Callable[[Draw], Step]) -> Strategy:
+def seeded(strategy: Callable[[Draw], Step]) -> Strategy:
     """The call once, or again: straight after, under the same seed, or under the next."""
 
     @wraps(strategy)
@@ -40,41 +40,55 @@ def _seeded(strategy: Callable[[Draw], Step]) -> Strategy:
         made, seed = replace(strategy(draw), function=draw.spelling), _seed(draw)
         plan = draw.varied({"once": 5, "out": 2, "again": 1, "same seed": 2, "next seed": 1})
         start = step("torch.manual_seed", seed)
-        if plan == "out" and "requires_grad" not in made.kwargs and "like" not in made.function:
+        if draw.smooth:
+            return Case.of(start, *with_backward(made, draw).steps)
+        if plan == "out" and _can_have_out(made):
             return Case.of(start, *with_out(made, draw).steps)
         if plan in ("once", "out"):
             return Case.of(start, made)
         restart = step("torch.manual_seed", seed + (plan == "next seed"))
-        return Case.of(start, made, *([] if plan == "again" else [restart]), replace(made))
+        return Case.of(start, made, *([] if plan == "again" else [restart]), _repeated(made, draw))
 
     return program
 
 
-def _shape(draw: Draw) -> Shape:
+def _can_have_out(made: Step) -> bool:
+    has_none = "like" in made.function or "dropout" in made.function
+    return takes_out(made.function) and not has_none and "requires_grad" not in made.kwargs
+
+
+def _repeated(made: Step, draw: Draw) -> Step:
+    """One that writes gets a twin of its target, so that the first result is still there."""
+    if draw.in_place:
+        return replace(made, args=(replace(made.args[0]), *made.args[1:]))
+    return replace(made)
+
+
+def sample_shape(draw: Draw) -> Shape:
     """Often large enough to show a distribution."""
     if draw.sometimes(0.15):
         return draw.varied([(5000,), (70, 71), (40_001,), (3, 100, 120), (2000, 3)])
     return draw.shape()
 
 
-@_seeded
+@seeded
 def standard(draw: Draw) -> Step:
     """For `rand` and `randn`."""
-    sizes = sized(draw, _shape(draw))
+    sizes = sized(draw, sample_shape(draw))
     return call(*sizes.args, **sizes.kwargs, **options(draw))
 
 
-@_seeded
+@seeded
 def randn_like(draw: Draw) -> Step:
-    shape, layout = shape_and_format(draw, 0.3) if draw.chance(0.7) else (_shape(draw), {})
+    shape, layout = shape_and_format(draw, 0.3) if draw.chance(0.7) else (sample_shape(draw), {})
     chosen = draw.optional(**options(draw, 0.5))
     source = draw.tensor(shape, draw.other_dtype(0.7) if "dtype" in chosen else None)
     return call(anywhere(draw, draw.tracking(source)), **layout, **chosen)
 
 
-@_seeded
+@seeded
 def normal(draw: Draw) -> Step:
-    shape = _shape(draw)
+    shape = sample_shape(draw)
     mean = draw.varied([0, 1.5, -3, 10.0])
     std = -1.0 if draw.breaks() else draw.varied([1, 4, 0.5, 2.0, 0.25, 30.0, 0.0])
     form = draw.one_of(["numbers", "means", "stds", "tensors"])
@@ -92,9 +106,9 @@ def normal(draw: Draw) -> Step:
     return call(means, draw.tensor(draw.broadcastable(shape), values=spreads))
 
 
-@_seeded
+@seeded
 def randint(draw: Draw) -> Step:
-    size, chosen = perhaps_negative(draw, _shape(draw)), options(draw)
+    size, chosen = perhaps_negative(draw, sample_shape(draw)), options(draw)
     dtype = chosen.get("dtype", dtypes.int64)
     fitting = [
         (low, high)

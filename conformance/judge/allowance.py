@@ -7,7 +7,7 @@ import numpy as np
 
 from torchconform.reference.core.accuracy import accumulator, finite_size
 from torchconform.reference.core.case import Case, Input, Step, leaves
-from torchconform.reference.core.derivatives import Objective, Slope
+from torchconform.reference.core.derivatives import PREPARING, Objective, Slope
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.program import Program
 
@@ -42,7 +42,7 @@ def allowance_for(
     """`dtypes` are the inexact ones on the gradient's way. Sums are held to their accumulator."""
     coarsest = max(dtypes, key=lambda each: each.eps)
     eps, fine = coarsest.eps, accumulator(coarsest).eps
-    calls = [step for step in objective.steps if step.model.op not in ("clone", "backward")]
+    calls = [step for step in objective.steps if step.model.op not in (*PREPARING, "backward")]
     clones = [s for s in objective.steps if s.model.op == "clone" and s.args[:1] == (leaf,)]
     passes = sum(step.model.op == "backward" for step in objective.steps)
     is_direct = len(calls) <= 1 and passes == objective.order == 1

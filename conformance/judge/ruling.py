@@ -13,7 +13,7 @@ from torchconform.judge.observation import Observation
 from torchconform.judge.refusals import cannot_run, hinges_on_values, is_fault, is_unsupported
 from torchconform.judge.state import State
 from torchconform.reference.core.case import Case, Input, Step
-from torchconform.reference.core.derivatives import objective
+from torchconform.reference.core.derivatives import PREPARING, objective
 from torchconform.reference.core.outcomes import Refused, Terms, Unspecified
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.semantics import is_in_place
@@ -97,7 +97,7 @@ def _judge_step(state: State, index: int, seen: Observation) -> tuple[set[str], 
         return set(), "unspecified"
     if refusal and not error:
         raise Mismatch(refusal, "accepts-invalid", "the call should have been refused")
-    if error and any(f"argument '{name}'" in error.text for name in _newer_keywords(step)):
+    if error and any(lack in error.text for lack in _lacks_of_old_releases(step)):
         return set(), "unsupported"
     if refusal:
         return {refusal}, "passed"
@@ -116,8 +116,11 @@ def _judge_step(state: State, index: int, seen: Observation) -> tuple[set[str], 
     return aspects | {"accepts-valid"}, None
 
 
-def _newer_keywords(step: Step) -> list[str]:
-    return [name for name in step.model.newer if name in step.kwargs]
+def _lacks_of_old_releases(step: Step) -> list[str]:
+    """As an error words them."""
+    newer, function = step.model.newer, step.function.rpartition(".")[2]
+    keywords = [f"argument '{name}'" for name in newer if name in step.kwargs]
+    return keywords + [f"has no attribute '{function}'"] * (function in newer)
 
 
 def _form(step: Step) -> str | None:
@@ -134,13 +137,15 @@ def _differentiated(case: Case, index: int) -> str:
     if entered := [step for step in case.steps[:index] if step.context]:
         return entered[-1].model.op
     ops = [step.model.op for step in case.steps[:index]]
-    return ops[-1] if ops and set(ops[:-1]) <= {"clone"} else "backward"
+    return ops[-1] if ops and set(ops[:-1]) <= set(PREPARING) else "backward"
 
 
 def check_gradients(state: State, index: int) -> bool:
-    case = state.case
+    case, terms = state.case, state.program.terms
+    random = [step for step in case.steps if terms.stream and case.names[step] in state.seen]
+    given = {step: state.values(case.names[step]) for step in random}
     try:
-        total = objective(case, case.steps[: index + 1], state.program.terms.device)
+        total = objective(case, case.steps[: index + 1], terms.device, given)
     except (Refused, Unspecified):  # the case leans on strides that torch was free to choose
         return False
     dtypes = {tensor.dtype for tensor in state.live.values() if tensor.dtype.is_inexact}

@@ -20,19 +20,26 @@ _STANDARD = (
 )
 
 
+def sampling(
+    name: str, strategy: Strategy, example: str, says: dict[str, str], setup: str = "", **more: Any
+) -> Operation:
+    """`example` is one call, whose result is large enough to show a distribution."""
+    seeded = f"torch.manual_seed(0)\n{example}\n"
+    usual: dict[str, Any] = {
+        "dtypes": dtypes.FLOATS,
+        "effort": 0.3,
+        "pinned": [f"{setup}\n{seeded * 2}"],
+    }
+    says = {"repeatable": _REPEATABLE, **says}
+    return Operation(name, strategy, f"{setup}\n{seeded}", says, **usual | more)
+
+
 def _sampler(
     name: str, strategy: Strategy, arguments: str, says: dict[str, str], **options: Any
 ) -> Operation:
-    seeded = f"torch.manual_seed(0)\ntorch.{name}({arguments}, device=device)\n"
-    return Operation(
-        name,
-        strategy,
-        example=seeded,
-        says={**USUAL, "repeatable": _REPEATABLE, **says},
-        sharing=FRESH,
-        pinned=[seeded * 2],
-        **{"dtypes": dtypes.INEXACT, "out": True, "effort": 0.4, **options},
-    )
+    usual: dict[str, Any] = {"sharing": FRESH, "dtypes": dtypes.INEXACT, "out": True, "effort": 0.4}
+    example = f"torch.{name}({arguments}, device=device)"
+    return sampling(name, strategy, example, {**USUAL, **says}, **usual | options)
 
 
 OPERATIONS = [

@@ -43,7 +43,7 @@ class Divergence:
     #: Whether it damages memory. Then a case that meets `when` gets a worker to itself, whether or
     #: not it fails, and `when` may not look at the mismatch.
     corrupts: bool = False
-    #: Whether it depends on what memory holds. Then it is not gone just because a run passes.
+    #: Whether it depends on what memory holds, or on a rare draw. Then one pass does not end it.
     erratic: bool = False
     #: Whether it can show under any rule, being in what all operations share, such as a cast.
     #: Then `when` and the symptoms cannot count on the arguments' names.

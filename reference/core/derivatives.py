@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -19,6 +19,7 @@ from torchconform.reference.core.tensor import Tensor, new
 
 STEP = 2.0**-22
 LONG_STEP = 2.0**-13  # for a difference of differences
+PREPARING = ("clone", "manual_seed")  # steps that only set the stage for a differentiated call
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Objective:
     case: Case
     steps: tuple[Step, ...]
     device: str
+    #: The values of torch's results, where a gradient depends on what was drawn for them.
+    given: dict[Step, Array] = field(default_factory=dict)
     order = 1
 
     def __post_init__(self) -> None:
@@ -58,7 +61,7 @@ class Objective:
     def _subgradient(self) -> str | None:
         """A function's rule for kinks does not carry over to a composition."""
         models = [call.model for call in self.steps]
-        rules = [model.kinks for model in models if model.op not in ("clone", "backward")]
+        rules = [model.kinks for model in models if model.op not in (*PREPARING, "backward")]
         return rules[0] if len(rules) == 1 else None
 
     def slopes(self, leaf: Input, direction: Array) -> Iterator[Slope | None]:
@@ -137,6 +140,7 @@ class Objective:
             if call not in self._watched:
                 operands = leaves(mapped((call.args, call.kwargs), program.resolve), Tensor)
                 self._watched[call] = any(tensor.requires_grad for tensor in operands)
+            program.terms.given = self.given.get(call)
             result = program.run(call)
             if self._watched[call] and result is not None and not _tracks(result):
                 # What leaves the graph, by detach or as an index, is a constant to autograd.
@@ -209,9 +213,11 @@ class SecondObjective(Objective):
         return np.asarray((weights.conj() * outputs - self.weights.conj() * self.outputs).real)
 
 
-def objective(case: Case, steps: tuple[Step, ...], device: str) -> Objective:
+def objective(
+    case: Case, steps: tuple[Step, ...], device: str, given: dict[Step, Array] | None = None
+) -> Objective:
     kind = SecondObjective if steps[-1].function == BACKWARD_TWICE else Objective
-    return kind(case, steps, device)
+    return kind(case, steps, device, given or {})
 
 
 def _tracks(result: Any) -> bool:

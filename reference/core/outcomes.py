@@ -35,6 +35,7 @@ class Terms:
     drawn: dict[tuple[Any, ...], Any] = field(default_factory=dict)  # results, by their `stream`
     is_autocast: bool = False  # whether a step has run under autocast
     cast_to: set[Any] = field(default_factory=set)  # the dtypes that such steps have run in
+    given: Any = None  # the values that torch gave for a random call that is differentiated
     held: list[Any] = field(default_factory=list)  # see `held`
     holds: int = 0
 

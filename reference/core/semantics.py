@@ -72,8 +72,8 @@ def models(
     and refuses a destination that is expanded. A `partial` one writes to a part of its target,
     and checks that part for overlaps itself. With `template`, a tensor after the first only lends
     its shape, dtype or device, and gets no gradient. With `numpy_scalars`, those reach the function
-    as they are, and not as Python numbers. `newer` names keywords that old releases lack: a call
-    that one of those releases cannot parse is unsupported there. The `values` rule of an `opaque`
+    as they are, and not as Python numbers. `newer` names the keywords, or the function, that old
+    releases lack: a call that needs them is unsupported there. The `values` rule of an `opaque`
     one is not about what its result holds, so it is judged though every element is open. One
     with a `script` is no single call of torch's, and is spelled `builtins.NAME`.
     """
