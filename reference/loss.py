@@ -1,4 +1,4 @@
-"""Losses, and their reduction to a sum or a mean."""
+"""Losses over classes."""
 
 from collections.abc import Callable
 
@@ -19,19 +19,16 @@ from torchconform.reference.core.accuracy import (
     forward_error,
     stepwise_sum_error,
     sum_error,
-    ulps,
     unspecified_where,
 )
 from torchconform.reference.core.dtypes import Array, DType
-from torchconform.reference.core.elementwise import cast
+from torchconform.reference.core.losses import INEXACT, reduced, reduction_of
 from torchconform.reference.core.outcomes import may_refuse_if, require, unspecified_if
-from torchconform.reference.core.promotion import promote_types
 from torchconform.reference.core.semantics import models
-from torchconform.reference.core.shapes import broadcast_shapes, replaced
-from torchconform.reference.core.tensor import Breach, Promise, Tensor, new
+from torchconform.reference.core.shapes import replaced
+from torchconform.reference.core.tensor import Tensor
 
 _ROUNDINGS = 4  # the logarithm's own, the weights, the smoothing and the mean
-_INEXACT = 1 / 3  # stands for terms that no dtype holds exactly
 
 
 @models("F.nll_loss")
@@ -44,14 +41,16 @@ def nll_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    reduction, dtype = _reduction(size_average, reduce, reduction), input.dtype
+    reduction, dtype = reduction_of(size_average, reduce, reduction), input.dtype
     scores = _by_class(input)
     weights = _class_weights(weight, scores.shape[-1], dtype)
     chosen = _chosen_classes(input, target, ignore_index)
     picked, counts = _summed(scores, chosen), _summed(weights, chosen)
     losses = -picked * counts
     slack = sum_error(finite_size(losses), 0, dtype, picked, counts) if weight else EITHER_ZERO
-    return _reduced(losses, np.broadcast_to(slack, losses.shape), counts, reduction, dtype, dtype)
+    return reduced(
+        losses, np.broadcast_to(slack, losses.shape), counts, reduction, dtype, working=dtype
+    )
 
 
 @models("F.cross_entropy")
@@ -65,7 +64,7 @@ def cross_entropy(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    reduction, dtype = _reduction(size_average, reduce, reduction), input.dtype
+    reduction, dtype = reduction_of(size_average, reduce, reduction), input.dtype
     require(label_smoothing <= 1, "rejects-smoothing")
     unspecified_if(label_smoothing < 0, "a negative amount of smoothing")
     logits = _by_class(input)
@@ -91,58 +90,7 @@ def cross_entropy(
     _allow_in_entropy_gradient(input, target, logs, factors * counted, weights, counts, reduction)
     if label_smoothing and reduction != "none":
         slack = _before_smoothing(slack, losses, classes, label_smoothing, dtype)
-    return _reduced(losses, slack, counts, reduction, dtype, dtype)
-
-
-@models("F.mse_loss", newer="weight")
-def mse_loss(
-    input: Tensor,
-    target: Tensor,
-    size_average: bool | None = None,
-    reduce: bool | None = None,
-    reduction: str = "mean",
-    weight: Tensor | None = None,
-) -> Tensor:
-    reduction = _reduction(size_average, reduce, reduction)
-    shape = broadcast_shapes(input.shape, target.shape)
-    dtype = promote_types(input.dtype, target.dtype)
-    unspecified_if(not dtype.is_floating_point, "operands that are not real floats")
-    may_refuse_if(input.dtype is not target.dtype)
-    errors = np.asarray(cast(input.values, dtype) - cast(target.values, dtype))
-    losses = errors * errors
-    if weight is not None:
-        require(weight.shape == input.shape, "rejects-weight-shape")
-        unspecified_if(weight.dtype is not dtype, "weights of another dtype")
-        unspecified_if(reduction == "mean", "what a weighted mean is divided by")
-        losses = losses * weight.values
-    _allow_cancellation(input, target, weight, errors, reduction, dtype)
-    slack = _squared_error_slack(losses, errors, weight, dtype)
-    return _reduced(losses, slack, np.ones(shape), reduction, dtype, accumulator(dtype))
-
-
-def _reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
-    if size_average is not None or reduce is not None:  # deprecated, and they take precedence
-        return "none" if reduce is False else "sum" if size_average is False else "mean"
-    require(reduction in ("none", "sum", "mean"), "rejects-reduction")
-    return reduction
-
-
-def _reduced(
-    losses: Array, slack: Array, counts: Array, reduction: str, dtype: DType, working: DType
-) -> Tensor:
-    """Each loss is within its `slack`. A mean is over `counts`. Sums are taken in `working`."""
-    if reduction == "none":
-        return new(losses, dtype, slack)
-    total, error = losses.sum(), _total_slack(losses, slack, dtype, working)
-    if reduction == "sum":
-        return new(total, dtype, error)
-    if not (counts.any() or losses.any() or np.isinf(error)):
-        return new(np.nan, dtype)
-    mean = total / counts.sum()
-    error = _mean_slack(mean, error, counts, dtype, working)
-    if working is dtypes.float16 and np.isinf(error):
-        return new(mean, dtype, error, promise=_no_overflow(losses, slack, counts.sum(), dtype))
-    return new(mean, dtype, error)
+    return reduced(losses, slack, counts, reduction, dtype, working=dtype)
 
 
 def _by_class(input: Tensor) -> Array:
@@ -196,7 +144,7 @@ def _entropy_slack(
     size = _summed(np.abs(factors) * finite_size(logs), counted)
     slack = forward_error(size, _ROUNDINGS, accumulator(dtype))
     slack = slack + forward_error(size, roundings / 2, dtype)
-    slack = slack + stepwise_sum_error(size, terms - 1, dtype, _INEXACT)
+    slack = slack + stepwise_sum_error(size, terms - 1, dtype, INEXACT)
     slack = slack + _summed(np.abs(factors) * finite_size(error), counted)
     # The weighted terms may be added up before the smoothing scales them down.
     unscaled = -logs * terms * np.maximum(finite_size(weights), 1)
@@ -210,34 +158,6 @@ def _before_smoothing(
 ) -> Array:
     """The smoothing may scale down only the samples' sum, which can overflow until then."""
     return unspecified_where(finite_size(losses).sum() * classes / smoothing > dtype.max, slack)
-
-
-def _squared_error_slack(
-    losses: Array, errors: Array, weight: Tensor | None, dtype: DType
-) -> Array:
-    overflows = np.isfinite(errors) & (errors * errors * (1 + 2 * dtype.eps) > dtype.max)
-    if weight:  # a square that underflows makes NaN of an infinite weight
-        overflows |= np.isinf(weight.values) & (errors != 0) & (errors * errors < dtype.tiny)
-    factors = [errors, errors, weight.values] if weight else [errors, errors]
-    return unspecified_where(overflows, sum_error(finite_size(losses), 1, dtype, *factors))
-
-
-def _allow_cancellation(
-    input: Tensor,
-    target: Tensor,
-    weight: Tensor | None,
-    errors: Array,
-    reduction: str,
-    dtype: DType,
-) -> None:
-    """The derivatives of squared errors that one sum, or one broadcast element, adds may cancel."""
-    if not (errors.size and any(t.requires_grad for t in (input, target, weight) if t)):
-        return
-    share, sizes = 1 / errors.size if reduction == "mean" else 1, finite_size(errors)
-    slopes = 2 * share * sizes * (finite_size(weight.values) if weight else 1)
-    for tensor in (input, target):
-        if tensor.numel() < errors.size:
-            allow_in_gradient(tensor, lambda seeds: 2 * seeds * slopes, dtype, errors.shape)
 
 
 def _allow_in_entropy_gradient(
@@ -261,40 +181,3 @@ def _allow_in_entropy_gradient(
 
     allow_in_gradient(input, classes_back(of_logits), dtype, shape)
     allow_in_gradient(target, classes_back(weights * (1 + finite_size(logs)) / 2), dtype, shape)
-
-
-def _total_slack(losses: Array, slack: Array, dtype: DType, working: DType) -> Array:
-    size, inherited = finite_size(losses).sum(), np.nansum(slack)
-    if (slack <= EITHER_ZERO).all():
-        error = stepwise_sum_error(size, losses.size, working, losses)
-    else:
-        error = inherited + stepwise_sum_error(size + inherited, losses.size, working, _INEXACT)
-    if working is not dtype:  # each thread's part may be stored in the result's dtype
-        error = error + dtype.eps / 2 * size
-    return unspecified_where(np.isinf(size), error)
-
-
-def _mean_slack(mean: float, of_total: Array, counts: Array, dtype: DType, working: DType) -> Array:
-    doubt = stepwise_sum_error(np.abs(counts).sum(), counts.size, working, counts)
-    error = (of_total + finite_size(mean) * doubt) / np.maximum(abs(counts.sum()) - doubt, 0)
-    return unspecified_where(np.isinf(doubt), error + ulps(mean, dtype, 1))
-
-
-def _no_overflow(losses: Array, slack: Array, count: float, dtype: DType) -> Promise | None:
-    """Half-precision sums may be coarse, but float32 is at hand for those that would overflow.
-
-    A sum of losses that overflows makes a mean infinite, and a count that does makes it 0.
-    """
-    total, size = losses.sum(), finite_size(losses).sum()
-    if not ((np.abs(losses) + slack <= dtype.max).all() and size < count * dtype.max / 2):
-        return None
-    mean = total / count
-    sizeable = abs(total) == size and abs(mean) > dtype.eps  # nothing cancels or underflows
-
-    def promise(actual: Array) -> Breach | None:
-        if np.isfinite(actual) and (actual != 0 or not sizeable):
-            return None
-        message = f"{{}} is {actual}, as if a sum overflowed, and should be about {mean:.4g}"
-        return Breach(message, f"0 {'<' if sizeable else '<='} abs({{}}.item()) < math.inf")
-
-    return promise

@@ -1,4 +1,4 @@
-"""Cases for losses."""
+"""Cases for losses over classes."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Case, Input, Step, call, step
+from torchconform.reference.core.case import Case, Input, Step, step
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.shapes import Shape, replaced
@@ -34,28 +34,12 @@ def cross_entropy(draw: Draw) -> Step | Case:
     return _classifying(draw, scores, _labels(draw, shape, dim, options), options)
 
 
-def mse_loss(draw: Draw) -> Step:
-    shape = draw.shape()
-    shapes = [shape, draw.broadcastable(shape) if draw.chance(0.4) else shape]
-    if draw.sometimes(0.3):
-        shapes.reverse()
-    values = ("small", "eighths", "uniform") if draw.sometimes(0.4) else None
-    dtype = draw.other_dtype(0.12, dtypes.FLOATS if draw.smooth else dtypes.REAL)
-    input = draw.tensor(shapes[0], values=values)
-    target = input if draw.sometimes(0.03) else draw.tensor(shapes[1], dtype, values=values)
-    options = _reduction(draw)
-    takes_weight = options in ({"reduction": "none"}, {"reduction": "sum"})
-    if takes_weight and draw.sometimes(0.6 if draw.smooth else 0.25):
-        weights = (*input.shape, 2) if draw.breaks(0.1) else input.shape
-        options["weight"] = draw.tensor(weights, values=draw.or_any(("positive", "sparse")))
-    return call(input, target, **options)
-
-
-def _reduction(draw: Draw) -> dict[str, Any]:
+def reduction(draw: Draw, *more: str, legacy: bool = True) -> dict[str, Any]:
+    """`legacy` says whether the loss takes the two deprecated flags."""
     if draw.breaks(0.015):
         return {"reduction": "max"}
-    options: dict[str, Any] = draw.optional(reduction=draw.varied(["none", "mean", "sum"]))
-    if draw.sometimes(0.06):
+    options: dict[str, Any] = draw.optional(reduction=draw.varied(["none", "mean", "sum", *more]))
+    if legacy and draw.sometimes(0.06):
         flags = [True, False]
         options |= draw.optional(size_average=draw.varied(flags), reduce=draw.varied(flags))
     return options
@@ -76,7 +60,7 @@ def _scores(draw: Draw, shape: Shape) -> Input:
 
 
 def _class_options(draw: Draw, classes: int) -> dict[str, Any]:
-    options = _reduction(draw)
+    options = reduction(draw)
     if draw.sometimes(0.45):
         values = draw.varied({("positive",): 5, (): 1}) or Fill("between", low=0, high=3)
         options["weight"] = draw.tensor((classes + draw.breaks(0.04),), values=draw.or_any(values))

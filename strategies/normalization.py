@@ -1,5 +1,6 @@
 """Cases for normalisation."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from torchconform.reference.core.accuracy import accumulator
 from torchconform.reference.core.case import Case, Input, Step, call, step
-from torchconform.reference.core.dtypes import DType
+from torchconform.reference.core.dtypes import DType, float32
 from torchconform.reference.core.shapes import Shape, replaced
 from torchconform.strategies.activation import NON_FLOATS
 from torchconform.strategies.core.draw import Draw
@@ -20,21 +21,65 @@ _EPSILONS = {1e-5: 2, 1e-3: 2, 0.5: 2, 1e-12: 1, 0.0: 0.5}
 
 
 def layer_norm(draw: Draw) -> Step:
+    input, last = _with_last_sizes(draw)
+    options = _affine(draw, tuple(last), _parameter_dtype(draw))
+    return _calling(draw, input, last, **options, eps=_eps(draw))
+
+
+def rms_norm(draw: Draw) -> Step:
+    input, last = _with_last_sizes(draw)
+    if input.dtype.is_floating_point and not draw.smooth and draw.sometimes(0.2):
+        # So small that eps counts, or so large that a square overflows float16.
+        input = _changed(input, times=draw.varied([2.0**-12, 2.0**-6, 128.0]))
+    weight = _affine(draw, tuple(last), draw.dtype)["weight"]
+    return _calling(draw, input, last, weight=weight, eps=_eps(draw))
+
+
+def group_norm(draw: Draw) -> Step:
+    shape = draw.shape(0, 1) if draw.breaks(0.02) else _batch_shape(draw)
+    channels = prod(shape[1:2])
+    divisors = [n for n in range(1, min(channels, 32) + 1) if channels % n == 0]
+    groups = draw.one_of([*divisors, channels or 1])
+    if len(shape) > 1 and channels <= 4 and draw.chance(0.4):
+        groups = draw.one_of([2, 3])
+        channels *= groups
+        shape = replaced(shape, 1, channels)
+    if draw.breaks(0.03):
+        groups = draw.varied([channels + 1, 0, -1])
+    input, options = _data(draw, shape), _affine(draw, (channels,), _parameter_dtype(draw))
+    return _calling(draw, input, groups, **options, eps=_eps(draw))
+
+
+def batch_norm(draw: Draw) -> Step | Case:
+    return _by_channel(draw, _batch_shape(draw), "training")
+
+
+def instance_norm(draw: Draw) -> Step | Case:
+    return _by_channel(draw, _batch_shape(draw, flat=0.3), "use_input_stats")
+
+
+def _with_last_sizes(draw: Draw) -> tuple[Input, Sequence[int]]:
     shape = draw.shape(min_rank=1)
     last = shape[-draw.one_of([1, *range(1, len(shape) + 1)]) :]
     if draw.breaks():
         last = draw.one_of([replaced(last, 0, last[0] + 1), (), (1, *shape)])
-    input = _data(draw, shape)
-    options = _affine(draw, last, _parameter_dtype(draw)) | {"eps": _eps(draw)}
-    sizes = list(last) if draw.sometimes(0.3) else last
+    return _data(draw, shape), list(last) if draw.sometimes(0.3) else last
+
+
+def _calling(draw: Draw, *args: Any, **options: Any) -> Step:
     if draw.twice or draw.sometimes(0.3):  # second differences need their eps
-        return call(input, sizes, *options.values())
-    return call(input, sizes, **draw.optional(**options))
+        return call(*args, *options.values())
+    return call(*args, **draw.optional(**options))
 
 
-def batch_norm(draw: Draw) -> Step | Case:
-    rank = draw.one_of({2: 3, 3: 2, 4: 5, 5: 1.5})
-    shape = draw.shape(rank, rank)
+def _batch_shape(draw: Draw, flat: float = 3) -> Shape:
+    """`flat` is the weight of having no spatial dims."""
+    rank = draw.one_of({3: 2, 2: flat, 4: 5, 5: 1.5})
+    return draw.shape(rank, rank)
+
+
+def _by_channel(draw: Draw, shape: Shape, flag: str) -> Step | Case:
+    """`flag` is the argument that asks for the input's own statistics."""
     channels, training = shape[1], draw.chance(0.65)
     input, dtype = _data(draw, shape), _parameter_dtype(draw)
     running: list[Input | None] = [None, None]
@@ -44,14 +89,15 @@ def batch_norm(draw: Draw) -> Step | Case:
             for values in map(draw.or_any, (_ORDINARY, _VARIANCES))
         ]
     options = _affine(draw, (channels,), dtype) | {
-        "training": training,
+        flag: training,
         "momentum": draw.varied([0.5, 0.1, 0.9, 0.01, 1.0, 0.0]),
         "eps": _eps(draw),
     }
     if draw.twice or draw.sometimes(0.3):  # second differences need their eps
         made = step(draw.spelling, input, *running, *options.values())
     else:
-        options = draw.optional(**options) | ({"training": True} if training else {})
+        is_default = training != (flag == "training")
+        options = draw.optional(**options) | ({} if is_default else {flag: training})
         made = step(draw.spelling, input, *running, **options)
     return with_backward(made, draw, constant=running) if draw.smooth else Case.of(made)
 
@@ -64,10 +110,16 @@ def _data(draw: Draw, shape: Shape) -> Input:
         return draw.with_values(np.indices(shape)[-1] % 3, draw.dtype)
     kind = draw.varied({"ordinary": 4, "any": 3, "far": 3})
     tensor = draw.tensor(shape, values=None if kind == "any" else _ORDINARY)
-    if kind != "far" or draw.smooth:
+    if kind != "far" or draw.twice or draw.terms or (draw.smooth and draw.sometimes(0.5)):
         return tensor
-    mean = draw.varied([1, -1, 0.1, 8]) * tensor.dtype.eps**-0.5
-    return replace(tensor, contents=tensor.dtype.round(tensor.cells + mean))
+    # Under a gradient, the model's differences must still see a small step.
+    eps = max(tensor.dtype.eps, float32.eps if draw.smooth else 0)
+    return _changed(tensor, plus=draw.varied([1, -1, 0.1, 8]) * eps**-0.5)
+
+
+def _changed(tensor: Input, times: float = 1.0, plus: float = 0.0) -> Input:
+    with np.errstate(over="ignore"):
+        return replace(tensor, contents=tensor.dtype.round(tensor.cells * times + plus))
 
 
 def _parameter_dtype(draw: Draw) -> DType:

@@ -109,6 +109,21 @@ def slopes():
     return between
 
 
+@pytest.fixture
+def gradient():
+    """The model's gradient by `x`, which holds these values, in a case that ends in a pass."""
+
+    def flat(values, text):
+        case = parse(f"x = tensor({values}, requires_grad=True)\n{text}")
+        [x] = [each for each in case.inputs if each.requires_grad]
+        total, units = objective(case, case.steps, "cpu"), np.eye(x.numel())
+        found = [total.slope(x, unit.reshape(x.shape)) for unit in units]
+        assert all(each.high == pytest.approx(each.low, rel=1e-5, abs=1e-5) for each in found)
+        return [each.low for each in found]
+
+    return flat
+
+
 @dataclass
 class Ran:
     """What came of a script."""

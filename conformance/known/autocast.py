@@ -186,7 +186,7 @@ DIVERGENCES = [
     Divergence(
         "autocast-skips-weighted-loss",
         "With weight=, a loss that autocast is to run in float32 stays in half precision.",
-        rules=["mse_loss.autocast"],
+        rules=["mse_loss.autocast", "l1_loss.autocast"],
         when=lambda call, _: call.weight is not None,
         symptoms=[computes(_weighted_uncast)],
         reproducer="x = counting(2, dtype=torch.bfloat16)\n"

@@ -1,4 +1,4 @@
-"""Known divergences in losses."""
+"""Known divergences in losses over classes."""
 
 from types import SimpleNamespace
 
@@ -89,20 +89,5 @@ DIVERGENCES = [
         """,
         ordinary=True,
         releases=">=2.2",
-    ),
-    Divergence(
-        "mse-loss-mixed-dtypes-backward",
-        "mse_loss takes an input and a target of two float dtypes, such as a float64 target from "
-        "NumPy, and then its backward pass raises.",
-        rules=["mse_loss.gradient"],
-        when=lambda call, _: call.input.dtype is not call.target.dtype,
-        symptoms=[raises(r"Found dtype \w+ but expected \w+")],
-        reproducer="""
-            x = counting(2, requires_grad=True)
-            F.mse_loss(x, counting(2, dtype=torch.float64)).backward()
-        """,
-        ordinary=True,
-        releases="<2.13",
-        upstream="https://github.com/pytorch/pytorch/issues/94086",
     ),
 ]

@@ -1,11 +1,11 @@
-"""Rules for losses."""
+"""Rules for losses over classes."""
 
 from torchconform.reference.core import dtypes
 from torchconform.rules.activation import NON_FLOAT
 from torchconform.spec.operation import Operation
 from torchconform.strategies import loss
 
-_REDUCTION = "An unknown reduction is refused."
+REDUCTION = "An unknown reduction is refused."
 _ONE_FOR_EACH_SAMPLE = (
     "The result is 0-dim. Without reduction it has the input's shape, less the class dim."
 )
@@ -31,7 +31,7 @@ def _class_refusals(name: str) -> dict[str, tuple[str, str]]:
             "Weights that are not one for each class are refused.",
             f"{scores}, tensor([0]), counting(2))",
         ),
-        "reduction": (_REDUCTION, f"{scores}, tensor([0]), reduction='max')"),
+        "reduction": (REDUCTION, f"{scores}, tensor([0]), reduction='max')"),
     }
 
 
@@ -68,27 +68,5 @@ OPERATIONS = [
         },
         dtypes=dtypes.FLOATS,
         gradient=True,
-    ),
-    Operation(
-        "mse_loss",
-        loss.mse_loss,
-        example="F.mse_loss(counting(2), tensor([3.0, -1.0]))",
-        says={
-            "values": "Each loss is the square of the input less the target, times its weight if "
-            "there is one. The sum and the mean are taken in float32 or better.",
-            "shape": "The result is 0-dim. Without reduction it has the operands' broadcast shape.",
-            "dtype": "The result has the dtype that the two operands' dtypes promote to.",
-        },
-        rejects={
-            "mismatch": "F.mse_loss(counting(2), counting(3))",
-            "reduction": (_REDUCTION, "F.mse_loss(counting(2), counting(2), reduction='max')"),
-            "weight-shape": (
-                "Weights that do not have the input's shape are refused.",
-                "F.mse_loss(counting(2), counting(2), weight=counting(3))",
-            ),
-        },
-        dtypes=dtypes.FLOATS,
-        gradient=True,
-        releases={"rejects-weight-shape": ">=2.7"},
     ),
 ]

@@ -41,32 +41,8 @@ def test_nll_loss(evaluate, arguments, loss):
     assert result.values.tolist() == pytest.approx(loss, nan_ok=True)
 
 
-@pytest.mark.parametrize(
-    ("arguments", "loss"),
-    [
-        ("tensor([0.0, 5.0])", 5),
-        ("tensor(4.0), reduction='none'", [9, 4]),
-        ("tensor([0.0, 5.0]), reduction='sum', weight=tensor([2.0, 0.5])", 6.5),
-    ],
-)
-def test_mse_loss(evaluate, arguments, loss):
-    assert evaluate(f"F.mse_loss(tensor([1.0, 2.0]), {arguments})").values.tolist() == loss
-
-
-def test_a_long_sum_of_small_squares_must_be_exact(evaluate):
-    result = evaluate(f"F.mse_loss(tensor({[2.0] * 5000}), tensor(1.0), reduction='sum')")
-    assert result.values == 5000
-    assert result.slack < 1e-300
-
-
 def test_a_half_precision_mean_must_not_overflow(evaluate):
     scores = f"tensor({[[-1000.0]] * 100}, dtype=torch.float16)"
     mean = evaluate(f"F.nll_loss({scores}, tensor({[0] * 100}))")
     kept = [mean.promise(np.array(value)) is None for value in (996.0, np.inf, nan, 0.0)]
     assert kept == [True, False, False, False]
-
-
-def test_an_infinite_weight_of_a_square_that_underflows_is_unspecified(evaluate):
-    x, weight = (f"tensor({each}, dtype=torch.float16)" for each in ("[1e-5, 1.0]", "[inf, inf]"))
-    loss = evaluate(f"F.mse_loss({x}, {x} * 0, reduction='none', weight={weight})")
-    assert np.isinf(loss.slack).tolist() == [True, False]

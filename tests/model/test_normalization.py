@@ -57,3 +57,31 @@ def test_a_weight_that_overflows_once_it_is_divided_by_the_deviation_is_unspecif
     statistics = "tensor([0.0, 0.0]), tensor([0.25, 0.25])"
     result = evaluate(f"F.batch_norm(tensor([[0.1, 0.1]]), {statistics}, tensor([3e38, 3e30]))")
     assert np.isinf(result.slack).tolist() == [[True, False]]
+
+
+def test_the_weight_of_a_lone_element_has_no_gradient_and_no_allowance(gradient):
+    text = "F.layer_norm(tensor([[1e6], [54321.0]]), (1,), x).backward(ones(2, 1))"
+    assert gradient("[2.0]", text) == [0]
+    case, program = parse(f"x = tensor([2.0], requires_grad=True)\n{text}"), Program()
+    program.run(case.steps[0])
+    assert not any(program.resolve(each).gradient_slack for each in case.inputs)
+
+
+def test_rms_norm_takes_no_mean_off(evaluate):
+    result = evaluate("F.rms_norm(tensor([1.0, 3.0]), (2,), tensor([3.0, -1.0]), 4.0)")
+    assert result.values.tolist() == [1, -1]
+
+
+def test_a_group_is_a_run_of_one_samples_channels(evaluate):
+    data = "tensor([[1.0, 3.0, 12.0, 8.0], [0.0, 2.0, 0.0, 4.0]])"
+    result = evaluate(f"F.group_norm({data}, 2, counting(4), ones(4), 0.0)")
+    assert result.values.tolist() == [[1, 2, 3, -2], [1, 2, -1, 4]]
+
+
+def test_instance_norm_moves_the_statistics_towards_the_samples_average():
+    batch = "tensor([[[1.0, 3.0]], [[8.0, 12.0]]])"
+    result, _, mean, variance = after(
+        f"F.instance_norm({batch}, zeros(1), ones(1), momentum=0.5, eps=1e-12)"
+    )
+    assert result == pytest.approx(np.array([[[-1, 1]], [[-1, 1]]]))
+    assert (mean, variance) == ([3], [3])
