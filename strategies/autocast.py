@@ -89,9 +89,9 @@ def weight_cache(draw: Draw) -> Case:
         no_grad, context = draw.chance(0.4 if left else 0.1), replace(region, nested=nested)
         steps.append(Step(function, (operand, weight, *bias), no_grad=no_grad, context=context))
         uses += steps[-1:] * (weight.requires_grad and not no_grad)
-        if left and draw.chance(0.3):  # inside the region, or between two
+        if left and draw.chance(0.35):  # inside the region, or between two
             write = step(draw.varied(["Tensor.mul_", "Tensor.add_"]), weight, 2)
-            steps.append(replace(write, no_grad=True, context=draw.one_of([region, None])))
+            steps.append(replace(write, no_grad=True, context=draw.one_of([region, region, None])))
             uses = []  # the backward pass might need what was overwritten
     if uses:
         shape = (*input.shape[:2], *(1 for _ in rest))

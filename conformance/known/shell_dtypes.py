@@ -12,7 +12,7 @@ from torchconform.reference.core.dtypes import Array
 from torchconform.reference.random import randint_arguments
 from torchconform.reference.shell_dtypes import shell_dtypes_of
 from torchconform.spec.divergence import Divergence
-from torchconform.spec.symptoms import computes, modelled, raises
+from torchconform.spec.symptoms import computes, modelled, raises, wrong_elements
 
 
 def _lowest_rounded_up(values: Array) -> Array:
@@ -134,6 +134,25 @@ DIVERGENCES = [
         reproducer="with Shell():\n    tensor([1], dtype=torch.uint64).fill_(np.uint64(2**63))",
         releases=">=2.3",
         anywhere=True,
+    ),
+    Divergence(
+        "setitem-uint64-high",
+        "An assignment to a uint64 tensor refuses a number of 2**63 or more.",
+        rules=["setitem.shell-dtypes"],
+        when=lambda call, _: isinstance(call.value, int) and call.value >= 2**63,
+        symptoms=[raises("Overflow when unpacking long")],
+        reproducer="with Shell():\n    tensor([1], dtype=torch.uint64)[0] = 2**63",
+        releases=">=2.3,<2.16",
+        upstream="https://github.com/pytorch/pytorch/issues/191458",
+    ),
+    Divergence(
+        "isfinite-float8-e8m0-nan",
+        "isfinite takes the NaN of float8_e8m0fnu for finite.",
+        rules=["isfinite.shell-dtypes"],
+        when=lambda call, _: call.input.dtype is dtypes.float8_e8m0fnu,
+        symptoms=[wrong_elements(gives=True, where=lambda call: np.isnan(call.input.values))],
+        reproducer="with Shell():\n    tensor([nan, 1.0], dtype=torch.float8_e8m0fnu).isfinite()",
+        releases=">=2.7,<2.16",
     ),
     Divergence(
         "int-of-uint64-overflows",

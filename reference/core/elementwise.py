@@ -31,7 +31,11 @@ def broadcast(*operands: Operand) -> list[Array]:
 
 def common_dtype(*operands: Operand) -> DType:
     unspecified_if(gives_complex32(*operands), "a result of dtype complex32")
-    return result_type(*operands)
+    dtype = result_type(*operands)
+    if dtype.is_float8:
+        numbers = [x for x in operands if not isinstance(x, Tensor)]
+        unspecified_if((dtype.round(numbers) != numbers).any(), "a number that the float8 lacks")
+    return dtype
 
 
 def cast(values: Array, dtype: DType) -> Array:
