@@ -8,13 +8,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from torchconform.reference.autocast_lists import CPU, CUDA, Policy, policy_of
+from torchconform.reference.autocast_lists import CPU, CUDA, LAYERS, Policy, policy_of
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import ulps, unspecified_where
 from torchconform.reference.core.case import Step, leaves, mapped
 from torchconform.reference.core.context import Context
 from torchconform.reference.core.dtypes import DType
-from torchconform.reference.core.outcomes import held, require, terms, unspecified_if
+from torchconform.reference.core.outcomes import held, may_refuse_if, require, terms, unspecified_if
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.promotion import promote_types
 from torchconform.reference.core.semantics import is_in_place
@@ -101,6 +101,8 @@ class Autocast(Context):
         if step.model.op == "view_as_complex":
             unspecified_if(not all(x.strides_promised for x in copies.values()), "a copy's strides")
         if policy is Policy.MIXED and terms().rounding:
+            is_layer = step.model.op in LAYERS.split()
+            may_refuse_if(not is_layer and len({x.dtype for x in tensors}) > 1)
             same = (np.array_equal(x.values, y.values, equal_nan=True) for x, y in copies.items())
             unspecified_if(not all(same), "which uses of an operand are rounded")
         return copies

@@ -21,24 +21,27 @@ def _table(**lists: str) -> dict[str, Policy]:
 
 
 _PRODUCTS = """
-    addbmm addmm baddbmm bmm linear matmul mm prelu conv1d conv2d conv3d conv_transpose1d
+    addmm baddbmm bmm linear matmul mm prelu conv1d conv2d conv3d conv_transpose1d
     conv_transpose2d conv_transpose3d
 """
 _LOSSES = """
     binary_cross_entropy_with_logits cross_entropy kl_div l1_loss mse_loss nll_loss cdist prod
 """
-_LAYERS = "einsum MultiheadAttention TransformerEncoderLayer LSTM GRU"
+#: They take activations in one dtype and weights in another, as the operations inside them do.
+LAYERS = "einsum MultiheadAttention TransformerEncoderLayer LSTM GRU"
 
 CPU = _table(
     LOWER=f"{_PRODUCTS} scaled_dot_product_attention",
     FLOAT32=f"""
         {_LOSSES} binary_cross_entropy ctc_loss huber_loss avg_pool3d max_pool3d grid_sample pad
+        adaptive_avg_pool3d adaptive_max_pool3d
         polar quantile trace view_as_complex stft cholesky_solve linalg.cholesky linalg.eigh
-        linalg.inv linalg.lstsq linalg.qr linalg.solve linalg.svd fft.fft fft.ifft fft.fft2
-        fft.ifft2 fft.fftn fft.ifftn fft.rfft fft.irfft fft.rfft2 fft.irfft2 fft.rfftn fft.irfftn
+        linalg.inv linalg.lstsq linalg.pinv linalg.qr linalg.solve linalg.svd fft.fft fft.ifft
+        fft.fft2 fft.ifft2 fft.fftn fft.ifftn fft.rfft fft.irfft fft.rfft2 fft.irfft2 fft.rfftn
+        fft.irfftn
     """,
     WIDEST="cat stack index_copy",
-    MIXED=f"{_LAYERS} tensordot affine_grid smooth_l1_loss",
+    MIXED=f"{LAYERS} tensordot affine_grid smooth_l1_loss",
 )
 CUDA = _table(
     LOWER=f"{_PRODUCTS} addmv mv",
@@ -50,7 +53,7 @@ CUDA = _table(
     WIDEST="addcdiv addcmul atan2 cross dot grid_sample index_put scatter_add tensordot",
     REFUSED="binary_cross_entropy",
     MIXED=f"""
-        {_LAYERS} scaled_dot_product_attention affine_grid huber_loss logsumexp rms_norm interpolate
+        {LAYERS} scaled_dot_product_attention affine_grid huber_loss logsumexp rms_norm interpolate
         linalg.vector_norm square ldexp gumbel_softmax
     """,
 )
@@ -63,6 +66,8 @@ def policy_of(step: Step, arguments: dict[str, Any], device: str) -> Policy | No
             is_listed = arguments["mode"] == "replicate" or (
                 arguments["mode"] == "reflect" and len(arguments["pad"]) < 6
             )
+        case "linalg.pinv":
+            is_listed = step.function.endswith("pinverse")
         case "max_pool3d":
             is_listed = not arguments.get("return_indices")
         case "div":  # `__rtruediv__`

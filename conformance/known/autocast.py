@@ -120,7 +120,30 @@ def _weighted_uncast(call: SimpleNamespace) -> Tensor:
     return new(right.values, result_type(*operands), unspecified_where(overflows, slack))
 
 
+def _last_product_cast(call: SimpleNamespace) -> Tensor:
+    """The singular vectors, of which one side is divided by the singular values, are rounded."""
+    right, half = modelled(call), call.context.lower
+    norm = np.sqrt(np.square(finite_size(right.values)).sum((-2, -1), keepdims=True))
+    size = np.sqrt(min(right.shape[-2:])) * (norm + half.tiny)
+    slack = (0 if right.slack is None else right.slack) + 2 * half.eps * size
+    return new(right.values, half, unspecified_where(size > half.max / 2, slack))
+
+
 DIVERGENCES = [
+    Divergence(
+        "autocast-lowers-pinv",
+        "linalg.pinv is in no list of autocast, yet gives half precision for a float32 matrix.",
+        rules=["linalg.pinv.autocast"],
+        when=lambda call, _: (
+            call.spelling == "torch.linalg.pinv"
+            and call.A.dtype is dtypes.float32
+            and call.context.lower
+        ),
+        symptoms=[computes(_last_product_cast)],
+        reproducer="with Autocast(torch.bfloat16):\n"
+        "    torch.linalg.pinv(tensor([[4.0, 1.0], [1.0, 2.0]]))",
+        ordinary=True,
+    ),
     Divergence(
         "autocast-cache-keeps-no-grad",
         "A weight that is first used under no_grad gets no gradient from its later uses in the "
