@@ -9,14 +9,7 @@ from torchconform.reference.core.dtypes import Array, DType, Number
 from torchconform.reference.core.outcomes import may_refuse_if, require, unspecified_if
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.shapes import Shape, broadcast_shapes, inserted, replaced, wrap_dim
-from torchconform.reference.core.slots import (
-    added,
-    averaged,
-    extreme,
-    multiplied,
-    overwritten,
-    tally,
-)
+from torchconform.reference.core.slots import added, multiplied, overwritten, reduced
 from torchconform.reference.core.tensor import Tensor, new
 
 INDEX_DTYPES = (dtypes.int64, dtypes.int32)
@@ -99,18 +92,7 @@ def scatter_reduce(
 ) -> Tensor:
     require(reduce in ("sum", "prod", "mean", "amax", "amin"), "rejects-reduce")
     slots, sent = slots_of(input, dim, index), _sent(src, index, input.dtype)
-    ordered = reduce in ("amax", "amin")
-    unspecified_if(ordered and input.dtype.is_complex, "an order of complex numbers")
-    unspecified_if(reduce == "mean" and input.dtype is dtypes.bool_, "a mean of bools")
-    start = input.values.copy()
-    if not include_self:  # what leaves the reduction of the others as it is
-        start.put(slots, sent if ordered else reduce == "prod")
-    base = new(start, input.dtype)
-    if ordered:
-        return extreme(np.maximum if reduce == "amax" else np.minimum, base, slots, sent)
-    if reduce == "mean":
-        return averaged(base, slots, sent, np.maximum(tally(input, slots) + include_self, 1))
-    return (added if reduce == "sum" else multiplied)(base, slots, sent)
+    return reduced(input, slots, sent, reduce, include_self)
 
 
 def check_long(index: Tensor) -> None:

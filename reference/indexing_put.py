@@ -9,7 +9,7 @@ from torchconform.reference.core.outcomes import may_refuse_if, require, unspeci
 from torchconform.reference.core.promotion import scalar_dtype
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.shapes import broadcasts_to, replaced, wrap_dim
-from torchconform.reference.core.slots import added, numbered, overwritten, tally
+from torchconform.reference.core.slots import added, numbered, overwritten, reduced, tally
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.reference.indexing import picking, put, repeats
 from torchconform.reference.indexing_gather_scatter import (
@@ -26,7 +26,7 @@ def index_add(
     input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Number = 1
 ) -> Tensor:
     require(index.dtype in INDEX_DTYPES, "rejects-index-dtype")
-    slots, sent = _slices(input, dim, index, source)
+    slots, sent = slices_of(input, dim, index, source)
     _check_alpha(alpha, input.dtype)
     result = added(input, slots, sent, alpha)
     if alpha == 1 or not input.dtype.is_complex:
@@ -36,10 +36,26 @@ def index_add(
     return new(result.values, input.dtype, unspecified_where(spoilt, np.asarray(result.slack)))
 
 
+@models("torch.index_reduce Tensor.index_reduce Tensor.index_reduce_")
+def index_reduce(
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    source: Tensor,
+    reduce: str,
+    *,
+    include_self: bool = True,
+) -> Tensor:
+    require(reduce in ("prod", "mean", "amax", "amin"), "rejects-reduce")
+    require(index.dtype in INDEX_DTYPES, "rejects-index-dtype")
+    may_refuse_if(not input.dtype.is_floating_point)
+    return reduced(input, *slices_of(input, dim, index, source), reduce, include_self)
+
+
 @models("torch.index_copy Tensor.index_copy Tensor.index_copy_")
 def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     check_long(index)
-    return overwritten(input, *_slices(input, dim, index, source))
+    return overwritten(input, *slices_of(input, dim, index, source))
 
 
 @models("torch.index_fill Tensor.index_fill Tensor.index_fill_")
@@ -78,7 +94,7 @@ def _check_vector(index: Tensor) -> None:
     may_refuse_if(index.ndim == 0)
 
 
-def _slices(input: Tensor, dim: int, index: Tensor, source: Tensor) -> tuple[Array, Array]:
+def slices_of(input: Tensor, dim: int, index: Tensor, source: Tensor) -> tuple[Array, Array]:
     """The slot of each element of `source`, and that element."""
     dim = wrap_dim(dim, input.ndim)
     _check_vector(index)

@@ -32,6 +32,18 @@ def index_add(draw: Draw) -> Step:
     return spelled(draw, input, dim=dim, index=index, source=source, keywords=options)
 
 
+def index_reduce(draw: Draw) -> Step:
+    reduce = "mean" if draw.terms else draw.varied({"mean": 3, "prod": 2, "amax": 2, "amin": 2})
+    values = EXACT_VALUES if draw.sometimes(0.35) else None
+    input, dim, index = _sliced(draw, narrow=0.3, distinct=draw.sometimes(0.2), values=values)
+    source = _source(draw, input, dim, index, values)
+    options = draw.optional(include_self=not draw.sometimes(0.7))
+    reduce = "sum" if draw.breaks(0.01) else reduce
+    return spelled(
+        draw, input, dim=dim, index=index, source=source, reduce=reduce, keywords=options
+    )
+
+
 def index_copy(draw: Draw) -> Step:
     input, dim, index = _sliced(draw, narrow=0.01, distinct=draw.smooth or draw.sometimes(0.6))
     return spelled(draw, input, dim=dim, index=index, source=_source(draw, input, dim, index))

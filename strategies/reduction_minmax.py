@@ -38,7 +38,7 @@ def median(draw: Draw) -> Step | Case:
         input, dim = sortable(draw)
         return passing(draw, input, ("dim", "keepdim"), along(draw, dim))
     shape = draw.shape(large=not draw.smooth)
-    return without_out(draw, call(_distinct(draw, shape) if draw.smooth else ranked(draw, shape)))
+    return without_out(draw, call(distinct(draw, shape) if draw.smooth else ranked(draw, shape)))
 
 
 def _searching(draw: Draw, whole: list[dict[str, Any]]) -> Step:
@@ -57,10 +57,10 @@ def sortable(draw: Draw) -> tuple[Input, int]:
     dim = draw.dim(len(shape))
     if not (shape and (draw.smooth or draw.sometimes(0.1))):
         return ranked(draw, shape), dim
-    return _distinct(draw, shape, dim % len(shape)), dim
+    return distinct(draw, shape, dim % len(shape)), dim
 
 
-def _distinct(draw: Draw, shape: Shape, dim: int | None = None) -> Input:
+def distinct(draw: Draw, shape: Shape, dim: int | None = None) -> Input:
     """A tensor whose lanes, or without a dim whose elements, are shuffled runs of integers."""
     noise = Fill("uniform", draw.varied(range(50))).cells(prod(shape), dtypes.float64)
     ranks = noise.reshape(shape).argsort(dim, "stable").reshape(shape)

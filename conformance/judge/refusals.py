@@ -15,7 +15,7 @@ _NO_KERNEL = re.compile(
     r"|automatic differentiation for outputs with complex dtype|Double backward is unsupported"
     r"|(is|are) not supported by dlpack|Unsupported code \d|Unknown device type \w+ for Dlpack"
     r"|(not|n't) (yet |currently )?(support|implement)\w* (for |on )?"
-    r"(\w+ )?(complex|half|bfloat16|bool|float64|double)|unsupported dtype"
+    r"(\w+ )?(complex|half|bfloat16|bool|float64|double)|unsupported (dtype|input type)"
     r"|negative slope which is not supported"
     r"|unable to find an engine",
     re.IGNORECASE,

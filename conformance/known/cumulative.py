@@ -9,7 +9,7 @@ from torchconform.reference.core.outcomes import held
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.reference.cumulative import running
 from torchconform.spec.divergence import Divergence
-from torchconform.spec.symptoms import UNCHECKED, differentiates, raises, wrong_elements
+from torchconform.spec.symptoms import UNCHECKED, computes, differentiates, raises, wrong_elements
 
 
 def _product_of_uncast(call: SimpleNamespace) -> Tensor:
@@ -90,5 +90,14 @@ DIVERGENCES = [
         """,
         ordinary=True,
         releases="<2.13",
+    ),
+    Divergence(
+        "diff-empty-returns-input",
+        "Along a dim of size 0, diff returns the very tensor that it was given, and with out= it "
+        "raises.",
+        rules=["diff.returns-copy", "diff.requires-grad", "diff.accepts-valid"],
+        when=lambda call, _: call.input.ndim and not call.input.shape[call.dim % call.input.ndim],
+        symptoms=[computes(lambda call: call.input), raises("start out of range", seldom=True)],
+        reproducer="torch.diff(counting(0))",
     ),
 ]

@@ -16,11 +16,18 @@ from torchconform.known.convolution import PLAIN, TRANSPOSED, rules_of
 from torchconform.known.pooling import MAX_POOLS, windows_of
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.dtypes import Array, DType
-from torchconform.reference.core.slots import numbered
+from torchconform.reference.core.slots import averaged, numbered, tally
 from torchconform.reference.core.tensor import Tensor, new
+from torchconform.reference.indexing_put import slices_of
 from torchconform.spec.divergence import Condition, Divergence
 from torchconform.spec.sighting import Sighting
-from torchconform.spec.symptoms import Symptom, modelled, sums_in_half, wrong_elements
+from torchconform.spec.symptoms import (
+    Symptom,
+    differentiates,
+    modelled,
+    sums_in_half,
+    wrong_elements,
+)
 
 _HALF = (dtypes.float16, dtypes.bfloat16)
 #: Their backward passes call `sum`.
@@ -115,6 +122,28 @@ def _of_slices(call: SimpleNamespace) -> Addition:
     return Addition(call.input.values, slots, call.source.values, call.input.dtype, call.alpha)
 
 
+def _to_average(call: SimpleNamespace) -> tuple[Array, Array, Array, Array]:
+    """What index_reduce starts from, the slots, the terms, and each slot's count."""
+    slots, sent = slices_of(call.input, call.dim, call.index, call.source)
+    arrivals = tally(call.input, slots)
+    start = np.where(call.include_self | (arrivals == 0), call.input.values, 0)
+    return start, slots, sent, np.maximum(arrivals + call.include_self, 1)
+
+
+def _stalled_mean(count_stalls: bool, call: SimpleNamespace) -> Array:
+    """The counts come from index_add, which in some layouts adds in float32."""
+    (start, slots, sent, counts), dtype = _to_average(call), call.input.dtype
+    sums = start.astype(dtype.numpy).flatten()
+    np.add.at(sums, slots, sent.astype(np.float32))
+    counts = np.minimum(counts, 2 / dtype.eps) if count_stalls else dtype.round(counts)
+    return dtype.round(sums.astype(np.float64).reshape(start.shape) / counts)
+
+
+def _over_stalled_counts(call: SimpleNamespace) -> Tensor:
+    (start, slots, sent, counts), dtype = _to_average(call), call.input.dtype
+    return averaged(new(start, dtype), slots, sent, np.minimum(counts, 2 / dtype.eps))
+
+
 def _of_picks(call: SimpleNamespace) -> Addition:
     key = tuple(x.values != 0 if x.dtype is dtypes.uint8 else x.values for x in call.indices)
     slots = numbered(call.input)[key]
@@ -177,6 +206,25 @@ DIVERGENCES = [
         """,
         ordinary=True,
         devices=["cpu"],
+    ),
+    Divergence(
+        "index-reduce-mean-sums-in-half",
+        "index_reduce's mean keeps its sums in half precision, and in most layouts its counts. "
+        "Then it divides by 256 at most in bfloat16, and so does its gradient.",
+        rules=["index_reduce.values", "index_reduce.gradient"],
+        when=lambda call, _: call.input.dtype in _HALF and call.reduce == "mean",
+        symptoms=[
+            *(wrong_elements(gives=partial(_stalled_mean, way)) for way in (True, False)),
+            differentiates(_over_stalled_counts),
+        ],
+        reproducer="""
+            index = zeros(300, dtype=torch.int64)
+            source = ones(300, dtype=torch.bfloat16) * 3
+            zeros(2, dtype=torch.bfloat16).index_reduce(0, index, source, 'mean')
+        """,
+        ordinary=True,
+        devices=["cpu"],
+        upstream="https://github.com/pytorch/pytorch/issues/139242",
     ),
     Divergence(
         "index-put-sums-in-half",

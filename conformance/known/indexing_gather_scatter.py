@@ -17,6 +17,7 @@ from torchconform.reference.core.shapes import dense_strides
 from torchconform.reference.core.slots import added, averaged, folded, tally
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.reference.indexing_gather_scatter import slots_of
+from torchconform.reference.indexing_put import slices_of
 from torchconform.spec.divergence import Divergence
 from torchconform.spec.symptoms import (
     UNCHECKED,
@@ -93,10 +94,14 @@ def _gathers(call: SimpleNamespace) -> bool:
 
 
 def _slots(call: SimpleNamespace) -> Array:
+    if "source" in vars(call):
+        return slices_of(call.input, call.dim, call.index, call.source)[0]
     return slots_of(call.input, call.dim, call.index)
 
 
 def _sent(call: SimpleNamespace) -> Array:
+    if "source" in vars(call):
+        return np.ravel(call.source.values)
     return np.ravel(np.atleast_1d(call.src.values)[tuple(map(slice, call.index.shape or (1,)))])
 
 
@@ -285,7 +290,7 @@ DIVERGENCES = [
         "scatter-reduce-amax-grad-excluded-self",
         "With include_self=False, an input that ties with the amax or amin, as a buffer of zeros "
         "does with activations after a relu, still takes a share of src's gradient.",
-        rules=["scatter_reduce.gradient"],
+        rules=["scatter_reduce.gradient", "index_reduce.gradient"],
         when=lambda call, _: call.reduce in ("amax", "amin") and not call.include_self,
         symptoms=[differentiates(_shared_with_excluded_self)],
         reproducer="""

@@ -8,7 +8,12 @@ DIVERGENCES = [
         "view-as-real-grad-misaligned",
         "The backward pass of view_as_real raises if the gradient counts as contiguous but its "
         "offset or a stride does not suit complex numbers.",
-        rules=["view_as_real.gradient", "backward.gradient", "view_as_complex.gradient"],
+        rules=[
+            "view_as_real.gradient",
+            "backward.gradient",
+            "view_as_complex.gradient",
+            "stft.gradient",
+        ],
         symptoms=[
             raises(
                 "Tensor must have a ((storage_offset|stride) divisible by 2|last dimension with)"

@@ -1,4 +1,4 @@
-"""Rules for running sums, products and extremes."""
+"""Rules for running sums, products and extremes, and for differences."""
 
 from torchconform.reference.core import dtypes
 from torchconform.rules.reduction import TOTAL_DTYPE
@@ -49,4 +49,42 @@ OPERATIONS = [
     _total("cumprod", cumulative.cumprod, "product"),
     _record("cummax", "largest"),
     _record("cummin", "least"),
+    Operation(
+        "logcumsumexp",
+        cumulative.logcumsumexp,
+        example=f"torch.logcumsumexp({_INPUT}, 1)",
+        says={
+            "values": "Each result is the logarithm of the sum of the exponentials of the elements "
+            "up to it along dim, even where those would overflow or underflow.",
+        },
+        rejects={"bad-dim": "torch.logcumsumexp(counting(2), 1)"},
+        dtypes=dtypes.INEXACT,
+        out=True,
+        gradient=True,
+        effort=0.4,
+    ),
+    Operation(
+        "diff",
+        cumulative.diff,
+        example=f"torch.diff({_INPUT}, append=counting(2, 1))",
+        says={
+            "values": "Once prepend and append are joined on along dim, each element is taken from "
+            "the next, n times over. The difference of two bools is their xor.",
+            "shape": "Dim is n shorter than the joined tensor's, or else empty.",
+            "dtype": "The input, prepend and append promote to the result's dtype.",
+        },
+        rejects={
+            "bad-dim": "torch.diff(counting(2), dim=1)",
+            "scalar": ("A 0-dim input is refused.", "torch.diff(tensor(1.0))"),
+            "negative-order": ("A negative n is refused.", "torch.diff(counting(2), -1)"),
+            "mismatch": (
+                "A prepend or append is refused unless it has the input's shape, but along dim.",
+                "torch.diff(counting(2, 2), prepend=counting(3, 1))",
+            ),
+            "devices": "torch.diff(counting(2), prepend=counting(1, place='cpu'))",
+        },
+        out=True,
+        gradient=True,
+        effort=0.6,
+    ),
 ]

@@ -1,5 +1,6 @@
 """Rules for writing whole slices, or single elements, by index vectors."""
 
+from torchconform.reference.core import dtypes
 from torchconform.rules.indexing_gather_scatter import (
     BEYOND_EITHER_END,
     INDEX_DTYPE,
@@ -21,14 +22,15 @@ def _index_refusals(call: str, out_of_range: str) -> Refusals:
     }
 
 
-def _source_refusals(name: str) -> Refusals:
+def _source_refusals(name: str, more: str = "") -> Refusals:
+    """`more` is the arguments after the source."""
     return {
-        **_index_refusals(f"counting(2).{name}({{}}, counting(1))", OUT_OF_RANGE),
-        "source-dtype": (SOURCE_DTYPE, f"counting(2).{name}(0, tensor([0]), tensor([1]))"),
+        **_index_refusals(f"counting(2).{name}({{}}, counting(1){more})", OUT_OF_RANGE),
+        "source-dtype": (SOURCE_DTYPE, f"counting(2).{name}(0, tensor([0]), tensor([1]){more})"),
         "source-shape": (
             "A source is refused unless it has the input's shape, with a slice along dim for "
             "each index.",
-            f"counting(2).{name}(0, tensor([0]), counting(2))",
+            f"counting(2).{name}(0, tensor([0]), counting(2){more})",
         ),
     }
 
@@ -50,6 +52,28 @@ OPERATIONS = [
         out=True,
         gradient=True,
         docs="generated/torch.Tensor.index_add_.html",
+    ),
+    Operation(
+        "index_reduce",
+        indexing_put.index_reduce,
+        example="torch.index_reduce(counting(3, 2), 0, tensor([2, 0, 2]), counting(3, 2), 'mean')",
+        says={
+            "values": "A slice along dim that the index names holds the prod, mean, amax or amin "
+            "of the source's slices that go to it and, with include_self, of itself. The other "
+            "slices stay.",
+        },
+        rejects={
+            **_source_refusals("index_reduce", ", 'prod'"),
+            "reduce": (
+                "Any other reduction is refused.",
+                "counting(2).index_reduce(0, tensor([0]), counting(1), 'median')",
+            ),
+        },
+        dtypes=(*dtypes.FLOATS, dtypes.int64),
+        out=True,
+        gradient=True,
+        docs="generated/torch.Tensor.index_reduce_.html",
+        effort=0.7,
     ),
     Operation(
         "index_copy",

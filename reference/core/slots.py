@@ -14,7 +14,7 @@ from torchconform.reference.core.accuracy import (
     ulps,
     unspecified_where,
 )
-from torchconform.reference.core.dtypes import Array, Number
+from torchconform.reference.core.dtypes import Array, Number, bool_
 from torchconform.reference.core.outcomes import terms, unspecified_if
 from torchconform.reference.core.source import literal
 from torchconform.reference.core.tensor import Breach, Promise, Tensor, new
@@ -105,6 +105,22 @@ def multiplied(input: Tensor, slots: Array, sent: Array) -> Tensor:
     roundings = np.expm1(arrivals * (3 if dtype.is_complex else 1) * dtype.eps) / dtype.eps
     slack = unspecified_where(lost, forward_error(np.abs(product), roundings, dtype))
     return new(product, dtype, np.where(arrivals, slack, 0.0))
+
+
+def reduced(input: Tensor, slots: Array, sent: Array, reduce: str, include_self: bool) -> Tensor:
+    """By "sum", "prod", "mean", "amax" or "amin"."""
+    ordered = reduce in ("amax", "amin")
+    unspecified_if(ordered and input.dtype.is_complex, "an order of complex numbers")
+    unspecified_if(reduce == "mean" and input.dtype is bool_, "a mean of bools")
+    start = input.values.copy()
+    if not include_self:  # what leaves the reduction of the others as it is
+        start.put(slots, sent if ordered else reduce == "prod")
+    base = new(start, input.dtype)
+    if ordered:
+        return extreme(np.maximum if reduce == "amax" else np.minimum, base, slots, sent)
+    if reduce == "mean":
+        return averaged(base, slots, sent, np.maximum(tally(input, slots) + include_self, 1))
+    return (added if reduce == "sum" else multiplied)(base, slots, sent)
 
 
 def extreme(ufunc: np.ufunc, input: Tensor, slots: Array, sent: Array) -> Tensor:

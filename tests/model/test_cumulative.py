@@ -14,6 +14,14 @@ from torchconform.reference.core.outcomes import Refused
         ("tensor([1.9, 1.9]).cumsum(0, dtype=torch.int32)", [1, 2]),
         ("tensor([2.0, 3.0, 0.0, inf]).cumprod(0)", [2, 6, 0, np.nan]),
         ("tensor(3).cumprod(-1)", 3),
+        (
+            "tensor([-inf, -inf, 1000.0, 0.0, inf]).logcumsumexp(0)",
+            [-np.inf] * 2 + [1000] * 2 + [np.inf],
+        ),
+        ("tensor([1, 3, 2]).diff(2, append=tensor([0.5]))", [-3, -0.5]),
+        ("tensor([True, True, False]).diff()", [False, True]),
+        ("tensor([1, 0], dtype=torch.uint8).diff()", [255]),
+        ("tensor([1, 0]).diff(5)", []),
     ],
 )
 def test_values(evaluate, text, expected):
@@ -49,3 +57,9 @@ def test_an_index_is_that_of_a_tie_so_far(evaluate, indices, kept):
 def test_a_bad_dim_is_refused_with_nothing_to_scan(evaluate, text):
     with pytest.raises(Refused, match="bad-dim"):
         evaluate(text)
+
+
+def test_logcumsumexp_is_its_formula(evaluate):
+    logs = evaluate("counting(2, 37).logcumsumexp(-1)")
+    expected = np.log(np.exp(np.arange(74.0)).reshape(2, 37).cumsum(-1))
+    np.testing.assert_allclose(logs.values, expected, rtol=1e-14)

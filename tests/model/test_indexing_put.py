@@ -45,3 +45,19 @@ def test_only_the_element_that_values_compete_for_is_left_open(evaluate):
 def test_an_alpha_that_the_dtype_rounds_makes_the_sum_inexact(evaluate):
     result = evaluate("counting(1).index_add(0, tensor([0]), tensor([10.0]), alpha=0.1)")
     assert 2**-24 <= result.slack.item() < 2**-20
+
+
+@pytest.mark.parametrize(
+    ("reduce", "include_self", "expected"),
+    [("prod", True, [6, 1]), ("mean", False, [2.5, 1]), ("amin", False, [2, 1])],
+)
+def test_index_reduce(evaluate, reduce, include_self, expected):
+    arguments = f"0, tensor([0, 0]), tensor([2.0, 3.0]), '{reduce}', include_self={include_self}"
+    assert evaluate(f"ones(2).index_reduce({arguments})").values.tolist() == expected
+
+
+def test_a_half_precision_mean_counts_beyond_256(evaluate):
+    source = f"tensor({[512] + [0] * 511}, dtype=torch.bfloat16)"
+    arguments = f"0, zeros(512, dtype=torch.int64), {source}, 'mean', include_self=False"
+    mean = evaluate(f"zeros(1, dtype=torch.bfloat16).index_reduce({arguments})")
+    assert mean.values.tolist() == [1] and mean.slack.max() < 0.05
