@@ -46,6 +46,19 @@ def embedding(
     scale_grad_by_freq: bool = False,
     sparse: bool = False,
 ) -> Tensor:
+    rows, slack = looked_up(input, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq)
+    return new(rows, weight.dtype, slack)
+
+
+def looked_up(
+    input: Tensor,
+    weight: Tensor,
+    padding_idx: int | None,
+    max_norm: float | None,
+    norm_type: float,
+    scale_grad_by_freq: bool,
+) -> tuple[Array, Array | None]:
+    """The rows that the indices name, and their slack."""
     require(weight.ndim == 2, "rejects-rank")
     require(input.dtype in INDEX_DTYPES, "rejects-index-dtype")
     indices, count = input.values, weight.shape[0]
@@ -55,7 +68,7 @@ def embedding(
     require(in_range, "rejects-out-of-range")
     may_refuse_if(not weight.dtype.is_floating_point)
     uses = np.bincount(indices.ravel(), minlength=count)
-    table, slack = weight.values, None
+    table, errors = weight.values, None
     if max_norm is not None:
         unspecified_if(not weight.numel(), "norms of no elements")
         unspecified_if(not weight.dtype.is_floating_point, "norms of a table that is not real")
@@ -66,7 +79,6 @@ def embedding(
         # Autograd does not see the write.
         table = renormed if terms().rounding else table + held(renormed - table)
         weight.write(table, errors)
-        slack = errors[indices]
     if weight.requires_grad and not terms().rounding:
         # A row passes on this share of its gradient, so only that share of a change shows.
         share = 1 / np.maximum(uses, 1) if scale_grad_by_freq else np.ones(count)
@@ -74,7 +86,7 @@ def embedding(
             share[padding_idx] = 0
         fixed = held(table.copy())
         table = fixed + share[:, None] * (table - fixed)
-    return new(table[indices], weight.dtype, slack)
+    return table[indices], None if errors is None else errors[indices]
 
 
 def _renorm_slack(

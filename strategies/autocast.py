@@ -6,7 +6,7 @@ from typing import Any
 from torchconform.reference.autocast import Autocast, writes
 from torchconform.reference.autocast_lists import CPU, CUDA, Policy
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.case import Case, Input, Step, step
+from torchconform.reference.core.case import Case, Input, Step, leaves, step
 from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.shapes import Shape
 from torchconform.strategies.core.contexts import ContextGenerator, entering
@@ -51,15 +51,18 @@ class UnderAutocast(ContextGenerator):
         """As where activations meet weights. Some of its tensors are in `lower`."""
         share = draw.varied({0.0: 4, 0.5: 5, 1.0: 1})
         is_mixed = self._op in _MIXED
+        named = [x for each in case.steps for x in each.args if isinstance(x, dict)]
+        weights = set(leaves(named, Input))  # of a module, which autocast wants in float32
 
         def changed(x: Input) -> Input:
             if x.dtype not in (dtypes.float32, *_HALVES) or x.place == "numpy":
                 return x
             if not (is_mixed or share):
                 return x
+            is_lower = x not in weights and draw.sometimes(share)
             if is_mixed:
                 x = replace(retyped(x, lower), contents=lower.round(x.cells))
-            return retyped(x, lower if draw.sometimes(share) else dtypes.float32)
+            return retyped(x, lower if is_lower else dtypes.float32)
 
         return case.with_inputs(changed)
 

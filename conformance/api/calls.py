@@ -86,7 +86,8 @@ def _spelling(name: str) -> str:
         raise InvalidArgument(f"name={name!r} must be a string, such as 'cat'")
     by_name: dict[str, str] = {}
     for operation in built_in().operations.values():
-        spellings = [each for each in operation.spellings if operation.strategy and "(" not in each]
+        single = (each for each in operation.spellings if not built_in().models[each].script)
+        spellings = [each for each in single if operation.strategy and "(" not in each]
         for spelling in spellings:
             by_name.setdefault(spelling.rpartition(".")[2], spelling)
             by_name[spelling] = spelling

@@ -17,7 +17,7 @@ _NO_KERNEL = re.compile(
     r"|(not|n't) (yet |currently )?(support|implement)\w* (for |on )?"
     r"(\w+ )?(complex|half|bfloat16|bool|float64|double)|unsupported (dtype|input type)"
     r"|negative slope which is not supported"
-    r"|unable to find an engine",
+    r"|unable to find an engine|Tensors of supported devices",
     re.IGNORECASE,
 )
 _NO_DTYPE = re.compile(

@@ -174,6 +174,21 @@ DIVERGENCES = [
         devices=["cpu"],
     ),
     Divergence(
+        "embedding-bag-grad-sums-in-half",
+        "The gradient of a half-precision embedding_bag adds the rows one by one in that dtype, so "
+        "that of a frequent token stops growing: at 256 for ones in bfloat16.",
+        rules=["embedding_bag.gradient"],
+        when=_passes_back("weight"),
+        symptoms=[sums_in_half("weight.grad")],
+        reproducer="""
+            weight = zeros(2, 1, dtype=torch.bfloat16, requires_grad=True)
+            bags = F.embedding_bag(zeros(300, 1, dtype=torch.int64), weight, mode='sum')
+            bags.backward(ones(300, 1, dtype=torch.bfloat16))
+        """,
+        ordinary=True,
+        devices=["cpu"],
+    ),
+    Divergence(
         "indexing-grad-sums-in-half",
         "Where an index repeats, a half-precision gradient is added up one term at a time in that "
         "dtype, and stops growing: at 256 for ones in bfloat16.",

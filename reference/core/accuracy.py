@@ -17,7 +17,7 @@ from torchconform.reference.core.tensor import Tensor
 
 UNSPECIFIED = np.inf
 EITHER_ZERO = 5e-324  # exact, but for the sign of a zero
-_SHORT_SUM = 6  # the roundings to half precision that a sum may have on its way
+SHORT_SUM = 6  # the roundings to half precision that a sum may have on its way
 
 
 def rounds(dtype: DType) -> bool:
@@ -86,7 +86,7 @@ def stepwise_sum_error(
     stepwise, inner = sum_error(magnitude, count, dtype, *factors), accumulator(dtype)
     if inner is dtype or not rounds(dtype):
         return stepwise
-    most = np.inf if terms().sums_in_half else _SHORT_SUM + depth
+    most = np.inf if terms().sums_in_half else SHORT_SUM + depth
     roundings = np.minimum(np.add(count, len(factors) - 1), most)
     stored = np.minimum(roundings * dtype.eps / 2, 1) * (finite_size(magnitude) + dtype.tiny)
     bound = forward_error(magnitude, count, inner) + stored

@@ -118,6 +118,11 @@ def _float8_ties(fill: Fill, noise: Array, dtype: DType) -> Array:
     return np.ldexp(signed, _between(noise >> np.uint64(16), -23, 13))
 
 
+def _initial(fill: Fill, noise: Array, dtype: DType) -> Array:
+    """Weights as a layer with `high` inputs starts with: below about one over the root of that."""
+    return np.ldexp(_between(noise, -32, 33) / 32, -((max(fill.high, 1) - 1).bit_length() // 2))
+
+
 def _special(fill: Fill, noise: Array, dtype: DType) -> Array:
     table = np.array(special_values(dtype), dtype.wide)
     return table[_between(noise, 0, len(table))]
@@ -153,6 +158,7 @@ PATTERNS: dict[str, Pattern] = {
     "near-ties": _near_ties,
     "float8-ties": _float8_ties,
     "special": _special,
+    "initial": _initial,
     "between": lambda fill, noise, dtype: _between(noise, fill.low, fill.high),
     "distinct": lambda fill, noise, dtype: (
         fill.low

@@ -4,7 +4,8 @@
     torch.cat([x.t(), tensor([[1.5, nan]])]).sum().backward()
 
 Inputs are `tensor(values)`, `array(values)` (an ndarray), and `counting`, `zeros` and `ones` of
-`*shape`. They take `dtype=`, `requires_grad=`, `conj=`, `neg=` and `place=`. `strides=` and
+`*shape`, as are a layer's `initial` weights, which take a `seed=` too.
+They take `dtype=`, `requires_grad=`, `conj=`, `neg=` and `place=`. `strides=` and
 `offset=` lay them out over a storage: the flat `values` with `shape=`, or a counting sequence.
 
 Steps under `with torch.no_grad():` or a context, such as `with Vmap([x], [0]):`, each run in it.
@@ -22,6 +23,7 @@ import numpy as np
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import DEVICE, Case, Constant, Input, Item, Step
 from torchconform.reference.core.context import Context, built_in_contexts
+from torchconform.reference.core.fills import Fill
 from torchconform.reference.core.promotion import scalar_dtype
 from torchconform.reference.core.semantics import NO_MODELS, Models
 from torchconform.reference.core.shapes import Shape, dense_strides
@@ -62,12 +64,20 @@ def _counting(*shape: int, strides: Shape | None = None, offset: int = 0, **opti
     return _tensor(np.arange(float(offset + span)), **layout, **options)
 
 
+def _initial(
+    *shape: int, seed: int = 0, dtype: dtypes.DType = dtypes.float32, **more: Any
+) -> Input:
+    cells = Fill("initial", seed).cells(math.prod(shape), dtype)
+    return _tensor(cells.reshape(shape), dtype, **more)
+
+
 _VALUES: dict[str, Any] = {
     "tensor": _tensor,
     "array": lambda values, **options: _tensor(values, place="numpy", **options),
     "counting": _counting,
     "zeros": lambda *shape, **options: _tensor(np.zeros(shape), **options),
     "ones": lambda *shape, **options: _tensor(np.ones(shape), **options),
+    "initial": _initial,
     "complex": complex,
     "slice": slice,
 }
@@ -120,6 +130,8 @@ class _Reader:
                 return [self.value(item) for item in items]
             case ast.Tuple(items):
                 return tuple(self.value(item) for item in items)
+            case ast.Dict(keys, items):
+                return {self.value(key): self.value(item) for key, item in zip(keys, items)}
             case ast.Slice(start, stop, step):
                 return slice(self.value(start), self.value(stop), self.value(step))
             case ast.Subscript(target, index):
@@ -169,7 +181,7 @@ class _Reader:
 
 class _ValueReader(_Reader):
     def call(self, node: ast.Call) -> Any:
-        if ast.unparse(node.func) in ("tensor", "array", "counting"):
+        if ast.unparse(node.func) in ("tensor", "array", "counting", "initial"):
             raise ValueError("a value cannot make a tensor")
         return super().call(node)
 

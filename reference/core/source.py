@@ -102,6 +102,9 @@ def literal(value: Any, names: dict[Any, str] | None = None) -> str:
             return f"np.{name}({literal(value.item())})"
         case list():
             return f"[{', '.join(literal(item, names) for item in value)}]"
+        case dict():
+            items = (f"{key!r}: {literal(item, names)}" for key, item in value.items())
+            return f"{{{', '.join(items)}}}"
         case tuple():
             return f"({', '.join(literal(item, names) for item in value)}{',' * (len(value) == 1)})"
         case float() if math.isnan(value) and math.copysign(1, value) < 0:

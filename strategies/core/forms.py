@@ -150,7 +150,7 @@ def _tracked(tensor: Input) -> Input:
 def _with_mixed_floats(made: Step, draw: Draw, probability: float, constant: Any = None) -> Step:
     """The call, in which one of several float tensors now and then has another precision."""
     floats = [x for x in leaves((made.args, made.kwargs), Input) if x.dtype.is_floating_point]
-    if made.own or len(set(floats)) < 2 or not draw.sometimes(probability):
+    if made.own or made.script or len(set(floats)) < 2 or not draw.sometimes(probability):
         return made
     odd = draw.varied(floats)
     if odd.place == "numpy" or odd in leaves(constant, Input):

@@ -1,0 +1,74 @@
+"""Known divergences in recurrent layers."""
+
+from types import SimpleNamespace
+
+import numpy as np
+
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.accuracy import UNSPECIFIED
+from torchconform.reference.core.dtypes import DType
+from torchconform.reference.core.tensor import Tensor, new
+from torchconform.spec.divergence import Divergence
+from torchconform.spec.modules import recurrent
+from torchconform.spec.symptoms import computes, modelled, raises
+
+_ISSUES = "https://github.com/pytorch/pytorch/issues"
+_NO_PRIMITIVE = raises("could not create a primitive descriptor")
+
+
+def _goes_to_onednn(call: SimpleNamespace, dtype: DType) -> bool:
+    is_plain = not (call.options.get("proj_size") or call.options.get("lengths"))
+    return is_plain and call.input.dtype is dtype
+
+
+def _of_any_input(call: SimpleNamespace) -> tuple[Tensor, ...]:
+    shape = (*call.input.shape[:-1], call.options["input_size"])
+    results = modelled(call, input=new(np.zeros(shape), call.input.dtype))
+    return tuple(new(each.values, each.dtype, UNSPECIFIED) for each in results)
+
+
+def _under_autocast(dtype: DType, releases: str = "") -> Divergence:
+    return Divergence(
+        f"lstm-autocast-needs-{dtype.name}-instructions",
+        f"Under autocast, an LSTM hands a float32 input to oneDNN in {dtype.name}, and fails where "
+        "oneDNN has no kernel for that.",
+        rules=["LSTM.autocast"],
+        when=lambda call, _: _goes_to_onednn(call, dtype),
+        symptoms=[_NO_PRIMITIVE],
+        reproducer=f"with Autocast({dtype}): {recurrent('LSTM', 'ones(2, 1, 1)')}",
+        ordinary=True,
+        releases=releases,
+        devices=["cpu"],
+        cpus="AVX2",
+    )
+
+
+DIVERGENCES = [
+    Divergence(
+        "lstm-bfloat16-needs-avx512",
+        "A bfloat16 LSTM is handed to oneDNN, and fails where that has no bfloat16 kernel.",
+        rules=["LSTM.accepts-valid"],
+        when=lambda call, _: _goes_to_onednn(call, dtypes.bfloat16),
+        symptoms=[_NO_PRIMITIVE],
+        reproducer=recurrent("LSTM", "ones(2, 1, 1, dtype=torch.bfloat16)", dtype="bfloat16"),
+        ordinary=True,
+        releases="<2.5",
+        devices=["cpu"],
+        cpus="AVX2",
+        upstream=f"{_ISSUES}/88136",
+    ),
+    _under_autocast(dtypes.bfloat16),
+    _under_autocast(dtypes.float16, ">=2.3"),
+    Divergence(
+        "lstm-takes-any-input-size",
+        "Without first states, an LSTM does not check its input's size, and oneDNN misreads the "
+        "weights.",
+        rules=["LSTM.rejects-input-size"],
+        when=lambda call, _: call.hx is None and _goes_to_onednn(call, call.input.dtype),
+        symptoms=[computes(_of_any_input)],
+        reproducer=recurrent("LSTM", "ones(1, 1, 2)"),
+        ordinary=True,
+        releases="<2.3",
+        devices=["cpu"],
+    ),
+]
