@@ -61,13 +61,12 @@ def solve_triangular_(
 
 @models("torch.cholesky_solve Tensor.cholesky_solve")
 def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
-    """Its derivative is that of the formula, in every element of the factor."""
-    factor = adjoint(matrices(input2, square=True)) if upper else matrices(input2, square=True)
-    b = _right_side(input2, input, input.values, True)
-    is_factor = not (np.triu(factor, 1).any() or factor.diagonal(0, -2, -1).imag.any())
+    given = adjoint(matrices(input2, square=True)) if upper else matrices(input2, square=True)
+    factor, b = np.tril(given), _right_side(input2, input, input.values, True)
+    is_factor = np.array_equal(factor, given) and not factor.diagonal(0, -2, -1).imag.any()
     unspecified_if(terms().rounding and not is_factor, "no Cholesky factor")
     a = moderate(factor, input.dtype) @ adjoint(factor)
-    x, slack = _solved(a, b, True, input2, input, 2 * lengths(factor))
+    x, slack = _solved(a, b, True, input2, input, is_square_root=True)
     return new(x, input.dtype, slack)
 
 
@@ -108,9 +107,9 @@ def _regular(a: Array, matrix: Conditioning) -> Array:
 
 
 def _solved(
-    a: Array, b: Array, left: bool, A: Tensor, B: Tensor, slope: Array | float = 1.0
+    a: Array, b: Array, left: bool, A: Tensor, B: Tensor, *, is_square_root: bool = False
 ) -> tuple[Array, Array]:
-    """The solution and its slack. `a` changes up to `slope` times as fast as `A`."""
+    """The solution and its slack. `A` holds `a`, or a square root of it."""
     if not left:
         x, slack = _solved(a.swapaxes(-1, -2), b.swapaxes(-1, -2), True, A, B)
         return x.swapaxes(-1, -2), slack.swapaxes(-1, -2)
@@ -118,6 +117,7 @@ def _solved(
     x = np.linalg.solve(_regular(a, matrix), b)
     relative, outputs = matrix.error * matrix.gain, prod(x.shape[-2:])
     uses = prod(x.shape[:-2]) / max(prod(a.shape[:-2]), 1)
+    slope = np.sqrt(matrix.norm) if is_square_root else 1
     allow_in_derivative(A, 2 * relative * matrix.gain * lengths(x) * slope, outputs, uses)
     allow_in_derivative(B, relative * matrix.gain, x.shape[-2], x.size / max(B.numel(), 1))
     slack = relative * lengths(x, -2) + B.dtype.tiny

@@ -94,6 +94,7 @@ DIVERGENCES = [
             wrong_elements("result[2]", gives=0),
         ],
         reproducer="torch.linalg.lstsq(tensor([[2.0]]), counting(1, 0), driver='gelsd')",
+        releases="<2.16",
         devices=["cpu"],
     ),
     Divergence(
@@ -103,6 +104,7 @@ DIVERGENCES = [
         when=lambda call, _: not call.A.shape[-1],
         symptoms=[wrong_elements("result[1]", gives=0)],
         reproducer="torch.linalg.lstsq(counting(2, 0), counting(2, 1), driver='gels')",
+        releases="<2.16",
         devices=["cpu"],
     ),
     Divergence(

@@ -4,6 +4,9 @@ from copy import deepcopy
 from math import prod
 from types import SimpleNamespace
 
+import numpy as np
+
+from torchconform.reference.core.conditioning import adjoint
 from torchconform.reference.core.outcomes import held
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.reference.linalg_solve import holds_vectors
@@ -16,6 +19,7 @@ from torchconform.spec.symptoms import (
     modelled,
     raises,
     wrong_elements,
+    wrong_state,
 )
 
 _FACTORISING = ("linalg.solve", "linalg.inv", "linalg.det", "linalg.slogdet")
@@ -36,6 +40,11 @@ def _correction_by_transpose(call: SimpleNamespace) -> Tensor:
         product = a @ x if call.left else x @ a
     transpose, residual = held(a).swapaxes(-1, -2), call.B.values - product
     return modelled(call, A=new(transpose, dtype), B=new(residual + held(product), dtype))
+
+
+def _with_both_triangles(call: SimpleNamespace) -> Tensor:
+    factor = adjoint(call.input2.values) if call.upper else call.input2.values
+    return new(np.linalg.solve(factor @ adjoint(factor), call.input.values), call.input.dtype)
 
 
 DIVERGENCES = [
@@ -85,5 +94,27 @@ DIVERGENCES = [
             torch.linalg.solve(A, ones(2, requires_grad=True)).backward(ones(2))
         """,
         releases="<2.13",
+    ),
+    Divergence(
+        "cholesky-solve-grad-in-unread-triangle",
+        "cholesky_solve gives a gradient to the triangle of the factor that it does not read.",
+        rules=["cholesky_solve.gradient"],
+        symptoms=[differentiates(_with_both_triangles, "input2.grad")],
+        reproducer="""
+            L = tensor([[2.0, 0.0], [1.0, 3.0]], requires_grad=True)
+            torch.cholesky_solve(ones(2, 1), L).backward(ones(2, 1))
+        """,
+        ordinary=True,
+        releases="<2.16",
+    ),
+    Divergence(
+        "meta-solve-restrides-out",
+        "On meta, solve changes the strides of an out= that has the right shape.",
+        rules=["linalg.solve.values", "linalg.solve.out"],
+        when=lambda call, _: call.out is not None,
+        symptoms=[wrong_state("wrong-strides", r"stride\(\d\) is", "result", "out")],
+        reproducer="torch.linalg.solve(tensor([[2.0, 0.0], [1.0, 3.0]]), ones(2, 2), "
+        "out=zeros(2, 2))",
+        devices=["meta"],
     ),
 ]

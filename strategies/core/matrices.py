@@ -71,10 +71,10 @@ def hermitian(draw: Draw, shape: Shape, *, negative: float = 0.0) -> Array:
 
 
 def triangular(draw: Draw, shape: Shape) -> Array:
-    """Lower, with a positive diagonal that outweighs the rest, as a Cholesky factor mostly has."""
+    """Lower, with a positive diagonal. Its product with its adjoint has the usual conditioning."""
     order = shape[-1]
     below = np.tril(_noise(draw, shape, "eighths"), -1) / 2 ** order.bit_length()
-    return _on_grid(below + _spectrum(draw, shape[:-1])[..., None] * np.eye(order))
+    return _on_grid(below + np.sqrt(2 * _spectrum(draw, shape[:-1]))[..., None] * np.eye(order))
 
 
 def with_unread_triangle(
