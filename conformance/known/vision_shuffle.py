@@ -1,12 +1,22 @@
 """Known divergences in pixel_shuffle and pixel_unshuffle."""
 
+from types import SimpleNamespace
+
 from torchconform.known.convolution import rules_of
 from torchconform.known.pooling import meets_layout_of_rank
+from torchconform.reference.core.shapes import Shape
 from torchconform.reference.core.tensor import new
 from torchconform.spec.divergence import Divergence
-from torchconform.spec.symptoms import CRASH, computes, raises
+from torchconform.spec.symptoms import CRASH, computes, raises, unreadable_view
 
 _BOTH = ["pixel_shuffle", "pixel_unshuffle"]
+
+
+def _wrapped(call: SimpleNamespace) -> Shape:
+    *batch, _, height, width = call.input.shape
+    sides = ((side * call.upscale_factor + 2**63) % 2**64 - 2**63 for side in (height, width))
+    return *batch, 0, *sides
+
 
 DIVERGENCES = [
     Divergence(
@@ -35,10 +45,11 @@ DIVERGENCES = [
     ),
     Divergence(
         "pixel-shuffle-factor-overflows",
-        "pixel_shuffle divides by zero, and crashes, if its factor's square wraps around to 0.",
+        "pixel_shuffle does not notice that its factor's square overflows. It divides by zero and "
+        "crashes, or gives a tensor whose sizes have wrapped around.",
         rules=["pixel_shuffle.rejects-indivisible"],
-        when=lambda call, _: call.upscale_factor > 0 and not call.upscale_factor**2 % 2**64,
-        symptoms=[CRASH],
+        when=lambda call, _: call.upscale_factor**2 >= 2**63,
+        symptoms=[CRASH, unreadable_view(_wrapped)],
         reproducer="F.pixel_shuffle(ones(1, 1, 1), 2**32)",
         releases="<2.11",
         upstream="https://github.com/pytorch/pytorch/issues/139987",
