@@ -73,6 +73,7 @@ class Mismatch(Exception):
     step: int = 0
     op: str = ""
     plain_aspect: str = ""  # where `aspect` is a context: what it would be outside
+    sample: int = 0  # in a context that stacks results: the one whose `elements` these are
 
     def is_within(self, allowance: ArrayLike) -> bool:
         """Whether it is gone once each element may be off by so much more. inf allows anything."""

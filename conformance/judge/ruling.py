@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from torchconform.judge.allowance import allowance_for
+from torchconform.judge.contexts import as_in, is_beyond
 from torchconform.judge.gradients import check_gradient
 from torchconform.judge.mismatch import Mismatch
 from torchconform.judge.observation import Observation
@@ -47,6 +48,8 @@ def judge(case: Case, observation: Observation, device: str = "cpu", **terms: An
             aspects, ending = _judge_step(state, index, observation)
         except Mismatch as mismatch:
             state.mismatches.append(mismatch)
+        if step.context:
+            state.mismatches = as_in(step.context, state, case.names[step])
         for each in state.mismatches:
             each.step, each.op, each.sides = index, op, state.sides(each)
             if op == "backward" and each.aspect in ("gradient", "accepts-valid"):
@@ -104,6 +107,8 @@ def _judge_step(state: State, index: int, seen: Observation) -> tuple[set[str], 
     if unspecified or (error and state.program.terms.refusal_allowed):
         return set(), "unspecified"
     if error and is_unsupported(error, device, step.function == BACKWARD_TWICE):
+        return set(), "unsupported"
+    if error and step.context and is_beyond(step.context, error):
         return set(), "unsupported"
     if error:
         raise Mismatch("accepts-valid", "refuses-valid", str(error))

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from torchconform.reference.autocast import Autocast
 from torchconform.reference.autocast_lists import CPU
 from torchconform.reference.core.case import Case
+from torchconform.reference.forward_mode import Jvp
 from torchconform.reference.shell_dtypes import Shell
+from torchconform.reference.vmap import Vmap
 from torchconform.spec.rule import Device
-from torchconform.strategies import autocast, shell_dtypes
+from torchconform.strategies import autocast, forward_mode, shell_dtypes, vmap
 from torchconform.strategies.core.contexts import ContextGenerator
 
 
@@ -30,6 +32,22 @@ class ContextRule:
 
 
 CONTEXTS: list[ContextRule] = [
+    ContextRule(
+        Jvp.name,
+        "In forward mode, once or twice, the tangent is the derivative of the documented function.",
+        "generated/torch.func.jvp.html",
+        forward_mode.InForwardMode,
+        forward_mode.covers,
+        share=0.024,
+    ),
+    ContextRule(
+        Vmap.name,
+        "Under vmap, the result is that of each sample, stacked.",
+        "generated/torch.func.vmap.html",
+        vmap.UnderVmap,
+        vmap.covers,
+        share=0.024,
+    ),
     ContextRule(
         Autocast.name,
         "Under autocast, an operation that the device's lists name runs on casts of its tensors, "

@@ -1,8 +1,9 @@
 """A known divergence: a real torch bug, described narrowly so that it hides no other."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, lru_cache
 from types import SimpleNamespace
 
 import numpy as np
@@ -94,15 +95,25 @@ class Divergence:
         alike = [each for each in self.symptoms if seen.mismatch.kind in each.kinds]
         is_named = not seen.rules.isdisjoint(self.rules)
         is_listed = self.anywhere or (is_named and seen.arguments is not None)
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), self._if_it_can_tell(seen):
             return alike if alike and is_listed and self.when(seen.call, seen.mismatch) else []
+        return []
 
     def allowance(self, seen: Sighting) -> ArrayLike:
         """What it excuses of a mismatch, as `Mismatch.is_within` takes it."""
-        with np.errstate(all="ignore"):
-            return reduce(
-                np.maximum, (s.allowance(seen) for s in self.symptoms_for(seen)), np.zeros(())
-            )
+        found, total = seen.mismatch.elements, np.zeros(())
+        for symptom in self.symptoms_for(seen):
+            with np.errstate(all="ignore"), self._if_it_can_tell(seen):
+                allowed = symptom.allowance(seen)
+                if found and seen.step.context:
+                    allowed = np.broadcast_to(allowed, found.wrong.shape)
+                total = np.maximum(total, allowed)
+        return total
+
+    def _if_it_can_tell(self, seen: Sighting) -> suppress:
+        """In a context, an entry for plain calls may ask for what is not there, such as a seed."""
+        is_borrowed = seen.step.context and seen.rule not in self.rules
+        return suppress(*((AttributeError, LookupError, ValueError) if is_borrowed else ()))
 
     def is_met_by(self, case: Case) -> bool:
         """Whether a call of the case meets the condition. It is asked of one that stops calls."""

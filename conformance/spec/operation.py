@@ -91,7 +91,7 @@ class Operation:
     @cached_property
     def contexts(self) -> dict[str, ContextRule]:
         """By name. Nothing says that a user's own operation works in any."""
-        if self.own or not (self.spellings and self.strategy):
+        if self.own or not (self.spellings and self.strategy and self.sharing):
             return {}
         return {each.name: each for each in CONTEXTS if each.covers(self._example, self.gradient)}
 

@@ -18,6 +18,7 @@ from torchconform.reference.core.case import Case, Input, Step, leaves, mapped
 from torchconform.reference.core.outcomes import Refused, Terms, Unspecified, under
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.source import BACKWARD_TWICE
+from torchconform.reference.forward_mode import Jvp
 
 
 @dataclass
@@ -34,7 +35,18 @@ class Sighting:
     @property
     def rules(self) -> set[str]:
         """A bug of the plain call explains the same in a context."""
-        return {self.rule, self.plain_rule or self.rule}
+        rules, context = {self.rule, self.plain_rule or self.rule}, self.step.context
+        return (
+            rules | {f"{self.step.model.op}.gradient"}
+            if context and context.differentiates
+            else rules
+        )
+
+    @cached_property
+    def plain(self) -> Step:
+        """The step outside its context, if it has one."""
+        context = self.step.context
+        return context.plain(self.step, self.mismatch.sample) if context else self.step
 
     @cached_property
     def arguments(self) -> dict[str, Any] | None:
@@ -45,7 +57,7 @@ class Sighting:
                 program.run(earlier)
         except (Refused, Unspecified):
             return None
-        given = mapped((self.step.args, self.step.kwargs), program.resolve)
+        given = mapped((self.plain.args, self.plain.kwargs), program.resolve)
         if context := self.step.context:
             with under(program.terms), np.errstate(all="ignore"), suppress(Unspecified):
                 given = context.operands(self.step, given)
@@ -60,21 +72,28 @@ class Sighting:
         For wrong elements, `expected` are the right ones.
         """
         last, found = self.case.steps[self.mismatch.step], self.mismatch.elements
+        seeds, twice, context = list[Input](), last.function == BACKWARD_TWICE, self.step.context
+        if last is not self.step and last.model.op == "backward":
+            seeds = list(leaves(last.args, Input))
+        elif isinstance(context, Jvp):  # elementwise, a tangent is scaled just as a seed is
+            seeds, twice = list(context.tangents) * self.step.model.elementwise, bool(context.again)
         return SimpleNamespace(
             **(self.arguments or {}),
             case=self.case,
-            as_written=self.step,
+            as_written=self.plain,
             spelling=self.step.function,
-            context=self.step.context,
+            context=context,
             seen=self.seen,
-            seeds=[] if last is self.step else list(leaves(last.args, Input)),
-            twice=last.function == BACKWARD_TWICE,
+            seeds=seeds,
+            twice=twice,
             expected=found and found.expected,
         )
 
     def is_about(self, role: str) -> bool:
         """A role is "result", "result[1]", "inputs" or a parameter, with ".grad" or without."""
         name, names = self.mismatch.tensor, self.case.names
+        if role.endswith(".grad") and self.mismatch.kind == "wrong-grad" and self.mismatch.elements:
+            return True  # a tangent has a part from each operand
         if name.endswith(".grad") != role.endswith(".grad"):
             return False
         name, role = name.removesuffix(".grad"), role.removesuffix(".grad")
@@ -101,11 +120,12 @@ class Sighting:
             return 0.0  # it is no call at all
         if ruling.step < ours.step or ruling.outcome not in ("passed", "failed"):
             return 0.0
-        others = {(each.tensor, each.kind) for each in self.beside}
+        others = {(each.tensor, each.kind) for each in self.beside if each.sample == ours.sample}
         left = [
             each
             for each in ruling.mismatches
             if (each.tensor, each.kind) not in others
+            and (each.sample == ours.sample or not each.elements)
             and (each.tensor == ours.tensor or not (each.tensor and ours.tensor))
         ]
         if not left:

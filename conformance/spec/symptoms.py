@@ -238,7 +238,9 @@ def _about(
     roles = tensors or ("result",)
 
     def of_those(seen: Sighting) -> ArrayLike:
-        if seen.mismatch.kind == "wrong-grad" and seen.mismatch.gradient is None:
+        if seen.mismatch.kind == "wrong-grad" and not (
+            seen.mismatch.gradient or seen.mismatch.elements
+        ):
             return 0.0  # its dtype or its shape is wrong
         named = any(map(seen.is_about, roles)) if seen.mismatch.tensor else "result" in roles
         return allowance(seen) if named else 0.0

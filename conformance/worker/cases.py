@@ -103,8 +103,8 @@ class Watcher:
         grads = {f"{leaf}.grad": self.live[leaf].grad for leaf in self.leaves}
         arrays = dict(self.live)
         for key, grad in grads.items():
-            if grad is not None:  # autograd's own zeros have no memory
-                arrays[key] = grad.new_zeros(grad.shape) if grad._is_zerotensor() else grad
+            if grad is not None:
+                arrays[key] = _with_memory(grad)
         blocks: dict[str, memory.Block] = {}  # each is named after the first tensor in it
         first_names: dict[int, str] = {}
         tensors = {}
@@ -129,7 +129,7 @@ class Watcher:
         if memory.is_array(value):
             if oddity := self._oddity(value):
                 return {"odd": oddity}
-            self.live[name] = value
+            self.live[name] = _with_memory(value)
             return {"tensor": name}
         if isinstance(value, (tuple, list)):
             if id(value) in within or len(within) == _DEEPEST:
@@ -155,6 +155,12 @@ class Watcher:
         if array.layout is not torch.strided:
             return f"a tensor with layout {array.layout}"
         return "a nested tensor" if array.is_nested else None
+
+
+def _with_memory(array: Any) -> Any:
+    """Autograd's own zeros, as a gradient or a tangent, have none."""
+    is_lazy = isinstance(array, torch.Tensor) and array._is_zerotensor()
+    return array.new_zeros(array.shape) if is_lazy else array
 
 
 def _shown(value: Any) -> str:

@@ -21,6 +21,8 @@ class Context(ABC):
     """
 
     name: ClassVar[str]  # of the rule that it gives an operation: "vmap"
+    differentiates: ClassVar[bool] = False  # whether the step gives a derivative of its result
+    stacks: ClassVar[bool] = False  # whether it gives the results of samples, along dim 0
 
     @property
     def arguments(self) -> tuple[Any, ...]:
@@ -44,6 +46,10 @@ class Context(ABC):
     @abstractmethod
     def run(self, program: "Program", step: "Step") -> Any:
         """The model of the step in the context. `program.apply` is that of the plain call."""
+
+    def plain(self, step: "Step", sample: int) -> "Step":
+        """The call that the step stands for, as a known divergence is to see it."""
+        return step
 
 
 @cache

@@ -127,7 +127,7 @@ class Objective:
 
     def _evaluate(self, moved: dict[Input, Array]) -> tuple[Array, Array]:
         program = Program(Terms(self.device, rounding=False, held=self._held))
-        program.values |= {leaf: _leaf(leaf, values) for leaf, values in moved.items()}
+        program.values |= {leaf: moved_leaf(leaf, values) for leaf, values in moved.items()}
         detached: dict[Step, Any] = {}
         for call in self.steps:
             if call.no_grad and is_in_place(call.function):
@@ -224,7 +224,7 @@ def _tracks(result: Any) -> bool:
     return any(tensor.requires_grad for tensor in leaves(result, Tensor))
 
 
-def _leaf(leaf: Input, values: Array) -> Tensor:
+def moved_leaf(leaf: Input, values: Array) -> Tensor:
     """The leaf with these values, in memory where no two elements share a cell."""
     tensor = leaf.tensor()
     window = tensor.window(tensor.storage.cells)
