@@ -31,15 +31,27 @@ DIVERGENCES = [
             "logical_or.accepts-valid",
             "logical_xor.accepts-valid",
             "floor_divide.accepts-valid",
+            "copysign.accepts-valid",
+            "polar.accepts-valid",
             "maximum.accepts-valid",
             "minimum.accepts-valid",
             *(f"{op}.accepts-valid" for op in ("eq", "ne", "gt", "ge", "lt", "le")),
         ],
         when=lambda call, _: any(x.place == "cpu" and not x.ndim for x in _inputs(call)),
         symptoms=[
-            raises("(on|in the) same device|cross-device copies are not allowed", seldom=True)
+            raises(
+                "(on|on the|in the) same device|cross-device copies are not allowed", seldom=True
+            )
         ],
         reproducer="counting(1).masked_fill_(tensor([True]), tensor(2.0, place='cpu'))",
+    ),
+    _on_meta(
+        "nan-to-num-refuses-complex",
+        "On meta, nan_to_num refuses a complex tensor.",
+        rules=["nan_to_num.accepts-valid"],
+        when=lambda call, _: call.input.dtype.is_complex,
+        symptoms=[raises("Complex dtype is not supported for isneginf")],
+        reproducer="tensor([1j]).nan_to_num_()",
     ),
     _on_meta(
         "pow-of-bools-is-int64",

@@ -166,6 +166,11 @@ def _from_first_items(call: SimpleNamespace) -> Tensor:
     return replace(made, storage=_blank(made.shape, dtype).storage, dtype=dtype)
 
 
+def _polar(call: SimpleNamespace) -> Tensor:
+    shape = np.broadcast_shapes(call.abs.shape, call.angle.shape)
+    return _blank(shape, _one_of(call, *dtypes.ALL))
+
+
 def _like_input(call: SimpleNamespace) -> Tensor:
     x, *_ = _tensors(call).values()
     return _blank(x.shape, x.dtype)
@@ -183,7 +188,10 @@ _RESULTS: dict[str, Faulty] = {
     "sort": lambda call: (_like_input(call), _blank(call.input.shape, dtypes.int64)),
     "argsort": lambda call: _blank(call.input.shape, dtypes.int64),
     "full": lambda call: modelled(call, fill_value=type(call.fill_value)(0)),
+    **dict.fromkeys(("full_like", "new_full"), lambda call: modelled(call, fill_value=0)),
     "tensor": _from_first_items,
+    "new_tensor": lambda call: modelled(call, data=_first_items(call.data)),
+    "polar": _polar,
 }
 
 
@@ -242,18 +250,18 @@ DIVERGENCES = [
         "On meta, many operations take a dtype that they are not defined for.",
         "torch.floor(tensor([1j]))",
         complex="floor ceil round sign div floor_divide remainder fmod gt ge lt le maximum minimum "
-        "max min relu clamp",
+        "max min relu clamp trunc",
         complex_factor="lerp addcmul addcdiv",
-        alpha="add sub",
-        bool="sub abs",
+        alpha="add sub rsub",
+        bool="sub rsub abs",
         integer="var std",
         integers="addcdiv",
         non_float="softmax log_softmax nll_loss cross_entropy scaled_dot_product_attention "
-        "batch_norm",
+        "batch_norm polar",
         target_dtype="nll_loss cross_entropy",
         inexact="bitwise_and bitwise_or bitwise_xor bitwise_not bitwise_left_shift "
         "bitwise_right_shift",
-        mixed_dtypes=f"mv mm matmul addmm linear {_CONVOLUTIONS}",
+        mixed_dtypes=f"mv mm matmul addmm linear polar {_CONVOLUTIONS}",
         index_dtype="index_select index_add index_copy index_fill index_put setitem",
         source_dtype="index_add index_copy",
         value_dtype="index_put setitem",
@@ -264,7 +272,8 @@ DIVERGENCES = [
         "number-checks",
         "On meta, a number that the dtype cannot hold is taken, as is an integer's negative power.",
         "tensor([0, 1], dtype=torch.int8).fill_(300)",
-        overflow="fill_ full setitem clamp masked_fill where pad fill_diagonal_ index_fill randint",
+        overflow="full_like new_full "
+        "fill_ full setitem clamp masked_fill where pad fill_diagonal_ index_fill randint",
         negative_power="pow",
     ),
     _skips(
@@ -282,7 +291,7 @@ DIVERGENCES = [
         mismatch="select_scatter slice_scatter setitem index_put addmv addmm",
         out_of_range="select_scatter as_strided_scatter index_fill index_select index_copy "
         "scatter scatter_add scatter_reduce take_along_dim",
-        ragged="tensor",
+        ragged="tensor new_tensor",
         padding=f"{_CONVOLUTIONS} F.unfold fold",
         too_small=" ".join(TRANSPOSED),
         non_positive=_CONVOLUTIONS,
