@@ -10,7 +10,7 @@ from torchconform.reference.core.accuracy import (
     unspecified_where,
 )
 from torchconform.reference.core.elementwise import broadcast, common_dtype, normwise
-from torchconform.reference.core.outcomes import require, terms, unspecified_if
+from torchconform.reference.core.outcomes import held, require, terms, unspecified_if
 from torchconform.reference.core.pointwise import METHOD_IN_PLACE, Bound, applied, pointwise
 from torchconform.reference.core.promotion import floating, promote_types
 from torchconform.reference.core.semantics import models
@@ -72,7 +72,8 @@ def polar(abs: Tensor, angle: Tensor) -> Tensor:
     radius, turn = broadcast(abs, angle)
     dtype = promote_types(abs.dtype, dtypes.complex64)
     values = np.asarray(radius * np.exp(1j * turn))
-    unspecified_if(not terms().rounding and (radius < 0).any(), "a derivative outside the domain")
+    is_outside = not terms().rounding and held(radius < 0).any()  # at 0, it is by continuity
+    unspecified_if(is_outside, "a derivative outside the domain")
     # The derivative is one part of a complex product, whose two terms may cancel.
     allow_in_gradient(abs, lambda seeds: 4 * seeds, dtype, values.shape)
     allow_in_gradient(angle, lambda seeds: 4 * seeds * np.abs(radius), dtype, values.shape)

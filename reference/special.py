@@ -44,8 +44,14 @@ def erfc(input: Tensor) -> Tensor:
 
 @models("torch.special.erfcx", op="special.erfcx", elementwise=True)
 def erfcx(input: Tensor) -> Tensor:
-    # The derivative takes 2 / sqrt(pi) from 2 * x * result.
-    allow_for_terms(input, lambda x: 2 * x * scipy.special.erfcx(x) * (8 + np.minimum(x, 0) ** 2))
+    def term(x: Array) -> Array:
+        """The derivative takes 2 / sqrt(pi) from this."""
+        return np.asarray(2 * x * scipy.special.erfcx(x))
+
+    allow_for_terms(input, term)
+    allow_for_terms(
+        input, lambda x: term(x) * (8 + np.minimum(x, 0) ** 2), accumulator(input.dtype)
+    )
     return applied(scipy.special.erfcx, _ERFCX, input)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -57,6 +58,11 @@ def _tangent_with_wrapped_terms(call: SimpleNamespace) -> Tensor:
     return new(by_y * y.values + by_x * x.values, modelled(call).dtype)
 
 
+def _still_at_origin(call: SimpleNamespace) -> Any:
+    radius = call.abs.values
+    return modelled(call, abs=new(radius * held(radius != 0), call.abs.dtype))
+
+
 DIVERGENCES = [
     Divergence(
         "sinh-cosh-overflow-early",
@@ -76,6 +82,14 @@ DIVERGENCES = [
         when=lambda call, _: both_zero(call).any(),
         symptoms=[nan_gradient(name, both_zero) for name in ("input", "other")],
         reproducer="torch.hypot(tensor([0.0], requires_grad=True), tensor([0.0])).backward()",
+    ),
+    Divergence(
+        "polar-grad-at-zero",
+        "Where abs is 0, polar gives it no gradient, though the result is linear in it.",
+        rules=["polar.gradient"],
+        when=lambda call, _: (call.abs.values == 0).any(),
+        symptoms=[differentiates(_still_at_origin)],
+        reproducer="torch.polar(zeros(1, requires_grad=True), zeros(1)).backward(tensor([1 + 0j]))",
     ),
     Divergence(
         "atan2-grad-wraps-integers",
