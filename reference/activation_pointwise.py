@@ -1,8 +1,8 @@
 """Activation functions that work element by element.
 
-A piecewise formula holds its branch while a derivative moves the input. So at a kink or a jump, the
-gradient is that of the branch that has the point. That is the one of least norm where autograd's
-notes ask for it, at a convex or a concave kink, and elsewhere the one that the docs name.
+At a kink or a jump, the gradient is that of the `branch` which has the point. That is the one of
+least norm where autograd's notes ask for it, at a convex or a concave kink, and elsewhere the one
+that the docs name.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from torchconform.reference.core.accuracy import accumulator, allow_in_gradient
 from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.elementwise import require_one_device
 from torchconform.reference.core.outcomes import (
-    held,
+    branch,
     may_refuse_if,
     require,
     terms,
@@ -76,7 +76,7 @@ def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tenso
     working = accumulator(input.dtype)
 
     def formula(x: Array, beta: Array, threshold: Array) -> Array:
-        is_linear = held(working.round(x * working.round(beta)) > working.round(threshold))
+        is_linear = branch(working.round(x * working.round(beta)) > working.round(threshold))
         return np.where(is_linear | np.isposinf(x * beta), x, np.logaddexp(0, x * beta) / beta)
 
     return activated(formula, _SOFTPLUS, input, beta, threshold)
@@ -107,7 +107,7 @@ def selu(input: Tensor) -> Tensor:
 
 
 def _elu(x: Array, alpha: Array | float, width: Array | float = 1.0) -> Array:
-    return np.where(held(x > 0), x, alpha * np.expm1(x / width))
+    return np.where(branch(x > 0), x, alpha * np.expm1(x / width))
 
 
 @activation("F.leaky_relu F.leaky_relu_")
@@ -131,7 +131,9 @@ def slopes_for(input: Tensor, weight: Tensor) -> Array:
 
 def _leaky(x: Array, slope: Array) -> Array:
     """At zero, the subgradient of least norm lies between the two slopes."""
-    return np.asarray(x * np.select([held(x > 0), held(x == 0)], [1.0, slope.clip(0, 1)], slope))
+    return np.asarray(
+        x * np.select([branch(x > 0), branch(x == 0)], [1.0, slope.clip(0, 1)], slope)
+    )
 
 
 @activation("F.hardtanh F.hardtanh_")
@@ -146,7 +148,7 @@ def relu6(input: Tensor) -> Tensor:
 
 
 def _clamped(x: Array, low: Array | float, high: Array | float) -> Array:
-    return np.where(held(x <= low), low, np.where(held(x >= high), high, x))
+    return np.where(branch(x <= low), low, np.where(branch(x >= high), high, x))
 
 
 @activation("F.hardsigmoid")
@@ -157,7 +159,7 @@ def hardsigmoid(input: Tensor) -> Tensor:
 @activation("F.hardswish")
 def hardswish(input: Tensor) -> Tensor:
     def formula(x: Array) -> Array:
-        return np.select([held(x <= -3), held(x >= 3)], [0.0, x], x * (x + 3) / 6)
+        return np.select([branch(x <= -3), branch(x >= 3)], [0.0, x], x * (x + 3) / 6)
 
     return activated(formula, _HARDSWISH, input)
 
@@ -165,7 +167,7 @@ def hardswish(input: Tensor) -> Tensor:
 @models("F.threshold F.threshold_ torch.threshold torch.threshold_")
 def threshold(input: Tensor, threshold: float, value: float) -> Tensor:
     def formula(x: Array, threshold: Array, value: Array) -> Array:
-        return np.where(held(x > threshold), x, value)
+        return np.where(branch(x > threshold), x, value)
 
     return _chosen(formula, _THRESHOLD, input, threshold, value)
 
@@ -198,7 +200,7 @@ def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
 
 def _is_shrunk(x: Array, lambd: Array) -> Array:
     """NaN is not. Nor is anything where lambda is 0: the function is then the identity."""
-    return np.asarray(held((np.abs(x) <= lambd) & (lambd > 0)))
+    return np.asarray(branch((np.abs(x) <= lambd) & (lambd > 0)))
 
 
 @activation("F.tanhshrink")
@@ -210,7 +212,7 @@ def tanhshrink(input: Tensor) -> Tensor:
 @activation("F.softsign")
 def softsign(input: Tensor) -> Tensor:
     allow_for_terms(input, lambda x: 4 * np.abs(x) / (1 + np.abs(x)) ** 2)  # two terms cancel
-    return activated(lambda x: x / np.where(held(x < 0), 1 - x, 1 + x), _SOFTSIGN, input)
+    return activated(lambda x: x / np.where(branch(x < 0), 1 - x, 1 + x), _SOFTSIGN, input)
 
 
 def _allow_for_a_saturated_factor(input: Tensor) -> None:

@@ -8,18 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from torchconform.reference.copying import copied_strides
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import EITHER_ZERO, UNSPECIFIED
 from torchconform.reference.core.case import Constant
 from torchconform.reference.core.dtypes import Array, DType
-from torchconform.reference.core.formats import PRESERVE
 from torchconform.reference.core.outcomes import may_refuse_if, require, terms, unspecified_if
 from torchconform.reference.core.semantics import models
 from torchconform.reference.core.shapes import Sizes, broadcast_shapes
 from torchconform.reference.core.statistics import LEVELS, Distribution, Law
 from torchconform.reference.core.tensor import Breach, Promise, Tensor, new
 from torchconform.reference.creation import created, created_like, shape_of
+from torchconform.reference.creation_like import filled_like
 
 _TELLING = 200  # values; fewer say next to nothing of their distribution
 FARTHEST = 11  # standard deviations; one value in 1e27 lies beyond
@@ -43,9 +42,19 @@ def initial_seed() -> int:
 
 @models("torch.rand")
 def rand(*sizes: Sizes, size: Sizes = (), dtype: DType | None = None, **options: Any) -> Tensor:
-    shape, dtype = shape_of(*sizes, size), dtype or dtypes.float32
+    blank = new(np.zeros(shape_of(*sizes, size)), dtype or dtypes.float32, UNSPECIFIED)
+    return _standard_uniform(created(blank, **options))
+
+
+@models("torch.rand_like", differentiable=False)
+def rand_like(input: Tensor, **options: Any) -> Tensor:
+    return _standard_uniform(filled_like(input, 0, UNSPECIFIED, **options))
+
+
+def _standard_uniform(blank: Tensor) -> Tensor:
+    dtype = blank.dtype
+    unspecified_if(not dtype.is_inexact, "fractions in a dtype that holds none")
     uniform = of_parts(Distribution(lambda u: np.clip(u, 0, 1), LEVELS, dtype.eps), dtype)
-    blank = created(new(np.zeros(shape), dtype, UNSPECIFIED), **options)
     return drawn(blank, ("rand",), [uniform], partial(_outside, uniform, 0, 1))
 
 
@@ -56,12 +65,8 @@ def randn(*sizes: Sizes, size: Sizes = (), dtype: DType | None = None, **options
 
 
 @models("torch.randn_like", differentiable=False)
-def randn_like(
-    input: Tensor, *, dtype: DType | None = None, memory_format: Constant = PRESERVE, **options: Any
-) -> Tensor:
-    strides = copied_strides(input, memory_format)
-    blank = new(np.zeros(input.shape), dtype or input.dtype, FARTHEST, strides=strides)
-    return _standard_normal(created_like(input, blank, **options))
+def randn_like(input: Tensor, **options: Any) -> Tensor:
+    return _standard_normal(filled_like(input, 0, FARTHEST, **options))
 
 
 def normal_cdf(z: Array) -> Array:
@@ -111,7 +116,18 @@ def normal(
 @models("torch.randint")
 def randint(*args: Any, dtype: DType | None = None, **options: Any) -> Tensor:
     low, high, size = randint_arguments(args, options)
-    shape, dtype = shape_of(size), dtype or dtypes.int64
+    blank = new(np.zeros(shape_of(size)), dtype or dtypes.int64, UNSPECIFIED)
+    return _whole_numbers(created(blank, **options), low, high)
+
+
+@models("torch.randint_like", differentiable=False)
+def randint_like(input: Tensor, *args: Any, **options: Any) -> Tensor:
+    low, high, _ = randint_arguments(args, options)
+    return _whole_numbers(filled_like(input, 0, UNSPECIFIED, **options), low, high)
+
+
+def _whole_numbers(blank: Tensor, low: int, high: int) -> Tensor:
+    shape, dtype = blank.shape, blank.dtype
     require(low < high, "rejects-empty-range")
     fits = dtype.holds(low) and dtype.holds(high - 1)
     require(fits or 0 in shape, "rejects-overflow")
@@ -120,7 +136,6 @@ def randint(*args: Any, dtype: DType | None = None, **options: Any) -> Tensor:
     count = float(high - low)
     cuts = low + np.unique(np.append(np.ceil(LEVELS * count), [1, count - 1])) - 0.5
     law = Distribution(lambda x: np.clip((np.ceil(x) - low) / count, 0, 1), cuts)
-    blank = created(new(np.zeros(shape), dtype, UNSPECIFIED), **options)
     return drawn(
         blank,
         ("randint", low, high),
@@ -130,9 +145,14 @@ def randint(*args: Any, dtype: DType | None = None, **options: Any) -> Tensor:
 
 
 def randint_arguments(args: tuple[Any, ...], options: dict[str, Any]) -> tuple[int, int, Sizes]:
-    """Takes the named ones out of `options`. `low` comes first, yet may be left out."""
+    """Takes the named ones out of `options`. `low` comes first, yet may be left out.
+
+    `randint_like` has no size, which is then ().
+    """
     named = [options.pop(name) for name in ("low", "high", "size") if name in options]
-    low, high, size = (0, *args, *named)[-3:]
+    given: tuple[Any, ...] = (0, *args, *named)
+    given += () if isinstance(given[-1], Sequence) else ((),)
+    low, high, size = given[-3:]
     return low, high, size
 
 

@@ -15,7 +15,7 @@ from torchconform.reference.core.accuracy import (
 )
 from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.elementwise import Operand
-from torchconform.reference.core.outcomes import held, require, unspecified_if
+from torchconform.reference.core.outcomes import branch, require, unspecified_if
 from torchconform.reference.core.pointwise import (
     METHOD_IN_PLACE,
     Bound,
@@ -79,7 +79,7 @@ def logit(input: Tensor, eps: float | None = None) -> Tensor:
     unspecified_if(not 0 <= eps <= 1, "an eps that is no probability")
 
     def formula(x: Array, low: Array, high: Array) -> Array:
-        below, above = held(x < dtype.round(low)), held(x > dtype.round(high))
+        below, above = branch(x < dtype.round(low)), branch(x > dtype.round(high))
         return np.asarray(scipy.special.logit(np.where(below, low, np.where(above, high, x))))
 
     def undefined(x: Array, low: Array, high: Array) -> Array:

@@ -6,6 +6,7 @@ from functools import wraps
 
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import Case, Step, call, step
+from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.shapes import Shape
 from torchconform.strategies.copying import anywhere, shape_and_format
 from torchconform.strategies.core.draw import Draw
@@ -78,12 +79,15 @@ def standard(draw: Draw) -> Step:
     return call(*sizes.args, **sizes.kwargs, **options(draw))
 
 
-@seeded
-def randn_like(draw: Draw) -> Step:
+def _like(draw: Draw) -> Step:
     shape, layout = shape_and_format(draw, 0.3) if draw.chance(0.7) else (sample_shape(draw), {})
     chosen = draw.optional(**options(draw, 0.5))
     source = draw.tensor(shape, draw.other_dtype(0.7) if "dtype" in chosen else None)
     return call(anywhere(draw, draw.tracking(source)), **layout, **chosen)
+
+
+#: For `rand_like` and `randn_like`.
+standard_like = seeded(_like)
 
 
 @seeded
@@ -106,10 +110,7 @@ def normal(draw: Draw) -> Step:
     return call(means, draw.tensor(draw.broadcastable(shape), values=spreads))
 
 
-@seeded
-def randint(draw: Draw) -> Step:
-    size, chosen = perhaps_negative(draw, sample_shape(draw)), options(draw)
-    dtype = chosen.get("dtype", dtypes.int64)
+def _range(draw: Draw, dtype: DType) -> tuple[int, int]:
     fitting = [
         (low, high)
         for low, high in (_RANGES[:6] + _UNSIGNED_RANGES if dtype.is_shell else _RANGES)
@@ -118,6 +119,21 @@ def randint(draw: Draw) -> Step:
     low, high = draw.varied(fitting)
     if draw.breaks(0.08):
         low, high = draw.varied([(low, low), (high, low), (0, 300), (-200, 0), (0, 2**31 + 1)])
+    return low, high
+
+
+@seeded
+def randint_like(draw: Draw) -> Step:
+    like, (low, high) = _like(draw), _range(draw, draw.dtype)
+    spelt = [call(low, high), call(low=low, high=high)]
+    bounds = draw.varied(spelt if low else [call(high), call(high=high), *spelt])
+    return call(*like.args, *bounds.args, **bounds.kwargs, **like.kwargs)
+
+
+@seeded
+def randint(draw: Draw) -> Step:
+    size, chosen = perhaps_negative(draw, sample_shape(draw)), options(draw)
+    low, high = _range(draw, chosen.get("dtype", dtypes.int64))
     spelt = [call(low, high, size), call(low, high, size=size), call(low=low, high=high, size=size)]
     made = draw.varied(spelt if low else [call(high, size), call(high, size=size), *spelt])
     return call(*made.args, **made.kwargs, **chosen)

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from torchconform.known.pointwise_binary import twice
 from torchconform.reference.activation_pointwise import slopes_for
 from torchconform.reference.core.accuracy import accumulator
 from torchconform.reference.core.dtypes import Array
@@ -13,9 +14,7 @@ from torchconform.spec.divergence import Divergence
 from torchconform.spec.symptoms import (
     computes,
     differentiates,
-    garbage,
     modelled,
-    only_if,
     wrong_elements,
 )
 
@@ -56,6 +55,10 @@ def _flat_at_zero(call: SimpleNamespace) -> Tensor:
     return new(call.input.values * held(call.input.values != 0), call.input.dtype)
 
 
+def _has_no_exponential(call: SimpleNamespace) -> Array:
+    return np.asarray(call.input.values > np.log(call.input.dtype.max) - 3)
+
+
 def _exp_overflows(call: SimpleNamespace, margin: float = 0.0) -> Array:
     """The margin is for a factor, such as the gradient that flows in."""
     scaled, largest = call.beta * call.input.values, accumulator(call.input.dtype).max
@@ -68,10 +71,7 @@ DIVERGENCES = [
         "The gradient of hardswish is -0.5 at -3 and 1.5 at 3, where the formula has 0 and 1.",
         rules=["hardswish.gradient"],
         when=lambda call, _: _at_kinks(call).any(),
-        symptoms=[
-            wrong_elements("input.grad", gives=_slope_of_parabola, where=_at_kinks),
-            only_if(lambda call: call.twice, garbage("inputs.grad")),
-        ],
+        symptoms=[wrong_elements("input.grad", gives=_slope_of_parabola, where=_at_kinks)],
         reproducer="F.hardswish(tensor([-3.0, 3.0], requires_grad=True)).backward(ones(2))",
         releases="<2.8",
         upstream=f"{_ISSUES}/147801",
@@ -125,6 +125,14 @@ DIVERGENCES = [
         reproducer="F.leaky_relu(tensor([0.0], requires_grad=True), 2.0).backward()",
     ),
     Divergence(
+        "mish-second-derivative-nan",
+        "The second derivative of mish is NaN where exp(x) overflows.",
+        rules=["mish.gradient"],
+        when=lambda call, _: call.twice,
+        symptoms=[wrong_elements("inputs.grad", gives=np.nan, where=_has_no_exponential)],
+        reproducer=twice("F.mish(x)", 800.0),
+    ),
+    Divergence(
         "softplus-overflows-below-threshold",
         "With a threshold so high that exp(beta * x) overflows below it, softplus is infinite "
         "there and its gradient is NaN.",
@@ -135,7 +143,9 @@ DIVERGENCES = [
                 gives=lambda call: call.beta * np.inf, where=lambda call: _exp_overflows(call, 1e-4)
             ),
             *(
-                wrong_elements("input.grad", gives=each, where=lambda call: _exp_overflows(call, 2))
+                wrong_elements(
+                    "inputs.grad", gives=each, where=lambda call: _exp_overflows(call, 2)
+                )
                 for each in (np.nan, np.inf, -np.inf)
             ),
         ],

@@ -272,7 +272,7 @@ DIVERGENCES = [
         "number-checks",
         "On meta, a number that the dtype cannot hold is taken, as is an integer's negative power.",
         "tensor([0, 1], dtype=torch.int8).fill_(300)",
-        overflow="full_like new_full "
+        overflow="full_like new_full randint_like "
         "fill_ full setitem clamp masked_fill where pad fill_diagonal_ index_fill randint",
         negative_power="pow",
     ),

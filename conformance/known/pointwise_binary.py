@@ -5,13 +5,25 @@ from typing import Any
 
 import numpy as np
 
+from torchconform.known.pointwise_trigonometric import nan_gradient
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.dtypes import DType
+from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.semantics import is_in_place
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.reference.pointwise_arithmetic import mul
 from torchconform.spec.divergence import Divergence
 from torchconform.spec.symptoms import asserts, computes, differentiates, modelled, raises
+
+
+def twice(call: str, at: float) -> str:
+    """A reproducer that takes the second derivative of a call of `x`."""
+    x, one = (f"tensor([{value}], dtype=torch.float64, requires_grad=True)" for value in (at, 1.0))
+    return f"x = {x}\nbackward_twice([{call}], [{one}], [x], [ones(1, dtype=torch.float64)])"
+
+
+def _far_apart(call: SimpleNamespace) -> Array:
+    gap = np.abs(call.input.values * 1.0 - call.other.values)
+    return np.asarray(gap > np.log(dtypes.float64.max) - 3)
 
 
 def _is_whole(call: SimpleNamespace) -> bool:
@@ -114,6 +126,15 @@ DIVERGENCES = [
         symptoms=[raises("functions with out=... arguments don't support automatic")],
         reproducer="ones(1, requires_grad=True).clone().ldexp_(ones(1))",
         releases="<2.11",
+    ),
+    Divergence(
+        "logaddexp-second-derivative-nan",
+        "A second derivative of logaddexp is NaN where exp of the difference overflows.",
+        rules=["logaddexp.gradient"],
+        when=lambda call, _: call.twice and _far_apart(call).any(),
+        symptoms=[nan_gradient(name, _far_apart) for name in ("input", "other")],
+        reproducer=twice("x.logaddexp(zeros(1, dtype=torch.float64))", -800.0),
+        upstream="https://github.com/pytorch/pytorch/issues/196704",
     ),
     Divergence(
         "logaddexp-bool-backward-raises",

@@ -76,7 +76,7 @@ DIVERGENCES = [
         "randint-32-bit-modulo-bias",
         "A range under 2**32 is drawn as a remainder of 32 bits, which favours low values: in "
         "randint(10**9), those below 294,967,296 are a quarter more likely.",
-        rules=["randint.distribution"],
+        rules=["randint.distribution", "randint_like.distribution"],
         when=_wraps_unevenly(32),
         symptoms=[_remainders(32)],
         reproducer="torch.manual_seed(0)\ntorch.randint(10**8, 10**9, (20000,), device=device)",
@@ -87,7 +87,7 @@ DIVERGENCES = [
     Divergence(
         "randint-64-bit-modulo-bias",
         "A range just under 2**64 is drawn as a remainder of 64 bits, which favours low values.",
-        rules=["randint.distribution"],
+        rules=["randint.distribution", "randint_like.distribution"],
         when=_wraps_unevenly(64),
         symptoms=[_remainders(64)],
         reproducer="torch.manual_seed(0)\ntorch.randint(-(2**63), 2**62, (20000,), device=device)",

@@ -39,10 +39,17 @@ def _range(call: SimpleNamespace) -> tuple[int, int]:
     return randint_arguments(call.args, dict(call.options))[:2]
 
 
+def _dtype_asked(call: SimpleNamespace) -> Any:
+    if "input" in vars(call):
+        return call.options.get("dtype") or call.input.dtype
+    return call.dtype
+
+
 def _draws_32_bits(call: SimpleNamespace) -> Any:
     options = dict(call.options)
     low, _, size = randint_arguments(call.args, options)
-    return modelled(call, args=(low, low + 2**32, size), options=options)
+    sizes = () if "input" in vars(call) else (size,)
+    return modelled(call, args=(low, low + 2**32, *sizes), options=options)
 
 
 def _given(call: SimpleNamespace) -> list[Any]:
@@ -60,7 +67,7 @@ DIVERGENCES = [
     Divergence(
         "randint-uint64-high",
         "randint refuses a high of 2**63 or more, so it cannot draw from the upper half of uint64.",
-        rules=["randint.shell-dtypes"],
+        rules=["randint.shell-dtypes", "randint_like.shell-dtypes"],
         when=lambda call, _: _range(call)[1] >= 2**63,
         symptoms=[raises("Overflow when unpacking long")],
         reproducer="with Shell():\n    torch.randint(2**64 - 1, (3,), dtype=torch.uint64)",
@@ -70,8 +77,8 @@ DIVERGENCES = [
     Divergence(
         "randint-uint64-draws-32-bits",
         "In uint64, randint gives nothing beyond low + 2**32, however wide the range is.",
-        rules=["randint.shell-dtypes"],
-        when=lambda call, _: call.dtype is dtypes.uint64 and _range(call)[1] > 2**32,
+        rules=["randint.shell-dtypes", "randint_like.shell-dtypes"],
+        when=lambda call, _: _range(call)[1] > 2**32 and _dtype_asked(call) is dtypes.uint64,
         symptoms=[computes(_draws_32_bits)],
         reproducer="torch.manual_seed(0)\n"
         "with Shell():\n    torch.randint(2**40, (500,), dtype=torch.uint64, device=device)",

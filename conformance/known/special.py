@@ -15,7 +15,7 @@ from torchconform.reference.core.promotion import floating
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.reference.special import hurwitz_zeta
 from torchconform.spec.divergence import Divergence
-from torchconform.spec.symptoms import computes, modelled, wrong_elements
+from torchconform.spec.symptoms import computes, modelled, only_if, wrong_elements
 
 _ISSUES = "https://github.com/pytorch/pytorch/issues"
 _HALF = (dtypes.float16, dtypes.bfloat16)
@@ -92,7 +92,10 @@ DIVERGENCES = [
         "whatever other is.",
         rules=["xlogy.gradient"],
         when=lambda call, _: both_zero(call).any(),
-        symptoms=[nan_gradient("other", both_zero)],
+        symptoms=[
+            nan_gradient("other", both_zero),
+            only_if(lambda call: call.twice, wrong_elements("inputs.grad", gives=np.nan)),
+        ],
         reproducer="torch.xlogy(zeros(1), zeros(1, requires_grad=True)).backward()",
     ),
     Divergence(

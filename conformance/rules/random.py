@@ -3,8 +3,9 @@
 from typing import Any
 
 from torchconform.reference.core import dtypes
-from torchconform.rules.copying import COPY_STRIDES, FORMAT_RANK
+from torchconform.rules.copying import FORMAT_RANK
 from torchconform.rules.creation import FRESH, INTEGER_GRAD, NEGATIVE_SIZE, USUAL
+from torchconform.rules.creation_like import LIKE
 from torchconform.spec.operation import Operation
 from torchconform.strategies import random
 from torchconform.strategies.core.forms import Strategy
@@ -13,6 +14,17 @@ _REPEATABLE = (
     "The same calls after the same seed give the same values. The next call, or another seed, "
     "gives others."
 )
+_UNIFORM = "The values are independent and uniform."
+_FRACTIONS = {
+    "values": "Every value, or each part of a complex one, is at least 0 and below 1.",
+    "distribution": _UNIFORM,
+}
+_WHOLE_NUMBERS = {
+    "values": "Every value is a whole number, at least low and below high.",
+    "distribution": _UNIFORM,
+}
+_EMPTY_RANGE = "A high that is not above low is refused."
+_OUTSIDE_DTYPE = "A range that leaves the dtype is refused."
 _NEAR_ZERO = "Every value is finite, and within 11 standard deviations of 0."
 _STANDARD = (
     "The values are independent and normal, with mean 0 and variance 1. The two parts of a "
@@ -42,6 +54,20 @@ def _sampler(
     return sampling(name, strategy, example, {**USUAL, **says}, **usual | options)
 
 
+def _like(
+    name: str,
+    strategy: Strategy,
+    says: dict[str, str],
+    arguments: str = "",
+    rejects: dict[str, tuple[str, str]] | None = None,
+    **options: Any,
+) -> Operation:
+    unfit = f"torch.{name}(counting(2){arguments}, memory_format=torch.channels_last)"
+    options["rejects"] = {"format-rank": (FORMAT_RANK, unfit), **(rejects or {})}
+    arguments = f"counting(40, 50){arguments}"
+    return _sampler(name, strategy, arguments, says | LIKE, out=False, **options)
+
+
 OPERATIONS = [
     Operation(
         "manual_seed",
@@ -56,10 +82,7 @@ OPERATIONS = [
         "rand",
         random.standard,
         "40, 50",
-        {
-            "values": "Every value, or each part of a complex one, is at least 0 and below 1.",
-            "distribution": "The values are independent and uniform.",
-        },
+        _FRACTIONS,
         rejects={"negative-size": (NEGATIVE_SIZE, "torch.rand(2, -1)")},
     ),
     _sampler(
@@ -69,24 +92,23 @@ OPERATIONS = [
         {"values": _NEAR_ZERO, "distribution": _STANDARD},
         rejects={"negative-size": (NEGATIVE_SIZE, "torch.randn(2, -1)")},
     ),
-    _sampler(
-        "randn_like",
-        random.randn_like,
-        "counting(40, 50)",
+    _like("rand_like", random.standard_like, _FRACTIONS, effort=0.25),
+    _like("randn_like", random.standard_like, {"values": _NEAR_ZERO, "distribution": _STANDARD}),
+    _like(
+        "randint_like",
+        random.randint_like,
+        _WHOLE_NUMBERS,
+        ", 3, 10",
         {
-            "values": _NEAR_ZERO,
-            "distribution": _STANDARD,
-            "dtype": "The result has the given dtype and device; by default the input's.",
-            "shape": "The result has the input's shape.",
-            "strides": COPY_STRIDES,
+            "empty-range": (_EMPTY_RANGE, "torch.randint_like(counting(2), 3, 3)"),
+            "overflow": (_OUTSIDE_DTYPE, "torch.randint_like(counting(2, dtype=torch.int8), 300)"),
+            "integer-grad": (
+                INTEGER_GRAD,
+                "torch.randint_like(tensor([1]), 3, requires_grad=True)",
+            ),
         },
-        rejects={
-            "format-rank": (
-                FORMAT_RANK,
-                "torch.randn_like(counting(2), memory_format=torch.channels_last)",
-            )
-        },
-        out=False,
+        dtypes=dtypes.REAL,
+        effort=0.25,
     ),
     _sampler(
         "normal",
@@ -114,18 +136,17 @@ OPERATIONS = [
         random.randint,
         "3, 10, (40, 50)",
         {
-            "values": "Every value is a whole number, at least low and below high.",
-            "distribution": "The values are independent and uniform.",
+            **_WHOLE_NUMBERS,
             "dtype": "The result has the given dtype and device; by default int64, on the host.",
         },
         rejects={
             "negative-size": (NEGATIVE_SIZE, "torch.randint(3, (2, -1))"),
             "empty-range": (
-                "A high that is not above low is refused.",
+                _EMPTY_RANGE,
                 "torch.randint(3, 3, (2,))",
             ),
             "overflow": (
-                "A range that leaves the dtype is refused.",
+                _OUTSIDE_DTYPE,
                 "torch.randint(300, (2,), dtype=torch.int8)",
             ),
             "integer-grad": (INTEGER_GRAD, "torch.randint(3, (2,), requires_grad=True)"),

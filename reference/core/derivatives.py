@@ -126,7 +126,7 @@ class Objective:
         return np.asarray((self.weights.conj() * (outputs - self.outputs)).real)
 
     def _evaluate(self, moved: dict[Input, Array]) -> tuple[Array, Array]:
-        program = Program(Terms(self.device, rounding=False, held=self._held))
+        program = Program(Terms(self.device, rounding=False, order=self.order, held=self._held))
         program.values |= {leaf: moved_leaf(leaf, values) for leaf, values in moved.items()}
         detached: dict[Step, Any] = {}
         for call in self.steps:

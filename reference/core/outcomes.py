@@ -27,6 +27,7 @@ class Terms:
 
     device: str = "cpu"  # the type of the device under test
     rounding: bool = True  # off for the float64 model that derivatives are taken of
+    order: int = 1  # of the derivatives that are taken of it
     sums_in_half: bool = False  # on to model a kernel that does not accumulate in float32
     waived: str = ""  # a rule of refusal, to model a kernel that does not check it
     refusal_allowed: bool = False
@@ -63,6 +64,14 @@ def held(values: T) -> T:
         now.held.append(values)
     now.holds += 1
     return cast(T, now.held[now.holds - 1])
+
+
+def branch(condition: T) -> T:
+    """Where a piecewise formula takes a branch. At a kink, the gradient is that branch's.
+
+    A second derivative is no branch's, so its differences see the kink.
+    """
+    return held(condition) if terms().order == 1 else condition
 
 
 def require(condition: object, rule: str) -> None:

@@ -3,7 +3,10 @@ from math import e, inf, log, nan, tanh
 import numpy as np
 import pytest
 
+from torchconform.known.pointwise_binary import twice
+from torchconform.reference.core.derivatives import objective
 from torchconform.reference.core.outcomes import Refused
+from torchconform.reference.core.parse import parse
 
 
 @pytest.mark.parametrize(
@@ -70,3 +73,10 @@ def test_a_kink_has_one_gradient(slopes, call, x, slope):
 def test_refusals(evaluate, text, rule):
     with pytest.raises(Refused, match=rule):
         evaluate(text)
+
+
+@pytest.mark.parametrize(("x", "is_judged"), [(0.0, False), (-1.0, True)])
+def test_a_kink_has_no_second_derivative(x, is_judged):
+    case = parse(twice("F.elu(x)", x))
+    slope = objective(case, case.steps, "cpu").slope(case.inputs[0], np.ones(1))
+    assert (slope and slope.low) == (pytest.approx(e**x, rel=1e-3) if is_judged else None)

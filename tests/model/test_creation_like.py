@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from torchconform.reference.core.outcomes import Refused
@@ -29,3 +30,18 @@ def test_new_empty_strided_has_room_for_its_elements(evaluate):
 def test_a_fill_value_must_fit_the_inputs_dtype(evaluate):
     with pytest.raises(Refused, match="rejects-overflow"):
         evaluate(f"torch.full_like({LENDER}, 300)")
+
+
+@pytest.mark.parametrize(
+    ("call", "inside", "outside"),
+    [
+        ("torch.rand_like({}, dtype=torch.float32)", 0.5, 1.0),
+        ("torch.randint_like({}, 5)", 0, 5),
+        ("torch.randint_like({}, low=3, high=5)", 3, 2),
+    ],
+)
+def test_a_random_one_keeps_the_layout_and_its_range(evaluate, call, inside, outside):
+    result = evaluate(call.format(LENDER))
+    assert result.strides == (1, 2)
+    assert result.promise(np.full((2, 3), inside)) is None
+    assert "outside" in result.promise(np.full((2, 3), outside)).message
