@@ -26,6 +26,7 @@ class ContextRule:
     #: The operations that get another share.
     shares: Mapping[str, float] = field(default_factory=dict)
     devices: Sequence[Device] = ("cpu", "accelerator")
+    needs_tensors: bool = True  # as results
 
     def share_for(self, op: str) -> float:
         return self.shares.get(op, self.share)
@@ -67,7 +68,8 @@ CONTEXTS: list[ContextRule] = [
         "tensor_attributes.html#torch-dtype",
         shell_dtypes.InShellDtypes,
         shell_dtypes.covers,
-        share=0.08,
+        share=0.06,
+        needs_tensors=False,
         shares={
             "to": 0.4,
             "copy_": 0.25,

@@ -91,9 +91,10 @@ class Operation:
     @cached_property
     def contexts(self) -> dict[str, ContextRule]:
         """By name. Nothing says that a user's own operation works in any."""
-        if self.own or not (self.spellings and self.strategy and self.sharing):
+        if self.own or not (self.spellings and self.strategy):
             return {}
-        return {each.name: each for each in CONTEXTS if each.covers(self._example, self.gradient)}
+        possible = (each for each in CONTEXTS if self.sharing or not each.needs_tensors)
+        return {each.name: each for each in possible if each.covers(self._example, self.gradient)}
 
     def generator_in(self, context: str) -> ContextGenerator:
         assert self.generator is not None

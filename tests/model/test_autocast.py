@@ -8,6 +8,7 @@ from torchconform.reference.core.outcomes import Refused, Terms
 from torchconform.reference.core.parse import parse
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.source import step_lines
+from torchconform.reference.transformer import encoder_shapes
 
 OPERANDS = "x = counting(2, 2); h = counting(2, 2, dtype=torch.bfloat16)\n"
 LAYER = "x = ones(1, 2); w = ones(1, 2, requires_grad=True)\n"
@@ -76,3 +77,23 @@ def test_a_changed_weight_is_cast_again(evaluate):
     )
     assert evaluate(text).values.tolist() == [[6]]
     assert "".join(step_lines(parse(text))).count("torch.autocast") == 1
+
+
+def test_binary_cross_entropy_is_refused_on_cuda_alone():
+    call = "F.binary_cross_entropy(h / 4, h / 4)"
+    assert under_autocast(call, "cpu").dtype.name == "float32"
+    with pytest.raises(Refused):
+        under_autocast(call, "cuda")
+
+
+def test_an_encoder_layer_in_evaluation_takes_lower_activations(evaluate):
+    shapes = encoder_shapes(2, 2, bias=False)
+    weights = ", ".join(f"{name!r}: ones{shape}" for name, shape in shapes.items())
+    result = evaluate(
+        "x = tensor([[[1.0, -1.0]]], dtype=torch.bfloat16)\n"
+        "with Autocast(torch.bfloat16):\n    with torch.no_grad():\n"
+        f"        TransformerEncoderLayer({{{weights}}}, x, d_model=2, nhead=2, "
+        "dim_feedforward=2, bias=False, batch_first=True, training=False)"
+    )
+    assert result.values.ravel() == pytest.approx([1, -1], abs=0.01)
+    assert np.isfinite(result.slack).all()
