@@ -162,4 +162,15 @@ DIVERGENCES = [
         symptoms=[raises("must be 2D")],
         reproducer="F.linear(counting(2, 3), counting(3), tensor(1.0))",
     ),
+    _on_meta(
+        "index-reduce-empty-out",
+        "On meta, index_reduce with no indices raises if it has an out=.",
+        rules=["index_reduce.accepts-valid"],
+        when=lambda call, _: not call.index.numel() and call.out is not None,
+        symptoms=[raises(r"select\(\): index 0 out of range", seldom=True)],
+        reproducer="""
+            index = counting(0, dtype=torch.int64)
+            torch.index_reduce(counting(0), 0, index, counting(0), 'prod', out=counting(0))
+        """,
+    ),
 ]

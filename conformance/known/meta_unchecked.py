@@ -171,6 +171,11 @@ def _polar(call: SimpleNamespace) -> Tensor:
     return _blank(shape, _one_of(call, *dtypes.ALL))
 
 
+def _places(call: SimpleNamespace) -> Tensor:
+    shape = getattr(call.input, "shape", ())
+    return _blank(shape, dtypes.int32 if call.out_int32 else dtypes.int64)
+
+
 def _like_input(call: SimpleNamespace) -> Tensor:
     x, *_ = _tensors(call).values()
     return _blank(x.shape, x.dtype)
@@ -179,7 +184,8 @@ def _like_input(call: SimpleNamespace) -> Tensor:
 #: What comes back where the model cannot go on without the check.
 _RESULTS: dict[str, Faulty] = {
     **dict.fromkeys(("mv", "mm", "matmul", "addmv", "addmm", "linear"), _product),
-    **dict.fromkeys(("max", "min", "median"), _extreme),
+    **dict.fromkeys(("max", "min", "median", "mode"), _extreme),
+    **dict.fromkeys(("searchsorted", "bucketize"), _places),
     **dict.fromkeys(("nll_loss", "cross_entropy"), _loss),
     **dict.fromkeys(PLAIN + TRANSPOSED, _convolution),
     "scaled_dot_product_attention": _attention,
@@ -262,8 +268,8 @@ DIVERGENCES = [
         inexact="bitwise_and bitwise_or bitwise_xor bitwise_not bitwise_left_shift "
         "bitwise_right_shift",
         mixed_dtypes=f"mv mm matmul addmm linear polar {_CONVOLUTIONS}",
-        index_dtype="index_select index_add index_copy index_fill index_put setitem",
-        source_dtype="index_add index_copy",
+        index_dtype="index_select index_add index_copy index_fill index_put setitem index_reduce",
+        source_dtype="index_add index_copy index_reduce",
         value_dtype="index_put setitem",
         mask_dtype="masked_fill",
         fractional="repeat_interleave",
@@ -280,9 +286,10 @@ DIVERGENCES = [
         "dim-checks",
         "On meta, some operations take a dim outside the rank, or reduce one that is empty.",
         "torch.softmax(counting(2), 1)",
-        bad_dim="softmax sort argsort cummax cummin select_scatter slice_scatter index_select",
+        bad_dim="softmax sort argsort cummax cummin select_scatter slice_scatter index_select "
+        "index_reduce",
         repeated_dim="norm linalg.vector_norm",
-        empty="max min median",
+        empty="max min median mode",
     ),
     _skips(
         "shape-checks",
@@ -290,7 +297,7 @@ DIVERGENCES = [
         "torch.select_scatter(counting(2, 3), counting(1), 0, 0)",
         mismatch="select_scatter slice_scatter setitem index_put addmv addmm",
         out_of_range="select_scatter as_strided_scatter index_fill index_select index_copy "
-        "scatter scatter_add scatter_reduce take_along_dim",
+        "scatter scatter_add scatter_reduce take_along_dim index_reduce",
         ragged="tensor new_tensor",
         padding=f"{_CONVOLUTIONS} F.unfold fold",
         too_small=" ".join(TRANSPOSED),
@@ -298,13 +305,21 @@ DIVERGENCES = [
         bad_step="slice_scatter",
         mask_shape="setitem index_put",
         value_shape="setitem index_put",
-        source_shape="index_add",
+        source_shape="index_add index_reduce",
         too_many="index_put",
-        rank="index_select",
+        sorter="searchsorted",
+        rank="index_select index_reduce searchsorted bucketize",
         count="index_select",
         bias_shape=_CONVOLUTIONS,
         channels=_CONVOLUTIONS,
         outside_storage="as_strided",
+    ),
+    _skips(
+        "option-checks",
+        "On meta, index_reduce takes any reduction, and searchsorted any side.",
+        "counting(2).index_reduce(0, tensor([0]), counting(1), 'median')",
+        reduce="index_reduce",
+        side="searchsorted",
     ),
     Divergence(
         "meta-writes-to-unfit-target",
