@@ -5,9 +5,10 @@ from types import SimpleNamespace
 import numpy as np
 
 from torchconform.reference.core import dtypes
+from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.outcomes import held
 from torchconform.reference.core.tensor import Tensor, new
-from torchconform.reference.cumulative import running
+from torchconform.reference.cumulative import running, running_logsumexp
 from torchconform.spec.divergence import Divergence
 from torchconform.spec.symptoms import UNCHECKED, computes, differentiates, raises, wrong_elements
 
@@ -28,6 +29,23 @@ def _size_of_second_derivatives(call: SimpleNamespace) -> float:
     products = np.maximum(sizes, 1).prod(call.dim).max() / sizes[sizes > 0].min(initial=1) ** 2
     weight = max(np.abs(seed.values).max(initial=1) for seed in call.seeds)
     return float(2 * products * (sizes.shape[call.dim] * weight) ** 2)
+
+
+def _after_subnormal_ratio(call: SimpleNamespace) -> Array:
+    """From the step on where the smaller term over the larger has such an imaginary part."""
+    values, dtype = np.atleast_1d(call.input.values).swapaxes(0, call.dim), call.input.dtype
+    gaps = np.zeros_like(values)
+    gaps[1:] = values[1:] - running_logsumexp(values, 0)[:-1]
+    ratios = np.exp(np.where(gaps.real > 0, -gaps, gaps))
+    met = (np.abs(ratios.imag) < dtype.tiny) & (dtype.round(ratios * 2).imag != 0)
+    return running(np.logical_or, met, 0).swapaxes(0, call.dim)
+
+
+def _at_zero_seeds(call: SimpleNamespace) -> Array:
+    """In a complex pass, the NaN spreads along its lane."""
+    zeros = np.atleast_1d(call.seeds[0].values == 0)
+    spread = zeros | (call.input.dtype.is_complex & zeros.any(call.dim, keepdims=True))
+    return np.reshape(spread, call.input.shape)
 
 
 DIVERGENCES = [
@@ -99,5 +117,26 @@ DIVERGENCES = [
         when=lambda call, _: call.input.ndim and not call.input.shape[call.dim % call.input.ndim],
         symptoms=[computes(lambda call: call.input), raises("start out of range", seldom=True)],
         reproducer="torch.diff(counting(0))",
+    ),
+    Divergence(
+        "logcumsumexp-complex-subnormal-ratio",
+        "A complex logcumsumexp is NaN from where one term is a subnormal part of another.",
+        rules=["logcumsumexp.values"],
+        when=lambda call, _: call.input.dtype.is_complex,
+        symptoms=[wrong_elements(gives=np.nan, where=_after_subnormal_ratio)],
+        reproducer="tensor([0.5j, 95 + 0j]).logcumsumexp(0)",
+    ),
+    Divergence(
+        "logcumsumexp-second-grad-at-zero",
+        "The backward pass of logcumsumexp takes the logarithm of the gradient that flows in, so "
+        "its own derivative is NaN where that is 0.",
+        rules=["logcumsumexp.gradient"],
+        when=lambda call, _: call.twice,
+        symptoms=[wrong_elements("inputs.grad", gives=np.nan, where=_at_zero_seeds)],
+        reproducer="""
+            x = counting(2, dtype=torch.float64, requires_grad=True)
+            seed = counting(2, dtype=torch.float64, requires_grad=True)
+            backward_twice([x.logcumsumexp(0)], [seed], [x], [ones(2, dtype=torch.float64)])
+        """,
     ),
 ]
