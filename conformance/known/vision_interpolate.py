@@ -1,6 +1,7 @@
 """Known divergences in interpolate."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from types import SimpleNamespace
 
@@ -10,6 +11,8 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import finite_size, unspecified_where
 from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.filters import CUBIC
+from torchconform.reference.core.outcomes import Refused, Unspecified
+from torchconform.reference.core.shapes import channels_last_order, dense_strides, same_strides
 from torchconform.reference.core.tensor import Breach, Tensor, new
 from torchconform.reference.vision_interpolate import (
     ANTIALIASING,
@@ -21,8 +24,10 @@ from torchconform.reference.vision_interpolate import (
 )
 from torchconform.spec.divergence import Divergence
 from torchconform.spec.symptoms import (
+    asserts,
     computes,
     differentiates,
+    garbage,
     modelled,
     only_if,
     raises,
@@ -109,6 +114,27 @@ def _with_coarse_weights(call: SimpleNamespace) -> Tensor:
     return new(right.values, dtype, right.slack + 8 * dtype.eps * largest)
 
 
+def _is_packed(call: SimpleNamespace) -> bool:
+    """The vectorised kernel for uint8 packs up to four channels into one pixel."""
+    is_filtered = call.mode in ANTIALIASING and call.input.ndim == 4
+    return is_filtered and call.input.dtype is dtypes.uint8 and call.input.shape[1] <= 4
+
+
+def _steps_by_unit_stride(call: SimpleNamespace, _: object) -> bool:
+    shape, strides = call.input.shape, call.input.strides
+    if not _is_packed(call) or shape[3] > 1 or strides[2] == strides[3]:
+        return False
+    orders = (None, channels_last_order(4))
+    return any(same_strides(shape, strides, dense_strides(shape, order)) for order in orders)
+
+
+def _packs_one_pixel(call: SimpleNamespace, _: object) -> bool:
+    with suppress(Refused, Unspecified):
+        is_rgb = _is_packed(call) and call.input.shape[1] == 3
+        return is_rgb and all(each.length == 1 for each in _stretches(call))
+    return False
+
+
 DIVERGENCES = [
     Divergence(
         "interpolate-ignores-scale-factor",
@@ -183,5 +209,31 @@ DIVERGENCES = [
         symptoms=[raises("cond must be a bool", seldom=True)],
         reproducer="F.interpolate(counting(0, 1, 2, 2), 3)",
         devices=["meta"],
+    ),
+    Divergence(
+        "interpolate-uint8-column-unit-stride",
+        "In uint8, the pixels of an image of one column are read as far apart as the stride of its "
+        "last dim says, which a transposed row has at its whole length.",
+        rules=["interpolate.values"],
+        when=_steps_by_unit_stride,
+        symptoms=[garbage()],
+        reproducer="""
+            rows = counting(4, 1, 1, 4, dtype=torch.uint8)
+            F.interpolate(rows[:1].transpose(2, 3), (2, 2), mode="bilinear")
+        """,
+        ordinary=True,
+        devices=["cpu"],
+        cpus="AVX2",
+    ),
+    Divergence(
+        "interpolate-uint8-to-one-pixel-asserts",
+        "Resizing a uint8 image of three channels to one pixel trips an internal assert.",
+        rules=["interpolate.accepts-valid"],
+        when=_packs_one_pixel,
+        symptoms=[asserts("num_channels == unpacked_output", seldom=True)],
+        reproducer="F.interpolate(counting(1, 3, 3, 1, dtype=torch.uint8), 1, mode='bilinear')",
+        ordinary=True,
+        devices=["cpu"],
+        cpus="AVX2",
     ),
 ]
