@@ -111,7 +111,8 @@ def _contracted(
         ]
         return np.asarray(np.einsum(*pairs, [places[k] for k in output], optimize=is_long))
 
-    factors = [x.values for x in operands]
+    # Copies, since NumPy would take an expanded factor out of the sum, and 0 * inf with it.
+    factors = [x.values.copy() for x in operands]
     total, count = contract(factors), prod(n for k, n in sizes.items() if k not in output)
     if not rounds(dtype) or (len(operands) == 1 and len(sizes) == len(output)):
         return new(total, dtype)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from torchconform.reference.core.accuracy import EITHER_ZERO, unspecified_where
+from torchconform.reference.core import dtypes
+from torchconform.reference.core.accuracy import EITHER_ZERO, finite_size, unspecified_where
 from torchconform.reference.core.conditioning import (
     Conditioning,
     allow_in_derivative,
@@ -23,7 +24,9 @@ def det(A: Tensor) -> Tensor:
     no_derivative_if(np.isinf(slack))
     # The derivative holds the cofactors, whose norm is the product without the least.
     allow_in_derivative(A, 2 * _product_error(matrix, matrix.singular_values[..., :-1], A.dtype), 1)
-    return new(np.linalg.det(a), A.dtype, slack)
+    values = np.linalg.det(a)  # NumPy takes it through its logarithm
+    own_error = finite_size(np.log(np.abs(values)) * values) * 2 * dtypes.float64.eps
+    return new(values, A.dtype, slack + own_error)
 
 
 @models("torch.linalg.slogdet torch.slogdet Tensor.slogdet", op="linalg.slogdet")

@@ -8,7 +8,7 @@ from torchconform.reference.core.conditioning import Conditioning
 from torchconform.reference.core.dtypes import Array
 from torchconform.spec.divergence import Divergence
 from torchconform.spec.sighting import Sighting
-from torchconform.spec.symptoms import Symptom, wrong_elements
+from torchconform.spec.symptoms import Symptom, garbage, wrong_elements
 
 
 def _is_singular(call: SimpleNamespace) -> Array:
@@ -45,5 +45,17 @@ DIVERGENCES = [
         when=lambda call, _: call.A.neg and not call.A.is_contiguous(),
         symptoms=[Symptom(("wrong-grad",), _is_transposed)],
         reproducer="counting(2, 2, strides=(4, 2), neg=True, requires_grad=True).det().backward()",
+    ),
+    Divergence(
+        "det-singular-second-grad",
+        "The second derivative of det at a singular matrix is wrong or NaN.",
+        rules=["linalg.det.gradient"],
+        when=lambda call, _: call.twice,
+        symptoms=[garbage("A.grad", where=_is_singular)],
+        reproducer="""
+            A = zeros(2, 2, dtype=torch.float64, requires_grad=True)
+            seed = tensor(1.0, dtype=torch.float64, requires_grad=True)
+            backward_twice([A.det()], [seed], [A], [counting(2, 2, dtype=torch.float64)])
+        """,
     ),
 ]

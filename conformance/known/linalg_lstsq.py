@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.outcomes import Unspecified, held
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.reference.linalg_lstsq import driver_of, least_squares
@@ -43,9 +44,17 @@ def _without_residuals(call: SimpleNamespace) -> Any:
     return solution, new([], residuals.dtype), *rest
 
 
-def _of_truncated_matrix(call: SimpleNamespace) -> Tensor:
+def _dropped(call: SimpleNamespace) -> Array:
     a = call.A.values
-    dropped = held(a - a @ modelled(call).values @ a)
+    return a - a @ modelled(call).values @ a
+
+
+def _drops_twice(call: SimpleNamespace) -> bool:
+    return call.twice and np.abs(_dropped(call)).max(initial=0) > 1e-9
+
+
+def _of_truncated_matrix(call: SimpleNamespace) -> Tensor:
+    a, dropped = call.A.values, held(_dropped(call))
     if getattr(call, "hermitian", False):
         dropped = (dropped + dropped.swapaxes(-1, -2).conj()) / 2
     return modelled(call, A=new(a - dropped, call.A.dtype))
@@ -124,6 +133,7 @@ DIVERGENCES = [
         when=lambda call, _: call.rcond and _rank_is_below(call, min(call.A.shape[-2:])),
         symptoms=[
             garbage("A.grad"),
+            only_if(lambda call: call.twice, garbage("inputs.grad")),
             differentiates(lambda call: modelled(call, rcond=0), "B.grad"),
         ],
         reproducer="""
@@ -138,7 +148,7 @@ DIVERGENCES = [
         "The gradient of pinv is that at the matrix without the singular values below the "
         "tolerance, so it is wrong unless those are 0.",
         rules=["linalg.pinv.gradient"],
-        symptoms=[differentiates(_of_truncated_matrix)],
+        symptoms=[differentiates(_of_truncated_matrix), only_if(_drops_twice, garbage("A.grad"))],
         reproducer="""
             A = tensor([[2.0, 0.0], [0.0, 0.5]], requires_grad=True)
             torch.linalg.pinv(A, rtol=0.3).backward(ones(2, 2))

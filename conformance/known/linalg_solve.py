@@ -93,13 +93,13 @@ DIVERGENCES = [
             A = counting(2, 2, strides=(4, 2), neg=True)
             torch.linalg.solve(A, ones(2, requires_grad=True)).backward(ones(2))
         """,
-        releases="<2.13",
+        releases="<2.11",
     ),
     Divergence(
         "cholesky-solve-grad-in-unread-triangle",
         "cholesky_solve gives a gradient to the triangle of the factor that it does not read.",
         rules=["cholesky_solve.gradient"],
-        symptoms=[differentiates(_with_both_triangles, "input2.grad")],
+        symptoms=[differentiates(_with_both_triangles)],
         reproducer="""
             L = tensor([[2.0, 0.0], [1.0, 3.0]], requires_grad=True)
             torch.cholesky_solve(ones(2, 1), L).backward(ones(2, 1))
