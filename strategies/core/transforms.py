@@ -12,7 +12,11 @@ _NO_FUNCTIONS = {
     "as_strided", "as_strided_scatter", "asarray", "backward", "cpu", "cuda", "data", "detach_",
     "from_dlpack", "new_tensor", "numpy", "pin_memory", "requires_grad_", "tensor",
 }  # fmt: skip
-_PURE_SCRIPTS = {"builtins.lstsq_solution"}  # the others build a module or an optimiser
+#: The others build a module or an optimiser, or write to out=.
+_PURE_SCRIPTS = {
+    "builtins.cholesky_of_hermitian_part", "builtins.lstsq_solution", "builtins.unique_eigh",
+    "builtins.unique_qr", "builtins.unique_svd",
+}  # fmt: skip
 
 
 def only_call(case: Case) -> Step | None:
