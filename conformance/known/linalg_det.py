@@ -1,18 +1,29 @@
 """Known divergences in determinants."""
 
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
 from torchconform.reference.core.conditioning import Conditioning
 from torchconform.reference.core.dtypes import Array
+from torchconform.reference.core.outcomes import held
+from torchconform.reference.core.tensor import new
+from torchconform.reference.forward_mode import Jvp
 from torchconform.spec.divergence import Divergence
 from torchconform.spec.sighting import Sighting
-from torchconform.spec.symptoms import Symptom, garbage, wrong_elements
+from torchconform.spec.symptoms import Symptom, differentiates, garbage, modelled, wrong_elements
 
 
 def _is_singular(call: SimpleNamespace) -> Array:
-    return Conditioning.of(call.A.values, call.A.dtype).is_singular
+    """In the shape of a gradient, or in forward mode of a tangent."""
+    is_singular = Conditioning.of(call.A.values, call.A.dtype).is_singular
+    return is_singular[..., 0, 0] if isinstance(call.context, Jvp) else is_singular
+
+
+def _at_transpose(call: SimpleNamespace) -> Any:
+    a = call.A.values
+    return modelled(call, A=new(a + held(a.swapaxes(-1, -2) - a), call.A.dtype))
 
 
 def _is_transposed(seen: Sighting) -> float:
@@ -43,7 +54,7 @@ DIVERGENCES = [
         "slogdet are transposed.",
         rules=["linalg.det.gradient", "linalg.slogdet.gradient"],
         when=lambda call, _: call.A.neg and not call.A.is_contiguous(),
-        symptoms=[Symptom(("wrong-grad",), _is_transposed)],
+        symptoms=[Symptom(("wrong-grad",), _is_transposed), differentiates(_at_transpose)],
         reproducer="counting(2, 2, strides=(4, 2), neg=True, requires_grad=True).det().backward()",
     ),
     Divergence(

@@ -298,6 +298,17 @@ DIVERGENCES = [
         reproducer=_vmap("F.layer_norm(counting(2, dtype=torch.bfloat16), (2,), x)", "ones(2, 2)"),
     ),
     Divergence(
+        "vmap-lstsq-vectors",
+        "lstsq takes a vector on the right, or a batch of them, for a matrix.",
+        rules=_rules("linalg.lstsq"),
+        when=lambda call, _: call.B.ndim < call.A.ndim,
+        symptoms=[
+            raises(r"should match other\.size|must match the size"),
+            garbage(kind="wrong-shape"),
+        ],
+        reproducer=_vmap("lstsq_solution(tensor([[1.0], [2.0]]), x)", "ones(3, 2)"),
+    ),
+    Divergence(
         "vmap-solve-misaligns-batches",
         "solve does not line up the batch dims of operands of different ranks, and may take a "
         "vector for a matrix or a matrix for vectors.",
