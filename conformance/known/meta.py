@@ -128,8 +128,10 @@ DIVERGENCES = [
     _on_meta(
         "mse-loss-backward-of-nothing",
         "On meta, the backward pass of a mean over no elements divides by zero.",
-        rules=["mse_loss.gradient"],
-        when=lambda call, _: not (call.input.numel() and call.target.numel()),
+        rules=[
+            f"{op}.gradient" for op in ("mse_loss", "smooth_l1_loss", "huber_loss", "group_norm")
+        ],
+        when=lambda call, _: not all(x.numel() for x in _inputs(call)),
         symptoms=[raises("division by zero")],
         reproducer="F.mse_loss(counting(0, requires_grad=True), counting(0)).backward()",
     ),

@@ -15,6 +15,7 @@ from torchconform.known.convolution import PLAIN, TRANSPOSED, rank_of
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.case import leaves
 from torchconform.reference.core.dtypes import DType, Number
+from torchconform.reference.core.losses import reduction_of
 from torchconform.reference.core.promotion import floating, promote_types, result_type
 from torchconform.reference.core.semantics import is_in_place
 from torchconform.reference.core.shapes import Shape, replaced
@@ -139,6 +140,16 @@ def _loss(call: SimpleNamespace) -> Tensor:
     return _blank(shape, _one_of(call, dtype, floating(dtype), promote_types(dtype, dtypes.int64)))
 
 
+_BINARY_LOSSES = ("binary_cross_entropy", "binary_cross_entropy_with_logits")
+
+
+def _binary_loss(call: SimpleNamespace) -> Tensor:
+    is_reduced = reduction_of(call.size_average, call.reduce, call.reduction) != "none"
+    shape = np.broadcast_shapes(*(x.shape for x in _tensors(call).values()))
+    dtypes_given = [x.dtype for x in _tensors(call).values()]
+    return _blank(() if is_reduced else shape, _one_of(call, *dtypes_given))
+
+
 def _selection(call: SimpleNamespace) -> Tensor:
     x, count = call.input, call.index.numel()
     return _blank(replaced(x.shape, call.dim % x.ndim, count) if x.ndim else (), x.dtype)
@@ -191,6 +202,8 @@ _RESULTS: dict[str, Faulty] = {
     "scaled_dot_product_attention": _attention,
     "take_along_dim": _taken_from_nothing,
     "index_select": _selection,
+    **dict.fromkeys(_BINARY_LOSSES, _binary_loss),
+    "multinomial": lambda call: _blank((*call.input.shape[:-1], call.num_samples), dtypes.int64),
     "sort": lambda call: (_like_input(call), _blank(call.input.shape, dtypes.int64)),
     "argsort": lambda call: _blank(call.input.shape, dtypes.int64),
     "full": lambda call: modelled(call, fill_value=type(call.fill_value)(0)),
@@ -263,7 +276,7 @@ DIVERGENCES = [
         integer="var std",
         integers="addcdiv",
         non_float="softmax log_softmax nll_loss cross_entropy scaled_dot_product_attention "
-        "batch_norm polar",
+        "batch_norm group_norm instance_norm multinomial polar",
         target_dtype="nll_loss cross_entropy",
         inexact="bitwise_and bitwise_or bitwise_xor bitwise_not bitwise_left_shift "
         "bitwise_right_shift",
@@ -279,15 +292,24 @@ DIVERGENCES = [
         "On meta, a number that the dtype cannot hold is taken, as is an integer's negative power.",
         "tensor([0, 1], dtype=torch.int8).fill_(300)",
         overflow="full_like new_full randint_like "
-        "fill_ full setitem clamp masked_fill where pad fill_diagonal_ index_fill randint",
+        "fill_ full setitem clamp masked_fill where pad fill_diagonal_ index_fill randint "
+        "randperm",
         negative_power="pow",
+    ),
+    _skips(
+        "parameter-checks",
+        "On meta, a probability, a range or a threshold that makes no sense is taken.",
+        "zeros(2).uniform_(1, -1)",
+        reversed_range="uniform_",
+        probability="bernoulli",
+        threshold="smooth_l1_loss",
     ),
     _skips(
         "dim-checks",
         "On meta, some operations take a dim outside the rank, or reduce one that is empty.",
         "torch.softmax(counting(2), 1)",
         bad_dim="softmax sort argsort cummax cummin select_scatter slice_scatter index_select "
-        "index_reduce",
+        "index_reduce gumbel_softmax",
         repeated_dim="norm linalg.vector_norm",
         empty="max min median mode",
     ),
@@ -309,7 +331,8 @@ DIVERGENCES = [
         too_many="index_put",
         sorter="searchsorted",
         rank="index_select index_reduce searchsorted bucketize",
-        count="index_select",
+        count="index_select multinomial",
+        weight_shape=" ".join(_BINARY_LOSSES),
         bias_shape=_CONVOLUTIONS,
         channels=_CONVOLUTIONS,
         outside_storage="as_strided",

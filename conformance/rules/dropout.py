@@ -28,6 +28,6 @@ def _dropping(name: str, strategy: Strategy, unit: str, shape: str, effort: floa
 
 
 OPERATIONS = [
-    _dropping("dropout", dropout.dropout, "element", "15, 20", 0.7),
+    _dropping("dropout", dropout.dropout, "element", "15, 20", 0.6),
     _dropping("dropout2d", dropout.dropout2d, "channel", "10, 20, 1, 2", 0.4),
 ]

@@ -75,7 +75,7 @@ OPERATIONS = [
             ),
         },
         out=True,
-        effort=0.5,
+        effort=0.3,
     ),
     sampling(
         "gumbel_softmax",
