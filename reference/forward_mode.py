@@ -129,6 +129,8 @@ def _slack(slopes: Array, result: Tensor, call: Step, reach: float, length: floa
     rounding = _ROUNDINGS * coarsest.eps * terms + _CARRIED * reach * own_error
     # The differences have errors of their own: they are truncated, and the float64 model rounds.
     truncation = _CURVATURE * length**2 * reach * (size + reach)
+    if not call.model.elementwise:  # a normalisation of equal values bends within sqrt(eps)
+        truncation = truncation + STEP * widest(size)
     products = sum(np.square(finite_size(x.values).clip(max=1e3)).sum() for x in operands)
     cancelled = products / 16 / max(result.numel(), 1)
     added = 1 if call.model.elementwise else max(1, *(x.numel() for x in operands))
