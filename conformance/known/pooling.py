@@ -1,5 +1,6 @@
 """Known divergences in pooling."""
 
+from contextlib import suppress
 from math import prod
 from types import SimpleNamespace
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from torchconform.known.convolution import looks_channels_last, rank_of, rules_of
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.dtypes import Array
-from torchconform.reference.core.outcomes import held
+from torchconform.reference.core.outcomes import Refused, Unspecified, held
 from torchconform.reference.core.shapes import dense_strides, same_strides
 from torchconform.reference.core.slots import numbered
 from torchconform.reference.core.tensor import Tensor, new
@@ -87,6 +88,17 @@ def _with_padding_as_its_start(call: SimpleNamespace) -> Any:
     right, *indices = result if call.return_indices else [result]
     values = new(np.where(is_padding, memory.take(starts, mode="clip"), right.values), right.dtype)
     return (values, *indices) if indices else values
+
+
+def _differentiates_padding(call: SimpleNamespace, _: object) -> bool:
+    with suppress(Refused, Unspecified):
+        if call.seeds or (call.context and call.context.differentiates):
+            return call.input.ndim - rank_of(call) in (1, 2) and bool(_starts(call)[1].any())
+    return False
+
+
+def _leaves_its_channel(call: SimpleNamespace) -> bool:
+    return bool(_starts(call)[0].max() >= prod(windows_of(call).sizes))
 
 
 def _overruns(call: SimpleNamespace) -> bool:
@@ -196,12 +208,13 @@ DIVERGENCES = [
         "max-pool-padding-window-grad",
         "The backward pass of max pooling adds the gradient of a window that lies wholly in the "
         "padding to an element outside it. If that is past the end of the tensor, the gradient "
-        "may be garbage, or the process crashes or hangs.",
+        "may be garbage, or the process crashes or hangs. Forward mode raises there.",
         rules=rules_of(MAX_POOLS, "gradient"),
-        when=lambda call, _: call.seeds and _starts(call)[1].any(),
+        when=_differentiates_padding,
         symptoms=[
             differentiates(_with_padding_as_its_start),
             garbage("input.grad", where=_overruns),
+            only_if(_leaves_its_channel, raises("out of bounds for dimension", seldom=True)),
             CRASH,
             HANG,
         ],
