@@ -34,7 +34,7 @@ CPU = _table(
     LOWER=f"{_PRODUCTS} scaled_dot_product_attention",
     FLOAT32=f"""
         {_LOSSES} binary_cross_entropy ctc_loss huber_loss avg_pool3d max_pool3d grid_sample pad
-        adaptive_avg_pool3d adaptive_max_pool3d
+        adaptive_avg_pool3d adaptive_max_pool3d interpolate
         polar quantile trace view_as_complex stft cholesky_solve linalg.cholesky linalg.eigh
         linalg.inv linalg.lstsq linalg.pinv linalg.qr linalg.solve linalg.svd fft.fft fft.ifft
         fft.fft2 fft.ifft2 fft.fftn fft.ifftn fft.rfft fft.irfft fft.rfft2 fft.irfft2 fft.rfftn
@@ -70,6 +70,8 @@ def policy_of(step: Step, arguments: dict[str, Any], device: str) -> Policy | No
             is_listed = step.function.endswith("pinverse")
         case "max_pool3d":
             is_listed = not arguments.get("return_indices")
+        case "interpolate" if device != "cuda":  # `area` is adaptive pooling
+            is_listed = arguments["mode"] == "area" and getattr(arguments["input"], "ndim", 0) == 5
         case "div":  # `__rtruediv__`
             is_listed = step.function == "operator.truediv" and not hasattr(
                 next(iter(arguments.values())), "strides"

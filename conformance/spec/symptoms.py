@@ -8,6 +8,7 @@ import inspect
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import wraps
 from types import SimpleNamespace
 from typing import Any, Literal
 
@@ -124,6 +125,7 @@ def computes(faulty: Faulty, **other_terms: Any) -> Symptom:
     def allowance(seen: Sighting) -> ArrayLike:
         model = seen.step.model
 
+        @wraps(model.function)  # a context may bind the arguments by name
         def function(*args: Any, **kwargs: Any) -> Any:
             bound = inspect.signature(model.function).bind(*args, **kwargs)
             bound.apply_defaults()
