@@ -212,7 +212,9 @@ DIVERGENCES = [
         "The second tangent of logaddexp is NaN where the exponential of the difference overflows.",
         rules=_rules("logaddexp"),
         when=lambda call, _: call.twice,
-        symptoms=[wrong_elements("result", gives=np.nan, where=_far_apart)],
+        symptoms=[
+            wrong_elements("result", gives=x, where=_far_apart) for x in (np.nan, np.inf, -np.inf)
+        ],
         reproducer=_jvp("torch.logaddexp(x, tensor([200.0]))", "ones(1)", twice=True),
     ),
     Divergence(

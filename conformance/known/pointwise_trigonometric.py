@@ -63,14 +63,25 @@ def _still_at_origin(call: SimpleNamespace) -> Any:
     return modelled(call, abs=new(radius * held(radius != 0), call.abs.dtype))
 
 
+_INFINITE_EARLY = wrong_elements(gives=lambda call: call.expected * np.inf, where=_exp_overflows)
+
 DIVERGENCES = [
     Divergence(
         "sinh-cosh-overflow-early",
-        "In their vectorised loops, sinh and cosh are infinite where exp overflows, though half of "
+        "In float64 and bfloat16, sinh and cosh are infinite where exp overflows, though half of "
         "it does not.",
         rules=["cosh.values", "sinh.values"],
-        when=lambda call, _: not call.input.dtype.is_complex,
-        symptoms=[wrong_elements(gives=lambda call: call.expected * np.inf, where=_exp_overflows)],
+        when=lambda call, _: call.input.dtype in (dtypes.float64, dtypes.bfloat16),
+        symptoms=[_INFINITE_EARLY],
+        reproducer=f"tensor({[710.25] * 16}, dtype=torch.float64).cosh()",
+        devices=["cpu"],
+    ),
+    Divergence(
+        "sinh-cosh-float32-overflow-early",
+        "In float32, sinh and cosh are infinite where exp overflows, though half of it does not.",
+        rules=["cosh.values", "sinh.values"],
+        when=lambda call, _: floating(call.input.dtype) is dtypes.float32,
+        symptoms=[_INFINITE_EARLY],
         reproducer=f"tensor({[89.25] * 32}).cosh()",
         releases="<2.16",
         devices=["cpu"],

@@ -43,9 +43,8 @@ DIVERGENCES = [
         rules=["rsqrt.values"],
         when=lambda call, _: call.input.dtype in (dtypes.float16, dtypes.bfloat16),
         symptoms=[computes(_by_rounded_root)],
-        reproducer="counting(15, offset=17, dtype=torch.bfloat16).rsqrt()",
+        reproducer="counting(15, offset=17, strides=(2,), dtype=torch.bfloat16).rsqrt()",
         devices=["cpu"],
-        ordinary=True,
     ),
     Divergence(
         "log1p-complex-subnormal-nan",
