@@ -33,11 +33,12 @@ def _size_of_second_derivatives(call: SimpleNamespace) -> float:
 
 def _after_subnormal_ratio(call: SimpleNamespace) -> Array:
     """From the step on where the smaller term over the larger has such an imaginary part."""
-    values, dtype = np.atleast_1d(call.input.values).swapaxes(0, call.dim), call.input.dtype
+    values = np.atleast_1d(call.input.values).swapaxes(0, call.dim)
     gaps = np.zeros_like(values)
     gaps[1:] = values[1:] - running_logsumexp(values, 0)[:-1]
     ratios = np.exp(np.where(gaps.real > 0, -gaps, gaps))
-    met = (np.abs(ratios.imag) < dtype.tiny) & (dtype.round(ratios * 2).imag != 0)
+    near = np.abs(np.abs(gaps.real) - 720) < 26  # further apart, the ratio is 0
+    met = near & (np.abs(ratios.imag) < dtypes.float64.tiny)
     return running(np.logical_or, met, 0).swapaxes(0, call.dim)
 
 
@@ -120,11 +121,12 @@ DIVERGENCES = [
     ),
     Divergence(
         "logcumsumexp-complex-subnormal-ratio",
-        "A complex logcumsumexp is NaN from where one term is a subnormal part of another.",
+        "A complex logcumsumexp is NaN from where one term is about e**710 times another, so "
+        "that their ratio is a subnormal double.",
         rules=["logcumsumexp.values"],
         when=lambda call, _: call.input.dtype.is_complex,
         symptoms=[wrong_elements(gives=np.nan, where=_after_subnormal_ratio)],
-        reproducer="tensor([0.5j, 95 + 0j]).logcumsumexp(0)",
+        reproducer="tensor([0.5j, 712 + 0j]).logcumsumexp(0)",
     ),
     Divergence(
         "logcumsumexp-second-grad-at-zero",
