@@ -199,7 +199,7 @@ DIVERGENCES = [
         "autocast-widest-refuses-other-half",
         "An operation that promotes to the widest dtype refuses a float16 tensor in a bfloat16 "
         "region, and the reverse, though it takes that tensor outside.",
-        rules=[f"{op}.autocast" for op in ("cat", "stack", "index_copy")]
+        rules=[f"{op}.autocast" for op in ("cat", "stack", "diff", "index_copy")]
         + [f"{op}.autocast" for op in ("addcdiv", "addcmul", "dot", "index_put", "scatter_add")],
         when=_has_the_other_half,
         symptoms=[raises("Unexpected floating ScalarType")],

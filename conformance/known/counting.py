@@ -139,7 +139,7 @@ DIVERGENCES = [
         when=lambda call, _: call.min == call.max != 0,
         symptoms=[
             computes(_on_cpu),
-            raises("range of .* is not finite|max must be larger than min", seldom=True),
+            raises("range of .* is not finite|max must be larger|without overflow", seldom=True),
             only_if(_spans_too_much, garbage()),
         ],
         reproducer="counting(9).histc(5, 7, 7)",

@@ -30,6 +30,23 @@ DIVERGENCES = [
         upstream="https://github.com/pytorch/pytorch/issues/174984",
     ),
     Divergence(
+        "fft-expanded-dim",
+        "A transform of an expanded tensor raises an error of MKL's. So does a backward pass that "
+        "gets an expanded gradient, as from a sum.",
+        rules=[
+            f"{op}.{aspect}"
+            for op in (*_OPS, "stft", "istft")
+            for aspect in ("accepts-valid", "gradient")
+        ],
+        when=lambda call, _: any(0 in x.strides for x in (call.input, *call.case.inputs)),
+        symptoms=[raises("MKL FFT error: .* Inconsistent configuration parameters", seldom=True)],
+        reproducer="torch.fft.rfft(counting(4).expand(2, 4))",
+        ordinary=True,
+        releases=">=2.4,<2.9",
+        devices=["cpu"],
+        cpus="x86, where torch is built with MKL",
+    ),
+    Divergence(
         "fft-pads-no-empty-batch",
         "A batch that has no signals is refused if they would have to be padded.",
         rules=[f"{op}.accepts-valid" for op in _OPS],
