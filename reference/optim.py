@@ -5,7 +5,6 @@ the parameters, and then the state of each.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
@@ -18,7 +17,7 @@ from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.modules import keywords
 from torchconform.reference.core.outcomes import may_refuse_if, require, terms, unspecified_if
 from torchconform.reference.core.promotion import promote_types
-from torchconform.reference.core.running import Rounded, exact, read, slack_of
+from torchconform.reference.core.running import Rounded, exact, slack_of
 from torchconform.reference.core.running_functions import maximum, sqrt
 from torchconform.reference.core.semantics import Script, models
 from torchconform.reference.core.tensor import Tensor, new
@@ -207,13 +206,14 @@ def clip_grad_norm_(
     unspecified_if(float(norm_type) <= 0, "an order for which a norm of norms is none")
     may_refuse_if(foreach and terms().device not in ("cpu", "cuda"))
     total = _total_norm(given, float(norm_type))
+    error = total.slack or 0.0
     if error_if_nonfinite:
         require(all(np.isfinite(grad.values).all() for grad in given), "rejects-non-finite")
-        may_refuse_if(not total.values + (total.slack or 0) < total.dtype.max)
+        may_refuse_if(not total.values + error < total.dtype.max)
     coarsest = max((grad.dtype.real for grad in given), key=lambda each: each.eps)
-    norm = replace(read(total), dtype=coarsest)
-    norm.error = norm.bound + (total.slack or 0) + ulps(norm.values, coarsest, 1)
-    is_short = (norm.values + norm.error + _NORM_GUARD) * (1 + 4 * coarsest.eps) < max_norm
+    norm = exact(total.values, coarsest)
+    norm = norm.step(norm.values, partial(np.add, norm.error, error))
+    is_short = (total.values + error + _NORM_GUARD) * (1 + 5 * coarsest.eps) < max_norm
     scale = -maximum(exact(-1, coarsest), exact(-1, coarsest) / (norm + _NORM_GUARD) * max_norm)
     for grad in given:
         scaled = _whole(_parts(grad) * scale, grad.dtype)
@@ -273,7 +273,7 @@ def _parts(tensor: Tensor) -> Rounded:
 
 def _whole(parts: Rounded, dtype: DType) -> Tensor:
     values, slack = parts.values, slack_of(parts)
-    if dtype.is_complex and slack is not None:
-        slack = unspecified_where(np.isnan(values), slack).max(-1)
+    if dtype.is_complex:
+        slack = None if slack is None else unspecified_where(np.isnan(values), slack).max(-1)
         values = values[..., 0] + 1j * values[..., 1]
     return new(values, dtype, slack)

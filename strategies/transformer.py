@@ -67,6 +67,8 @@ def _as_function(made: Step) -> Step:
 def transformer_encoder_layer(draw: Draw) -> Step | Case:
     fast = draw.sometimes(0.1 if draw.smooth else 0.5)
     heads, size = _heads(draw, fast)
+    if size < 3 and not draw.sometimes(0.15):  # a layer norm would hide most of what comes before
+        size *= 3
     batch, steps = draw.one_of(_BATCHES), draw.one_of(_STEPS)
     hidden = draw.varied({2: 2, 1: 1, 4: 2, 8: 1, 33: 0.7})
     options: dict[str, Any] = {"d_model": size, "nhead": heads, "dim_feedforward": hidden}
@@ -83,7 +85,7 @@ def transformer_encoder_layer(draw: Draw) -> Step | Case:
     options |= _masks(draw, batch, heads, steps, steps, "src_mask", "src_key_padding_mask")
     weights = modules.weights(draw, encoder_shapes(size, hidden, options.get("bias", True)))
     made = step(draw.spelling, weights, src, **options)
-    return modules.run(draw, made, draw.varied([src, *weights.values()]))
+    return modules.run(draw, made, src)
 
 
 def _heads(draw: Draw, even: bool) -> tuple[int, int]:

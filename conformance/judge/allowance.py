@@ -27,7 +27,7 @@ class Allowance:
     def around(self, slope: Slope, sizes: Array) -> tuple[float, float]:
         """The room below and above a slope, whose direction has these absolute values."""
         room = (self.relative + self.per_term * slope.terms) * slope.magnitude
-        room += float((sizes * self.absolute).sum())
+        room += float((sizes * np.where(sizes, self.absolute, 0)).sum())
         room += self.underflow * slope.terms * float(sizes.max())
         # Terms of one sign add up to no less than where their sum stalls, and never to double.
         drift = self.stalling * slope.terms / np.count_nonzero(sizes)

@@ -47,14 +47,24 @@ def _ends_early(call: SimpleNamespace) -> bool:
     return bool(call.offsets.values.flat[-1] < call.input.numel())
 
 
+def _beside_other_bugs(call: SimpleNamespace, **changed: Any) -> Any:
+    """The model's result, but open where a maximum may drop a NaN or a mean may overflow."""
+    result = modelled(call, **changed)
+    is_open = np.isnan(result.values) & (call.mode == "max")
+    if call.mode == "mean" and result.dtype is dtypes.float16:
+        is_open = np.abs(result.values) * call.input.numel() > result.dtype.max
+    slack = None if result.slack is None else unspecified_where(is_open, result.slack)
+    return new(result.values, result.dtype, slack)
+
+
 def _with_last_bag_to_the_end(call: SimpleNamespace) -> Any:
     starts = new(call.offsets.values[:-1], call.offsets.dtype)
-    return modelled(call, offsets=starts, include_last_offset=False)
+    return _beside_other_bugs(call, offsets=starts, include_last_offset=False)
 
 
 def _with_last_count_to_the_end(call: SimpleNamespace) -> Any:
     """The mean is over the right rows, and is divided by the number of all that follow."""
-    right, (bags, count) = modelled(call), _bags(call)
+    right, (bags, count) = _beside_other_bugs(call), _bags(call)
     share = np.ones((count, 1))
     share[-1] = (bags == count - 1).sum() / (bags >= count - 1).sum()
     return new(right.values * share, right.dtype, right.slack)
@@ -92,7 +102,7 @@ def _without_the_last_bag(call: SimpleNamespace) -> Any:
     """Its indices may be read or not, and may go to the bag before it."""
     indices = call.input.values.copy()
     indices[-1] %= call.weight.shape[0]
-    right = modelled(call, input=new(indices, call.input.dtype))
+    right = _beside_other_bugs(call, input=new(indices, call.input.dtype))
     is_last = np.arange(2, len(indices) + 1)[:, None] == len(indices)
     return new(right.values[:-1], right.dtype, unspecified_where(is_last, right.slack[:-1]))
 
@@ -248,5 +258,16 @@ DIVERGENCES = [
         """,
         ordinary=True,
         releases="<2.7",
+    ),
+    Divergence(
+        "embedding-bag-of-no-columns",
+        "The fast kernel refuses a table whose rows have no elements.",
+        rules=["embedding_bag.accepts-valid"],
+        when=lambda call, _: call.weight.shape[1:] == (0,),
+        symptoms=[raises("Expected i < index_size to be true", seldom=True)],
+        reproducer="""
+            F.embedding_bag(tensor([[1, 0], [1, 1]]), counting(3, 0, strides=(1, 1)), mode='sum')
+        """,
+        devices=["cpu"],
     ),
 ]

@@ -1,6 +1,7 @@
 """Known divergences in optimisers."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -12,9 +13,9 @@ from torchconform.reference.core.accuracy import (
     finite_size,
     unspecified_where,
 )
-from torchconform.reference.core.case import leaves
+from torchconform.reference.core.case import leaves, mapped
 from torchconform.reference.core.shapes import same_strides
-from torchconform.reference.core.tensor import Tensor, new
+from torchconform.reference.core.tensor import Storage, Tensor, Version, new
 from torchconform.reference.optim import with_options
 from torchconform.spec.divergence import Divergence
 from torchconform.spec.symptoms import computes, modelled, only_if, raises, resolved
@@ -78,14 +79,27 @@ def _flat(tensor: Tensor) -> Tensor:
     return tensor.as_strided((tensor.numel(),), (1,))
 
 
-def _with_any_maximum_of_nan(call: SimpleNamespace) -> list[Any]:
-    result = _as_flat(call)
-    for k in range(len(result) // 4 + 2, len(result), 3):
-        if most := result[k]:
-            result[k] = new(
-                most.values, most.dtype, unspecified_where(np.isnan(most.values), most.slack)
+def _with_maximum_before_nan(call: SimpleNamespace) -> list[Any]:
+    """Each maximum stays what it was after the last step that gave a number."""
+
+    def after(steps: int) -> list[Any]:
+        params = mapped(call.params, lambda x: _copy(x) if isinstance(x, Tensor) else x)
+        given = {"params": params, "grads": call.grads[:steps]}
+        return _as_flat(SimpleNamespace(**vars(call) | given))
+
+    earlier, result = list(map(after, range(1, len(call.grads)))), _as_flat(call)
+    for k in (k for k in range(len(result) // 4 + 2, len(result), 3) if result[k]):
+        values, slack = np.zeros((2, *result[k].shape))
+        for most in filter(None, (each[k] for each in (*earlier, result))):
+            values, slack = np.where(
+                np.isnan(most.values), [values, slack], [most.values, most.slack]
             )
+        result[k] = new(values, result[k].dtype, slack)
     return result
+
+
+def _copy(tensor: Tensor) -> Tensor:
+    return replace(tensor, storage=Storage(tensor.storage.cells.copy()), version=Version())
 
 
 def _gets_a_gradient_late(call: SimpleNamespace) -> bool:
@@ -103,7 +117,7 @@ def _with_gradients_overwritten(call: SimpleNamespace) -> Any:
     for param, options, grads in _each(call):
         for count, grad in enumerate(grads if _adds_into_gradients(options) else (), 1):
             if grad:
-                copy, so_far = new(param.values, param.dtype), [[each] for each in grads[:count]]
+                copy, so_far = _copy(param), [[each] for each in grads[:count]]
                 _, buffer = modelled(call, params=[copy], grads=so_far, options=options)
                 sizes = finite_size(grad.values) + finite_size(buffer.values) + grad.dtype.tiny
                 slack = buffer.slack + 2 * grad.dtype.eps * sizes
@@ -184,7 +198,7 @@ DIVERGENCES = [
         when=lambda call, _: (
             _is_fused(call) and any(np.isnan(x.values).any() for x in call.case.inputs)
         ),
-        symptoms=[computes(_with_any_maximum_of_nan)],
+        symptoms=[computes(_with_maximum_before_nan)],
         reproducer="Adam([ones(1)], [[tensor([nan])]], amsgrad=True, fused=True)",
         releases=">=2.4",
         devices=["cpu"],

@@ -10,15 +10,15 @@ from torchconform.reference.core.dtypes import DType
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.spec.divergence import Divergence
 from torchconform.spec.modules import recurrent
-from torchconform.spec.symptoms import computes, modelled, raises
+from torchconform.spec.symptoms import computes, garbage, modelled, raises
 
 _ISSUES = "https://github.com/pytorch/pytorch/issues"
 _NO_PRIMITIVE = raises("could not create a primitive descriptor")
 
 
 def _goes_to_onednn(call: SimpleNamespace, dtype: DType) -> bool:
-    is_plain = not (call.options.get("proj_size") or call.options.get("lengths"))
-    return is_plain and call.input.dtype is dtype
+    is_ragged = len(set(call.options.get("lengths") or ())) > 1
+    return call.input.dtype is dtype and not (is_ragged or call.options.get("proj_size"))
 
 
 def _of_any_input(call: SimpleNamespace) -> tuple[Tensor, ...]:
@@ -67,8 +67,17 @@ DIVERGENCES = [
         when=lambda call, _: call.hx is None and _goes_to_onednn(call, call.input.dtype),
         symptoms=[computes(_of_any_input)],
         reproducer=recurrent("LSTM", "ones(1, 1, 2)"),
-        ordinary=True,
         releases="<2.3",
         devices=["cpu"],
+    ),
+    Divergence(
+        "lstm-packed-takes-any-state",
+        "Beside a packed sequence, an LSTM does not check the shapes of its first states.",
+        rules=["LSTM.rejects-state-shape"],
+        when=lambda call, _: call.options.get("lengths"),
+        symptoms=[garbage(kind="accepts-invalid")],
+        reproducer=recurrent(
+            "LSTM", "ones(2, 1, 1), (ones(1, 2, 2), ones(1, 2, 2))", "lengths=[2]"
+        ),
     ),
 ]

@@ -11,7 +11,7 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.spec.divergence import Divergence
 from torchconform.spec.modules import attention, encoder
-from torchconform.spec.symptoms import computes, modelled, raises
+from torchconform.spec.symptoms import computes, garbage, modelled, raises
 
 _ISSUES = "https://github.com/pytorch/pytorch/issues"
 _ATTENTION, _ENCODER = "MultiheadAttention", "TransformerEncoderLayer"
@@ -173,5 +173,47 @@ DIVERGENCES = [
         ordinary=True,
         releases="<2.3",
         devices=["cpu"],
+    ),
+    Divergence(
+        "encoder-fast-path-has-no-mask-gradient",
+        "A frozen encoder layer takes its fast path in evaluation though its mask requires grad, "
+        "and the backward pass fails.",
+        rules=[f"{_ENCODER}.gradient"],
+        when=lambda call, _: (
+            _may_be_fast(call) and any(m.requires_grad for m in _masks(call).values())
+        ),
+        symptoms=[raises("derivative for aten::_transformer_encoder_layer_fwd is not implemented")],
+        reproducer=encoder("initial(1, 2, 4)", f"{_FAST}, src_mask=zeros(2, 2, requires_grad=True)")
+        + ".backward(ones(1, 2, 4))",
+        ordinary=True,
+    ),
+    Divergence(
+        "attention-module-nan-scores-give-zeros",
+        "Unless its weights are asked for, attention goes to the fused kernel, which takes a query "
+        "whose scores are NaN for one that is wholly masked. The NaN is lost.",
+        rules=_rules("values"),
+        when=lambda call, _: (
+            not getattr(call, "need_weights", False)
+            and any(np.isnan(x.values).any() for x in call.case.inputs)
+        ),
+        symptoms=[garbage(where=lambda call: np.isnan(call.expected))],
+        reproducer=attention("ones(2, 4)", "need_weights=False", query="tensor([[nan, 0, 0, 0]])"),
+        releases=">=2.4",
+        devices=["cpu"],
+        upstream=f"{_ISSUES}/141128",
+    ),
+    Divergence(
+        "attention-fast-path-skips-checks",
+        "The fast path reshapes any mask that has a fitting number of elements, and checks nothing "
+        "of a batch of no sequences.",
+        rules=_rules("rejects-mask-shape") + _rules("rejects-mismatch"),
+        when=lambda call, mismatch: (
+            _may_be_fast(call)
+            and (mismatch.aspect == "rejects-mask-shape" or not _queries(call).numel())
+        ),
+        symptoms=[garbage(kind="accepts-invalid")],
+        reproducer=attention(
+            "ones(1, 2, 4)", f"{_FAST}, attn_mask=zeros(4, 1, 2, dtype=torch.bool)"
+        ),
     ),
 ]

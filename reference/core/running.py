@@ -246,7 +246,7 @@ def _allow_in_gradients(results: Sequence[Rounded]) -> None:
     def allow(operand: Rounded, leaf: Tensor) -> None:
         def slack(seeds: Array) -> Array:
             flow = flows(np.asarray(seeds, np.float64).tobytes())[operand]
-            return np.asarray(np.fmin(flow.bound + _DIFFERENCES * flow.values, 1e200))
+            return np.asarray(np.fmin(flow.bound + _DIFFERENCES * flow.values, UNSPECIFIED))
 
         leaf.gradient_slack += (slack,)
 
