@@ -12,7 +12,14 @@ from torchconform.reference.core.tensor import new
 from torchconform.reference.forward_mode import Jvp
 from torchconform.spec.divergence import Divergence
 from torchconform.spec.sighting import Sighting
-from torchconform.spec.symptoms import Symptom, differentiates, garbage, modelled, wrong_elements
+from torchconform.spec.symptoms import (
+    Symptom,
+    differentiates,
+    garbage,
+    modelled,
+    raises,
+    wrong_elements,
+)
 
 
 def _is_singular(call: SimpleNamespace) -> Array:
@@ -68,5 +75,18 @@ DIVERGENCES = [
             seed = tensor(1.0, dtype=torch.float64, requires_grad=True)
             backward_twice([A.det()], [seed], [A], [counting(2, 2, dtype=torch.float64)])
         """,
+    ),
+    Divergence(
+        "det-singular-jvp-raises",
+        "In forward mode, det raises for a singular matrix.",
+        rules=["linalg.det.forward-mode"],
+        when=lambda call, _: _is_singular(call).any(),
+        symptoms=[raises("input matrix is singular")],
+        reproducer="""
+            A = tensor([[1.0, 2.0], [2.0, 4.0]])
+            with Jvp([A], [ones(2, 2)]):
+                torch.linalg.det(A)
+        """,
+        releases=">=2.14",
     ),
 ]
