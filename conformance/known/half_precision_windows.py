@@ -79,6 +79,7 @@ DIVERGENCES = [
             y = F.grid_sample(x, zeros(1, 1, 300, 2, dtype=torch.bfloat16), align_corners=True)
             y.backward(ones(1, 1, 1, 300, dtype=torch.bfloat16))
         """,
+        releases=">=2.6",
         devices=["cpu"],
     ),
 ]

@@ -271,7 +271,7 @@ DIVERGENCES = [
         when=lambda call, _: call.return_indices and _runs_channels_last(call),
         symptoms=[computes(_with_lowest_as_guess)],
         reproducer="""
-            x = zeros(1, 2, 2, 2, 2, dtype=torch.uint8).permute(0, 4, 1, 2, 3)
+            x = torch.full((1, 2, 2, 2, 2), -inf, device=device).permute(0, 4, 1, 2, 3)
             F.max_pool3d(x, (1, 2, 2), return_indices=True)
         """,
         devices=["cpu"],

@@ -101,7 +101,7 @@ DIVERGENCES = [
         "affine-grid-grad-needs-contiguous",
         "The backward pass of affine_grid raises for a gradient that cannot be viewed as flat.",
         rules=["affine_grid.gradient"],
-        when=lambda call, _: any(not seed.tensor().is_contiguous() for seed in call.seeds),
+        when=lambda call, _: not any(seed.tensor().is_contiguous() for seed in call.seeds),
         symptoms=[raises("view size is not compatible", seldom=True)],
         reproducer="""
             y = F.affine_grid(counting(1, 2, 3, requires_grad=True), (1, 1, 2, 2), False)
