@@ -116,7 +116,8 @@ def _slack(slopes: Array, result: Tensor, call: Step, reach: float, length: floa
     coarsest = max([result.dtype, *(x.dtype for x in operands)], key=lambda each: each.eps)
     if coarsest.eps > dtypes.float32.eps:  # a formula rounds to half precision after each kernel
         return np.full(result.shape, UNSPECIFIED)
-    middle, divisor = slopes.mean(0), length ** (len(slopes) // 2)
+    order = len(slopes) // 2
+    middle, divisor = slopes.mean(0), length**order
     spread, size = np.abs(slopes - middle).max(0), finite_size(middle)
     value = finite_size(result.values) + 1
     own_error = 0.0 if result.slack is None else result.slack
@@ -128,9 +129,8 @@ def _slack(slopes: Array, result: Tensor, call: Step, reach: float, length: floa
     terms = widest(size) + reach * value
     rounding = _ROUNDINGS * coarsest.eps * terms + _CARRIED * reach * own_error
     # The differences have errors of their own: they are truncated, and the float64 model rounds.
-    truncation = _CURVATURE * length**2 * reach * (size + reach)
-    if not call.model.elementwise:  # a normalisation of equal values bends within sqrt(eps)
-        truncation = truncation + STEP * widest(size)
+    rate = reach + widest(size / value)  # a normalisation of equal values bends within sqrt(eps)
+    truncation = _CURVATURE * length**2 * (widest(size) + reach) * rate ** (2 / order)
     products = sum(np.square(finite_size(x.values).clip(max=1e3)).sum() for x in operands)
     cancelled = products / 16 / max(result.numel(), 1)
     added = 1 if call.model.elementwise else max(1, *(x.numel() for x in operands))
@@ -139,5 +139,5 @@ def _slack(slopes: Array, result: Tensor, call: Step, reach: float, length: floa
     is_kink = spread > _KINK * (size + reach) + noise
     is_jump = finite_size(slopes).max(0) * divisor > _JUMP * value
     is_open = ~np.isfinite(middle + result.values) | is_jump | (terms > coarsest.max / 2)
-    is_open |= is_kink & (len(slopes) > 2 or not call.model.kinks)
+    is_open |= is_kink & (order > 1 or not call.model.kinks)
     return unspecified_where(is_open, spread + rounding + truncation + noise)

@@ -26,7 +26,8 @@ def covers(example: Case, gradient: bool) -> bool:
 class UnderVmap(ContextGenerator):
     def prepare(self, draw: Draw) -> None:
         draw.main_dtype([each for each in self.dtypes for _ in range(_WEIGHTS.get(each, 1))])
-        draw.smooth = draw.dtype.is_inexact  # for valid calls on moderate values
+        draw.smooth = draw.dtype.is_inexact  # for moderate values
+        draw.keep_valid()  # nothing says what vmap does with an invalid call
 
     def entered(self, plain: Case, draw: Draw) -> Case:
         if (call := only_call(plain)) is None:

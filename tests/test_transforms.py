@@ -69,9 +69,10 @@ def test_lstsq_has_a_tangent_for_a_batch_of_vectors():
 
 
 def test_a_tangent_is_open_only_where_there_is_no_derivative():
-    for call in ("x.remainder(0.75)", "x.sqrt()"):
-        slack = modelled(jvp(call, [0.0, 0.5], [1.0, 1.0])).slack
-        assert np.isinf(slack).tolist() == [True, False], call
+    at_an_edge = jvp("x.sqrt()", [0.0, 0.5], [1.0, 1.0])
+    at_a_kink = jvp("x.abs()", [0.0, 0.5], [1.0, 1.0], 2)
+    for case in (at_an_edge, at_a_kink):
+        assert np.isinf(modelled(case).slack).tolist() == [True, False]
 
 
 def test_vmap_stacks_the_samples_of_any_dim():

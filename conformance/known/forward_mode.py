@@ -19,6 +19,7 @@ from torchconform.spec.symptoms import (
     asserts,
     differentiates,
     garbage,
+    modelled,
     raises,
     wrong_elements,
 )
@@ -94,12 +95,22 @@ def _has_the_real_part(seen: Sighting) -> Array:
 
 def _far_apart(call: SimpleNamespace) -> Array:
     largest = min(x.dtype.max for x in (call.input, call.other) if x.dtype.is_inexact)
-    return np.asarray(np.abs(call.input.values - call.other.values) > np.log(largest) - 8)
+    return np.asarray(np.abs(call.input.values - call.other.values) > np.log(largest) / 2 - 8)
 
 
 def _passes_at_zero(call: SimpleNamespace) -> Tensor:
     x, slopes = call.input.values, slopes_for(call.input, call.weight)
     return new(np.where(held(x >= 0), x, x * slopes), call.input.dtype)
+
+
+def _is_singular(call: SimpleNamespace, _: Mismatch) -> bool:
+    a = call.A.values
+    size = a.shape[-1]
+    return bool(a.size and (np.linalg.cond(a) * size * call.A.dtype.eps > 1).any())
+
+
+def _has_empty_window(call: SimpleNamespace, _: Mismatch) -> bool:
+    return bool(np.isneginf(next(leaves(modelled(call), Tensor)).values).any())
 
 
 DIVERGENCES = [
@@ -172,6 +183,34 @@ DIVERGENCES = [
         releases="<2.16",
     ),
     Divergence(
+        "det-jvp-singular",
+        "The tangent of det goes through the inverse, so at a singular matrix it is wrong or "
+        "raises.",
+        rules=_rules("linalg.det"),
+        when=_is_singular,
+        symptoms=[garbage("result"), raises("input matrix is singular")],
+        reproducer=_jvp("torch.linalg.det(x)", "tensor([[1.0, 2.0], [2.0, 4.0]])", "ones(2, 2)"),
+    ),
+    Divergence(
+        "max-pool-jvp-empty-window",
+        "In forward mode, a dilated window that holds only padding gathers from outside the input.",
+        rules=_rules("max_pool2d max_pool3d max_pool1d"),
+        when=_has_empty_window,
+        symptoms=[raises("is out of bounds for dimension")],
+        reproducer=_jvp("F.max_pool2d(x, (1, 2), (3, 2), (0, 1), (1, 3))", "ones(1, 1, 1, 2)"),
+    ),
+    Divergence(
+        "grid-sample-jvp-empty-grid",
+        "The forward formula of bicubic grid_sample refuses a grid without points.",
+        rules=_rules("grid_sample"),
+        when=lambda call, _: not (call.grid.numel() and call.input.numel()),
+        symptoms=[raises("cannot reshape tensor of 0 elements")],
+        reproducer=_jvp(
+            "F.grid_sample(ones(1, 2, 3, 4), x, 'bicubic', 'zeros', True)", "ones(1, 0, 7, 2)"
+        ),
+        releases=">=2.14",
+    ),
+    Divergence(
         "lstsq-jvp-vectors",
         "The forward formula of lstsq takes a vector on the right, or a batch of them, for a "
         "matrix.",
@@ -209,12 +248,10 @@ DIVERGENCES = [
     ),
     Divergence(
         "logaddexp-second-jvp-nan",
-        "The second tangent of logaddexp is NaN where the exponential of the difference overflows.",
+        "The second tangent of logaddexp is not finite where exp of the difference overflows.",
         rules=_rules("logaddexp"),
         when=lambda call, _: call.twice,
-        symptoms=[
-            wrong_elements("result", gives=x, where=_far_apart) for x in (np.nan, np.inf, -np.inf)
-        ],
+        symptoms=[wrong_elements(gives=x, where=_far_apart) for x in (np.nan, np.inf, -np.inf)],
         reproducer=_jvp("torch.logaddexp(x, tensor([200.0]))", "ones(1)", twice=True),
     ),
     Divergence(
@@ -242,7 +279,7 @@ DIVERGENCES = [
     Divergence(
         "norm-second-jvp-nan",
         "The second tangent of a norm of an order between 2 and 3 is NaN if an element is zero.",
-        rules=_rules("norm"),
+        rules=_rules("norm linalg.vector_norm normalize"),
         when=lambda call, _: call.twice and not call.input.values.all(),
         symptoms=[wrong_elements("result", gives=np.nan)],
         reproducer=_jvp("x.norm(2.5)", f"counting(2, {_DOUBLE})", f"ones(2, {_DOUBLE})", True),

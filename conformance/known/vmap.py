@@ -309,13 +309,22 @@ DIVERGENCES = [
         reproducer=_vmap("lstsq_solution(tensor([[1.0], [2.0]]), x)", "ones(3, 2)"),
     ),
     Divergence(
+        "vmap-group-norm-strided-batch",
+        "group_norm refuses a batch that is not contiguous as a whole.",
+        rules=_rules("group_norm"),
+        when=lambda call, _: "input" in _batched(call),
+        symptoms=[raises(r"Expected X.is_contiguous\(memory_format\)")],
+        reproducer=_vmap("torch.group_norm(x, 2)", "counting(2, 1, 8, strides=(14, 0, 1))"),
+        releases="<2.16",
+    ),
+    Divergence(
         "vmap-solve-misaligns-batches",
-        "solve does not line up the batch dims of operands of different ranks, and may take a "
-        "vector for a matrix or a matrix for vectors.",
+        "solve does not line up the batch dims of operands of different ranks, and may "
+        "take a vector for a matrix or a matrix for vectors.",
         rules=_rules("linalg.solve"),
         when=lambda call, _: call.A.ndim != call.B.ndim or "B" not in _batched(call),
         symptoms=[
-            raises("Incompatible shapes|must match the size|must have the same|do not broadcast"),
+            raises("Incompatible shapes|(must|should) match|must have the same"),
             garbage("result", kind="wrong-shape"),
             garbage("result"),
         ],

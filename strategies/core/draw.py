@@ -96,6 +96,10 @@ class Draw:
         self._broken = self.chance(probability)
         return self._broken
 
+    def keep_valid(self) -> None:
+        """Break no precondition in this case."""
+        self._broken = True
+
     def or_extreme(self, usual: Any, *extremes: Any) -> Any:
         """Rarely, an integer at which int64 arithmetic wraps, or else one of `extremes`.
 
