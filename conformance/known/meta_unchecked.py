@@ -295,6 +295,7 @@ DIVERGENCES = [
         "fill_ full setitem clamp masked_fill where pad fill_diagonal_ index_fill randint "
         "randperm",
         negative_power="pow",
+        empty_range="randint_like",
     ),
     _skips(
         "parameter-checks",
