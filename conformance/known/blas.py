@@ -215,11 +215,10 @@ DIVERGENCES = [
     ),
     Divergence(
         "bmm-ignores-conjugate-out",
-        "A batched product ignores the lazy conjugate bit of out=.",
+        "A batched product ignores the lazy conjugate bit of out=, or of its target in place.",
         rules=["bmm.values", "matmul.values", "baddbmm.values"],
         when=lambda call, _: (
-            call.out is not None
-            and call.out.conj
+            (call.input.conj if call.spelling.endswith("_") else call.out and call.out.conj)
             and max(tensor.ndim for tensor in leaves(vars(call), Tensor)) > 2
         ),
         symptoms=[computes(_conjugated)],

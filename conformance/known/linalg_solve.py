@@ -14,6 +14,7 @@ from torchconform.spec.divergence import Divergence
 from torchconform.spec.symptoms import (
     CRASH,
     HANG,
+    computes,
     differentiates,
     garbage,
     modelled,
@@ -94,6 +95,16 @@ DIVERGENCES = [
             torch.linalg.solve(A, ones(2, requires_grad=True)).backward(ones(2))
         """,
         releases="<2.11",
+    ),
+    Divergence(
+        "solve-triangular-into-negated",
+        "With out=B, solve_triangular solves for -A if B is lazily negated.",
+        rules=["linalg.solve_triangular.values"],
+        when=lambda call, _: call.spelling.endswith("_") and call.B.neg,
+        symptoms=[computes(lambda call: modelled(call, A=new(-call.A.values, call.A.dtype)))],
+        reproducer="solve_triangular_(ones(2, 2, neg=True), tensor([[2.0, 0.0], [1.0, 1.0]]), "
+        "upper=False)",
+        upstream="https://github.com/pytorch/pytorch/issues/178379",
     ),
     Divergence(
         "cholesky-solve-grad-in-unread-triangle",
