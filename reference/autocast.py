@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from typing import Any, Literal
 
 import numpy as np
@@ -13,7 +13,7 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import ulps, unspecified_where
 from torchconform.reference.core.case import Step, leaves, mapped
 from torchconform.reference.core.context import Context
-from torchconform.reference.core.dtypes import DType
+from torchconform.reference.core.dtypes import Array, DType
 from torchconform.reference.core.outcomes import held, may_refuse_if, require, terms, unspecified_if
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.promotion import promote_types
@@ -69,7 +69,7 @@ class Autocast(Context):
             args, kwargs = mapped((args, kwargs), lambda x: _either(x, copies))
             result = model.function(*args, **kwargs)
             for tensor, copy in copies.items():
-                tensor.gradient_slack += copy.gradient_slack
+                _pass_on_gradient_slack(copy, tensor)
             return mapped(result, self._in_either_dtype) if policy is Policy.MIXED else result
 
         return program.apply(replace(step, own=replace(model, function=function)), args, kwargs)
@@ -129,6 +129,17 @@ def is_eligible(tensor: Tensor) -> bool:
 
 def _either(value: Any, copies: dict[Tensor, Tensor]) -> Any:
     return copies.get(value, value) if isinstance(value, Tensor) else value
+
+
+def _pass_on_gradient_slack(copy: Tensor, tensor: Tensor) -> None:
+    """A tensor may be broadcast before it is cast. Its terms then cancel in its own dtype."""
+    factor = max(tensor.dtype.eps / copy.dtype.eps, 1)
+    for slack in copy.gradient_slack:
+        tensor.gradient_slack += (partial(_scaled, slack, factor),)
+
+
+def _scaled(slack: Callable[[Array], Array], factor: float, sizes: Array) -> Array:
+    return factor * slack(sizes)
 
 
 def _cast(tensor: Tensor, dtype: DType, no_grad: bool) -> Tensor:

@@ -100,11 +100,9 @@ def _through_the_cache(seen: Sighting, detaches: bool = False) -> ArrayLike:
 
 
 def _has_the_other_half(call: SimpleNamespace, _: object) -> bool:
-    given = (x.tensor() for x in call.case.inputs)
-    lower = call.context.lower
-    return bool(lower) and any(
-        is_eligible(x) and x.dtype not in (lower, dtypes.float32) for x in given
-    )
+    lower = isinstance(call.context, Autocast) and call.context.lower
+    eligible = (x for x in call.case.inputs if is_eligible(x.tensor()))
+    return bool(lower) and any(x.dtype not in (lower, dtypes.float32) for x in eligible)
 
 
 def _weighted_uncast(call: SimpleNamespace) -> Tensor:
@@ -197,14 +195,14 @@ DIVERGENCES = [
     ),
     Divergence(
         "autocast-widest-refuses-other-half",
-        "An operation that promotes to the widest dtype refuses a float16 tensor in a bfloat16 "
-        "region, and the reverse, though it takes that tensor outside.",
-        rules=[f"{op}.autocast" for op in ("cat", "stack", "diff", "index_copy")]
-        + [f"{op}.autocast" for op in ("addcdiv", "addcmul", "dot", "index_put", "scatter_add")],
+        "An operation that promotes to the widest dtype, or calls one that does as diff calls cat, "
+        "refuses float16 in a bfloat16 region, and the reverse. Outside it takes both.",
+        rules=[f"{op}.autocast" for op in ("cat", "stack", "index_copy", "diff")],
         when=_has_the_other_half,
         symptoms=[raises("Unexpected floating ScalarType")],
         reproducer="with Autocast(torch.bfloat16):\n"
         "    torch.cat([counting(2, dtype=torch.float16), counting(2)])",
+        anywhere=True,
     ),
     Divergence(
         "autocast-skips-weighted-loss",

@@ -153,6 +153,17 @@ DIVERGENCES = [
         upstream="https://github.com/pytorch/pytorch/issues/191458",
     ),
     Divergence(
+        "setitem-uint64-refuses-numpy",
+        "An assignment to a uint64 tensor refuses a NumPy integer.",
+        rules=["setitem.shell-dtypes"],
+        when=lambda call, _: (
+            call.input.dtype is dtypes.uint64 and isinstance(call.as_written.args[2], np.integer)
+        ),
+        symptoms=[raises("an integer is required")],
+        reproducer="with Shell():\n    tensor([1], dtype=torch.uint64)[0] = np.uint64(2)",
+        releases=">=2.16",
+    ),
+    Divergence(
         "isfinite-float8-e8m0-nan",
         "isfinite takes the NaN of float8_e8m0fnu for finite.",
         rules=["isfinite.shell-dtypes"],
