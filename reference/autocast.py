@@ -18,7 +18,7 @@ from torchconform.reference.core.outcomes import held, may_refuse_if, require, t
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.promotion import promote_types
 from torchconform.reference.core.semantics import is_in_place
-from torchconform.reference.core.shapes import dense_strides, same_strides
+from torchconform.reference.core.shapes import Shape, dense_strides, same_strides
 from torchconform.reference.core.tensor import Tensor, new
 
 _signature = cache(inspect.signature)
@@ -147,10 +147,17 @@ def _cast(tensor: Tensor, dtype: DType, no_grad: bool) -> Tensor:
     values = dtype.round(tensor.values)
     if not terms().rounding:
         values = tensor.values + held(np.nan_to_num(values - tensor.values, posinf=np.inf))
-    order = sorted(range(tensor.ndim), key=lambda dim: -tensor.strides[dim])
-    strides = dense_strides(tensor.shape, order)
+    strides = _copied_strides(tensor)
     is_dense = same_strides(tensor.shape, tensor.strides, strides)
     copy = new(values, dtype, strides=tensor.strides if is_dense else strides)
     copy.strides_promised = is_dense and tensor.strides_promised
     copy.tracked = copy.computed = tensor.requires_grad and not no_grad
     return copy
+
+
+def _copied_strides(tensor: Tensor) -> Shape:
+    """Known divergences go by these. The dims keep their order, and expanded ones their place."""
+    stored = [dim for dim, stride in enumerate(tensor.strides) if stride]
+    outermost = sorted(stored, key=lambda dim: (-tensor.strides[dim], -tensor.shape[dim]))
+    moved = dict(zip(stored, outermost))
+    return dense_strides(tensor.shape, [moved.get(dim, dim) for dim in range(tensor.ndim)])

@@ -38,7 +38,7 @@ def cast_values(tensor: Tensor, dtype: DType) -> tuple[Array, Array | None]:
 
 def _for_float8(values: Array, dtype: DType) -> tuple[Array, Array]:
     """What overflows stays unrounded, for the judge to let it saturate or not."""
-    kept = np.where(np.abs(values) > dtype.max, values, dtype.round(values))
+    kept = np.where(np.abs(values * 1.0) > dtype.max, values, dtype.round(values))
     return kept, unspecified_where((values <= 0) & (dtype.min == 0))
 
 
@@ -61,7 +61,8 @@ def scalar_for(value: Number, dtype: DType) -> Array:
         else:
             require(np.isfinite(dtype.round(value)), "rejects-overflow")
         may_refuse_if(True)
-    may_refuse_if(dtype is dtypes.float8_e8m0fnu and abs(value) < dtype.tiny)  # it has no zero
+    if dtype is dtypes.float8_e8m0fnu:  # it has no zero, not even for an imaginary part
+        may_refuse_if(isinstance(value, complex) or value < dtype.tiny)
     return converted
 
 

@@ -40,6 +40,7 @@ def test_every_float8_number_rounds_to_itself(dtype):
     ("number", "dtype", "right", "wrong"),
     [
         (1000.0, "e4m3fn", [nan, 448.0], [416.0, -448.0]),
+        (-(2**63), "e4m3fn", [nan, -448.0], [448.0]),
         (-inf, "e4m3fn", [nan, -448.0], [448.0]),
         (460.0, "e4m3fn", [448.0], [nan]),
         (nan, "e4m3fn", [nan], [448.0]),
