@@ -106,6 +106,7 @@ DIVERGENCES = [
         ordinary=True,
         devices=["cpu"],
         erratic=True,
+        releases="<2.16",
     ),
     Divergence(
         "multinomial-float16-large-weights-overflow",
@@ -119,5 +120,6 @@ DIVERGENCES = [
             torch.manual_seed(0)
             torch.multinomial(weights, 1)
         """,
+        releases="<2.16",
     ),
 ]
