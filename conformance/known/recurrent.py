@@ -2,15 +2,11 @@
 
 from types import SimpleNamespace
 
-import numpy as np
-
 from torchconform.reference.core import dtypes
-from torchconform.reference.core.accuracy import UNSPECIFIED
 from torchconform.reference.core.dtypes import DType
-from torchconform.reference.core.tensor import Tensor, new
 from torchconform.spec.divergence import Divergence
 from torchconform.spec.modules import recurrent
-from torchconform.spec.symptoms import computes, garbage, modelled, raises
+from torchconform.spec.symptoms import garbage, raises
 
 _ISSUES = "https://github.com/pytorch/pytorch/issues"
 _NO_PRIMITIVE = raises("could not create a primitive descriptor")
@@ -19,12 +15,6 @@ _NO_PRIMITIVE = raises("could not create a primitive descriptor")
 def _goes_to_onednn(call: SimpleNamespace, dtype: DType) -> bool:
     is_ragged = len(set(call.options.get("lengths") or ())) > 1
     return call.input.dtype is dtype and not (is_ragged or call.options.get("proj_size"))
-
-
-def _of_any_input(call: SimpleNamespace) -> tuple[Tensor, ...]:
-    shape = (*call.input.shape[:-1], call.options["input_size"])
-    results = modelled(call, input=new(np.zeros(shape), call.input.dtype))
-    return tuple(new(each.values, each.dtype, UNSPECIFIED) for each in results)
 
 
 def _under_autocast(dtype: DType, releases: str = "") -> Divergence:
@@ -48,7 +38,7 @@ DIVERGENCES = [
         "lstm-bfloat16-needs-avx512",
         "A bfloat16 LSTM is handed to oneDNN, and fails where that has no bfloat16 kernel.",
         rules=["LSTM.accepts-valid"],
-        when=lambda call, _: _goes_to_onednn(call, dtypes.bfloat16),
+        when=lambda call, _: _goes_to_onednn(call, dtypes.bfloat16) and not call.as_written.context,
         symptoms=[_NO_PRIMITIVE],
         reproducer=recurrent("LSTM", "ones(2, 1, 1, dtype=torch.bfloat16)", dtype="bfloat16"),
         ordinary=True,
@@ -65,7 +55,7 @@ DIVERGENCES = [
         "weights.",
         rules=["LSTM.rejects-input-size"],
         when=lambda call, _: call.hx is None and _goes_to_onednn(call, call.input.dtype),
-        symptoms=[computes(_of_any_input)],
+        symptoms=[garbage(kind="accepts-invalid")],
         reproducer=recurrent("LSTM", "ones(1, 1, 2)"),
         releases="<2.3",
         devices=["cpu"],

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from torchconform.reference.core.accuracy import UNSPECIFIED, accumulator, summed_to
+from torchconform.reference.core.accuracy import EITHER_ZERO, UNSPECIFIED, accumulator, summed_to
 from torchconform.reference.core.dtypes import Array, DType, float64
 from torchconform.reference.core.outcomes import terms, under, unspecified_if
 from torchconform.reference.core.shapes import Shape
@@ -188,7 +188,9 @@ def read(tensor: Tensor, values: Array | None = None) -> Rounded:
 
 
 def slack_of(result: Rounded) -> Array | None:
-    return None if result.error is None else np.where(np.isnan(result.values), 0.0, result.error)
+    if result.error is None:
+        return None
+    return np.where(np.isnan(result.values), 0.0, result.error + EITHER_ZERO)
 
 
 def returned(*results: Rounded) -> tuple[Tensor, ...]:
