@@ -62,6 +62,8 @@ def _is_promoted_apart(seen: Sighting) -> float:
     """Whether the tangent has an operand's dtype, or the one that Python holds a number in."""
     step, operands = seen.call.as_written, _operands(seen.call)
     dtypes = {x.dtype.name for x in operands if x.dtype.is_inexact}
+    if step.model.op.endswith("norm"):  # which is real
+        dtypes = {x.dtype.real.name for x in operands}
     has_number = any(
         isinstance(x, float | complex) for x in leaves((step.args, step.kwargs), object)
     )
