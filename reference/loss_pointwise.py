@@ -185,6 +185,8 @@ def kl_div(
     is_real = input.dtype.is_floating_point and target.dtype.is_floating_point
     unspecified_if(not is_real, "operands that are not real floats")
     may_refuse_if(input.shape != target.shape or input.dtype is not target.dtype)
+    is_singular = target.requires_grad and not log_target and (target.values <= 0).any()
+    unspecified_if(is_singular and not t.size, "no losses, times a derivative that is not finite")
     shares, logs = (np.exp(t), t) if log_target else (t, np.log(np.where(t == 0, 1, t)))
     bound = partial(_divergence_bound, input, target, shares, logs)
     count = (*input.shape, 1)[0] if by_batch else None
