@@ -91,7 +91,7 @@ def _has_the_real_part(seen: Sighting) -> Array:
     found = seen.mismatch.elements
     assert found is not None
     error, size = np.abs((found.actual - found.expected).real), np.abs(found.expected) + 1
-    is_near = error <= size * seen.call.exponent.dtype.eps**0.25
+    is_near = error <= size * max(x.dtype.eps for x in _operands(seen.call)) ** 0.25
     return np.where(is_near | bool(seen.call.twice), np.inf, 0.0)
 
 
@@ -266,14 +266,13 @@ DIVERGENCES = [
         reproducer=_jvp("x.scatter_reduce(0, tensor([0]), tensor([3.0]), 'prod')", "ones(1)"),
     ),
     Divergence(
-        "pow-jvp-real-exponent",
-        "With a complex base, the tangent that comes from a real exponent loses its imaginary "
-        "part.",
+        "pow-jvp-real-operand",
+        "Where a power is complex, the tangent that comes from a real operand loses its "
+        "imaginary part.",
         rules=_rules("pow"),
         when=lambda call, _: (
-            getattr(call.exponent, "requires_grad", False)
-            and not call.exponent.dtype.is_complex
-            and np.iscomplexobj(getattr(call.input, "values", call.input))
+            np.iscomplexobj(call.expected)
+            and not all(x.dtype.is_complex for x in call.context.primals)
         ),
         symptoms=[Symptom(("wrong-grad",), _has_the_real_part)],
         reproducer=_jvp("tensor([1 + 2j]).pow(x)", "tensor([2.0])"),

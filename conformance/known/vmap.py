@@ -290,6 +290,19 @@ DIVERGENCES = [
         reproducer=_vmap("F.linear(x, ones(1), tensor(1.0))", "ones(3, 1, 1)"),
     ),
     Divergence(
+        "vmap-linear-bool-gives-int64",
+        "linear of bool tensors, which works where it has no terms, gives int64 with a bias.",
+        rules=_rules("linear"),
+        when=lambda call, _: call.input.dtype is dtypes.bool_ and call.bias is not None,
+        symptoms=[computes(lambda call: new(modelled(call).values, dtypes.int64))],
+        reproducer="""
+            x = zeros(0, 0, 1, dtype=torch.bool)
+            bias = zeros(1, 0, dtype=torch.bool)
+            with Vmap([x, bias], [-1, 0]):
+                F.linear(x, zeros(0, 0, dtype=torch.bool), bias)
+        """,
+    ),
+    Divergence(
         "vmap-normalization-parameter-dtype",
         "With float32 parameters, the normalisation of half precision gives float32.",
         rules=_rules("layer_norm batch_norm group_norm instance_norm"),
