@@ -4,9 +4,10 @@ from types import SimpleNamespace
 
 from torchconform.reference.core import dtypes
 from torchconform.reference.core.dtypes import DType
+from torchconform.reference.recurrent import Recurrent
 from torchconform.spec.divergence import Divergence
 from torchconform.spec.modules import recurrent
-from torchconform.spec.symptoms import garbage, raises
+from torchconform.spec.symptoms import CRASH, garbage, raises
 
 _ISSUES = "https://github.com/pytorch/pytorch/issues"
 _NO_PRIMITIVE = raises("could not create a primitive descriptor")
@@ -15,6 +16,13 @@ _NO_PRIMITIVE = raises("could not create a primitive descriptor")
 def _goes_to_onednn(call: SimpleNamespace, dtype: DType) -> bool:
     is_ragged = len(set(call.options.get("lengths") or ())) > 1
     return call.input.dtype is dtype and not (is_ragged or call.options.get("proj_size"))
+
+
+def _is_packed_with_wrong_state(call: SimpleNamespace) -> bool:
+    if not (call.hx and (lengths := call.options.get("lengths"))):
+        return False
+    right = Recurrent(4, **call.options).state_shapes(len(lengths))
+    return [each.shape for each in call.hx] != right
 
 
 def _under_autocast(dtype: DType, releases: str = "") -> Divergence:
@@ -62,12 +70,14 @@ DIVERGENCES = [
     ),
     Divergence(
         "lstm-packed-takes-any-state",
-        "Beside a packed sequence, an LSTM does not check the shapes of its first states.",
+        "Beside a packed sequence, an LSTM does not check the shapes of its first states. It "
+        "gives a result, or crashes.",
         rules=["LSTM.rejects-state-shape"],
-        when=lambda call, _: call.options.get("lengths"),
-        symptoms=[garbage(kind="accepts-invalid")],
+        when=lambda call, _: _is_packed_with_wrong_state(call),
+        symptoms=[garbage(kind="accepts-invalid"), CRASH],
         reproducer=recurrent(
             "LSTM", "ones(2, 1, 1), (ones(1, 2, 2), ones(1, 2, 2))", "lengths=[2]"
         ),
+        corrupts=True,
     ),
 ]
