@@ -100,9 +100,7 @@ class Search:
             if (trial := self._try(case)) and trial.ruling.outcome == "unsupported":
                 self.report.unsupported = True
         for context in self.contexts:
-            trial = self._try(self.operation.witness_in(context))
-            if trial and trial.ruling.outcome == "unsupported":
-                self.report.lacking.append(self.operation.rules[context].id)
+            self._try(self.operation.witness_in(context))
         for known in self.bench.registry.divergences:
             if known.op == self.operation.name and known.applies_to(self.bench):
                 trial = self._try(parse(known.reproducer), known)
@@ -165,6 +163,8 @@ class Search:
 
     def _count(self, case: Case, trial: Trial) -> None:
         outcome = trial.ruling.outcome
+        if outcome == "unsupported" and case.context in self.contexts:
+            self.report.lacking.add(self.operation.rules[case.context].id)
         self.judged[frozenset(trial.ruling.judged)] += 1
         self.features.update(features(case) | self.bench.worker.dispatch.features)
         column = "known" if trial.failure and trial.failure.divergence else outcome

@@ -151,7 +151,7 @@ class Comparer:
             not_applicable=[rule.id for rule in rules if not self.new.holds(rule)],
             not_checked=[rule.id for rule in rules if not self.new.can_check(rule)],
             unsupported=not witnesses.isdisjoint(map(_stored, unsupported)),
-            lacking=[f"{name}.{case.context}" for case in unsupported if case.context],
+            lacking={f"{name}.{case.context}" for case in unsupported if case.context},
         )
         failures = [each for each in records.values() if each.outcome.fault]
         measured = {"", *(case.context for case in records)}  # an old baseline has no contexts
