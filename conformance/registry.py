@@ -9,7 +9,9 @@ from torchconform.custom.declaration import Declaration
 from torchconform.custom.loading import declarations_in
 from torchconform.custom.operations import operation_of
 from torchconform.reference.core.semantics import built_in_models, modules_in, spelling_of
-from torchconform.spec.registry import Registry
+from torchconform.spec.registry import OWN, Registry
+
+_IN_ANY_CASE = ("backward", "clone")  # so that no user's operation can take their place
 
 
 @cache
@@ -40,7 +42,9 @@ def _loaded(modules: tuple[str, ...]) -> Registry:
 
 def _check_is_new(declared: Declaration, registry: Registry) -> None:
     name, function = declared.name, declared.function
-    if name in registry.operations or any(each.endswith(f".{name}") for each in built_in_models()):
+    own = {each.name for each in registry.families.get(OWN, ())}
+    if name in own or name in _IN_ANY_CASE:
         raise UserError(f"{declared.place}: the name {name} is taken; rename the model")
-    if taken := registry.models.get(spelling_of(function)) or registry.own.get(function):
+    ours = built_in_models().get(spelling_of(function))
+    if taken := registry.own.get(function) or (ours if ours and ours.op in _IN_ANY_CASE else None):
         raise UserError(f"{declared.place}: {function} has a model already: {taken.op}")

@@ -87,3 +87,16 @@ def test_one_registry_has_a_name_and_a_function_once(declaring):
     with pytest.raises(UserError, match=r"c\.py:2: library\.scale has a model already: one"):
         load([first, declaring("c", "other")])
     assert list(load([first]).own) == ["library.scale"]
+
+
+def test_a_user_s_operation_takes_the_place_of_ours_of_its_name_or_function(tmp_path):
+    (path := tmp_path / "mine.py").write_text(
+        "from torchconform import declare\n"
+        "@declare('library.silu')\ndef silu(x): return x\n"
+        "@declare('torch.nn.functional.mish')\ndef my_mish(x): return x"
+    )
+    registry = load([str(path)])
+    [check] = catalogue.select(registry, ["silu"])
+    assert check.operation.own and not registry.reproduced_by(check.operation)
+    assert built_in().operations.keys() - registry.operations.keys() == {"mish"}
+    assert {"F.silu", "F.mish"}.isdisjoint(registry.models)

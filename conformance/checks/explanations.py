@@ -43,7 +43,8 @@ def entry(registry: Registry, name: str) -> str:
 def _entry(registry: Registry, check: Check) -> str:
     ids = {rule.id for rule in check.rules}
     operation = registry.operations.get(check.name)
-    known = [each for each in registry.divergences if ids.intersection(each.rules)]
+    listed = () if operation and operation.own else registry.divergences
+    known = [each for each in listed if ids.intersection(each.rules)]
     sections = {
         "Spellings": operation.spellings if operation else [],
         "Rules": [_item(rule.id + _scope(rule.releases), rule.statement) for rule in check.rules],

@@ -18,11 +18,8 @@ class CompiledSearch(Search):
         pinned = self.bench.selection.pinned
         known = {
             parse(each.reproducer): each
-            for each in self.bench.registry.divergences
-            if pinned
-            and each.op == self.operation.name
-            and each.compiled
-            and each.applies_to(self.bench)
+            for each in self.bench.registry.reproduced_by(self.operation)
+            if pinned and each.compiled and each.applies_to(self.bench)
         }
         generated = (each.case for each in cases_for(self.operation, self.bench.selection))
         cases = [*(self.operation.witnesses if pinned else ()), *known, *generated]

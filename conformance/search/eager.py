@@ -101,8 +101,8 @@ class Search:
                 self.report.unsupported = True
         for context in self.contexts:
             self._try(self.operation.witness_in(context))
-        for known in self.bench.registry.divergences:
-            if known.op == self.operation.name and known.applies_to(self.bench):
+        for known in self.bench.registry.reproduced_by(self.operation):
+            if known.applies_to(self.bench):
                 trial = self._try(parse(known.reproducer), known)
                 gone = trial and trial.ruling.outcome in ("passed", "unspecified")
                 if gone and not known.erratic and known.was_seen_on(self.bench):

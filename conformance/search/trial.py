@@ -16,6 +16,7 @@ from torchconform.judge.observation import Observation, observe
 from torchconform.judge.ruling import Ruling, judge
 from torchconform.reference.core.case import Case
 from torchconform.reference.core.source import step_lines
+from torchconform.registry import built_in
 from torchconform.spec.bench import Bench
 from torchconform.spec.divergence import Divergence, cause_of
 from torchconform.spec.rule import Rule
@@ -76,14 +77,14 @@ def observe_alone(bench: Bench, case: Case, seconds: float) -> Observation:
 
 def ruled(bench: Bench, case: Case, observation: Observation) -> Trial:
     ruling = (judge_compiled if bench.compiles else judge)(case, observation, bench.device_type)
-    binding = [each for each in ruling.mismatches if _binds(bench, each)]
+    binding = [each for each in ruling.mismatches if _binds(bench, case, each)]
     if not binding:
         return Trial(Ruling("unspecified", step=ruling.step) if ruling.mismatch else ruling, None)
     sightings = [suspected(bench, case, observation, each, ruling.mismatches) for each in binding]
     found = (cause_of(_candidates(bench, s), s) or _own(bench, s[0]) for s in sightings)
     causes = list(takewhile(bool, found))
     first = len(causes) % len(binding)  # that is new, if any is
-    mismatch, rule = binding[first], _rule(bench, binding[first].op, binding[first])
+    mismatch, rule = binding[first], _rule(bench, case, binding[first].op, binding[first])
     known = causes[0] if len(causes) == len(binding) else None
     nearby = 0 if known else _count_met(bench, sightings[first])
     compiled = observation.eager is not None
@@ -91,14 +92,16 @@ def ruled(bench: Bench, case: Case, observation: Observation) -> Trial:
     return Trial(replace(ruling, mismatches=binding[first:]), failure)
 
 
-def _binds(bench: Bench, mismatch: Mismatch) -> bool:
+def _binds(bench: Bench, case: Case, mismatch: Mismatch) -> bool:
     """A rule that does not hold outside a context holds in none."""
     plain = replace(mismatch, aspect=mismatch.plain_aspect or mismatch.aspect)
-    return all(bench.holds(_rule(bench, mismatch.op, each)) for each in (mismatch, plain))
+    return all(bench.holds(_rule(bench, case, mismatch.op, each)) for each in (mismatch, plain))
 
 
-def _rule(bench: Bench, op: str, mismatch: Mismatch) -> Rule:
-    return bench.registry.operations[op].rule_for(mismatch.aspect)
+def _rule(bench: Bench, case: Case, op: str, mismatch: Mismatch) -> Rule:
+    """Other cases still call an operation of ours that a user's has displaced."""
+    registry = bench.registry if any(step.own for step in case.steps) else built_in()
+    return registry.operations[op].rule_for(mismatch.aspect)
 
 
 def suspected(
@@ -109,7 +112,9 @@ def suspected(
     return [
         Sighting(case, seen, plain, step, rule.id, bench.device_type, beside, plain_rule.id)
         for step in suspects(case, seen, plain)
-        for rule, plain_rule in [[_rule(bench, step.model.op, each) for each in (mismatch, plain)]]
+        for rule, plain_rule in [
+            [_rule(bench, case, step.model.op, each) for each in (mismatch, plain)]
+        ]
     ]
 
 

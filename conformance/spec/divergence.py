@@ -93,7 +93,7 @@ class Divergence:
     def symptoms_for(self, seen: Sighting) -> list[Symptom]:
         """Those of the mismatch's kind, if the call meets the bug."""
         alike = [each for each in self.symptoms if seen.mismatch.kind in each.kinds]
-        is_named = not seen.rules.isdisjoint(self.rules)
+        is_named = not (seen.step.own or seen.rules.isdisjoint(self.rules))
         is_listed = self.anywhere or (is_named and seen.arguments is not None)
         with np.errstate(all="ignore"), self._if_it_can_tell(seen):
             return alike if alike and is_listed and self.when(seen.call, seen.mismatch) else []
@@ -118,7 +118,7 @@ class Divergence:
     def is_met_by(self, case: Case) -> bool:
         """Whether a call of the case meets the condition. It is asked of one that stops calls."""
         crash = Mismatch("accepts-valid", "crash", "", step=len(case.steps) - 1)
-        steps = (step for step in case.steps if step.model.op in self.ops)
+        steps = (step for step in case.steps if step.model.op in self.ops and not step.own)
         calls = (Sighting(case, Observation(), crash, step) for step in steps)
         return any(seen.arguments is not None and self.when(seen.call, crash) for seen in calls)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
-from torchconform.reference.core.semantics import Models, built_in_models
+from torchconform.reference.core.semantics import Models, built_in_models, spelling_of
 from torchconform.spec.operation import Operation
 
 if TYPE_CHECKING:  # a divergence looks at the bench, which holds the registry
@@ -21,9 +21,19 @@ class Registry:
     divergences: tuple["Divergence", ...]
 
     def adding(self, operation: Operation) -> "Registry":
-        """Another registry, which has this operation of a user's too."""
-        families = {**self.families, OWN: (*self.families.get(OWN, ()), operation)}
+        """Another registry, with a user's operation in place of ours of its name or function."""
+        same = (built_in_models().get(spelling_of(function)) for function in operation.own)
+        displaced = {operation.name, *(model.op for model in same if model)}
+        families = {
+            name: tuple(each for each in members if each.own or each.name not in displaced)
+            for name, members in self.families.items()
+        }
+        families[OWN] = (*families.get(OWN, ()), operation)
         return Registry(MappingProxyType(families), self.divergences)
+
+    def reproduced_by(self, operation: Operation) -> list["Divergence"]:
+        """The divergences whose reproducers call it."""
+        return [] if operation.own else [d for d in self.divergences if d.op == operation.name]
 
     @cached_property
     def operations(self) -> Mapping[str, Operation]:
@@ -38,4 +48,6 @@ class Registry:
 
     @cached_property
     def models(self) -> Models:
-        return MappingProxyType({**built_in_models(), **self.own})
+        ours = {name for name, operation in self.operations.items() if not operation.own}
+        kept = {name: model for name, model in built_in_models().items() if model.op in ours}
+        return MappingProxyType({**kept, **self.own})

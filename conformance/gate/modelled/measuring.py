@@ -61,10 +61,8 @@ def _cases(operation: Operation, old: Bench) -> Iterator[Case]:
         yield from operation.witnesses
         yield from map(operation.witness_in, contexts)
         # Of any release, since the new build's is not known yet.
-        for known in old.registry.divergences:
-            if (known.op, known.compiled) == (operation.name, old.compiles) and old.is_on(
-                known.devices
-            ):
+        for known in old.registry.reproduced_by(operation):
+            if known.compiled == old.compiles and old.is_on(known.devices):
                 yield parse(known.reproducer)
     share = SHARES[selection.profile]
     yield from (each.case for each in cases_for(operation, selection, share))
