@@ -71,6 +71,8 @@ def _is_promoted_apart(seen: Sighting) -> float:
         has_number and len(dtypes) > 1
     ):
         dtypes |= {"float32", "float64", "complex64", "complex128"}
+    if getattr(seen.call, "dtype", None) and seen.call.dtype.is_complex and "float64" in dtypes:
+        dtypes.add("complex128")
     got = seen.seen.snapshots[seen.mismatch.step].tensors.get(seen.mismatch.tensor)
     return np.inf if got and got.dtype in dtypes else 0.0
 

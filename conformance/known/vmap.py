@@ -175,6 +175,15 @@ DIVERGENCES = [
         reproducer=_vmap("x.argmax(keepdim=True)", "counting(2, 2, 3)"),
     ),
     Divergence(
+        "vmap-median-expanded",
+        "The median of all elements becomes one along a dim, whose kernel reads past an expanded "
+        "sample.",
+        rules=_rules("median"),
+        when=lambda call, _: call.input.numel() > 1 and np.ptp(call.input.positions) == 0,
+        symptoms=[garbage("result")],
+        reproducer=_vmap("x.median()", "counting(2, 7, strides=(7, 0))"),
+    ),
+    Divergence(
         "vmap-index-select-0-dim-index",
         "index_select repeats a 0-dim index along the whole dim.",
         rules=_rules("index_select"),
