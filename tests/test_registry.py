@@ -99,4 +99,4 @@ def test_a_user_s_operation_takes_the_place_of_ours_of_its_name_or_function(tmp_
     [check] = catalogue.select(registry, ["silu"])
     assert check.operation.own and not registry.reproduced_by(check.operation)
     assert built_in().operations.keys() - registry.operations.keys() == {"mish"}
-    assert {"F.silu", "F.mish"}.isdisjoint(registry.models)
+    assert "F.silu" not in registry.models and registry.models["F.mish"].op == "my_mish"
