@@ -17,7 +17,7 @@ from torchconform.reference.core.program import Program
 CREATE = (
     "tensor", "empty", "zeros", "ones", "full", "eye", "randint", "as_tensor", "asarray",
     "new_empty", "new_zeros", "new_ones", "new_full", "empty_like", "zeros_like", "ones_like",
-    "full_like",
+    "full_like", "randint_like",
 )  # fmt: skip
 _CAST = ["to", "type", "type_as", "cpu", "cuda", "copy_", *SHORTHANDS]
 _EXCHANGE = ["from_dlpack", "from_numpy", "numpy", "item", "tolist", "dtype", "storage"]

@@ -9,7 +9,7 @@ import pytest
 from torchconform.base.errors import UserError
 from torchconform.checks import catalogue
 from torchconform.gate.modelled.recipes import Recipe
-from torchconform.reference.core import semantics
+from torchconform.reference.core import pointwise, semantics
 from torchconform.reference.core.program import Program
 from torchconform.reference.core.source import step_lines
 from torchconform.registry import built_in, load
@@ -47,7 +47,8 @@ def test_every_model_that_a_family_defines_is_in_the_table(monkeypatch):
         defined.extend(spellings.split())
         return lambda function: function
 
-    monkeypatch.setattr(semantics, "models", noting)
+    for module in (semantics, pointwise):
+        monkeypatch.setattr(module, "models", noting)
     for _, family in semantics.modules_in("torchconform.reference"):
         runpy.run_path(family.__file__)
     assert sorted(defined) == sorted(table)

@@ -14,7 +14,7 @@ from torchconform.base.files import MAX_BYTES, encode_json, read_json
 from torchconform.base.text import one_line
 from torchconform.reports.results import Build, Selection
 
-FORMAT = 1
+FORMAT = 2  # format 1 is the same, with no step in a context
 MAX_SECTION_BYTES = 64 * 2**20  # unpacked
 _MUST_AGREE = ("device", "mode", "profile", "seed", "ops", "preload", "declare", "scale", "pinned")
 

@@ -62,7 +62,6 @@ DIVERGENCES = [
         when=lambda call, _: getattr(call.q, "requires_grad", False),
         symptoms=[differentiates(_flat_at_elements)],
         reproducer="counting(3).quantile(tensor(0.5, requires_grad=True)).backward()",
-        ordinary=True,
     ),
     Divergence(
         "quantile-ranks-before-negating",

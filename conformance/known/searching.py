@@ -87,7 +87,6 @@ DIVERGENCES = [
         when=lambda call, _: values_of(call.test_elements).size >= 10,
         symptoms=[wrong_elements(gives=lambda call: not call.invert, where=_merged)],
         reproducer="torch.isin(tensor([1, 2**24, 2**24 + 1, 500]), counting(100))",
-        ordinary=True,
         upstream="https://github.com/pytorch/pytorch/pull/195425",
     ),
     Divergence(

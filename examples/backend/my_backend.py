@@ -69,6 +69,8 @@ def on_host(tensor):
 def on_device(host, tensor=None):
     if host.dtype in MISSING:
         raise TypeError(f"toy does not support float64, which {host.dtype} needs")
+    if host._is_zerotensor():  # forward mode's zeros have no memory
+        host = torch.zeros(host.shape, dtype=host.dtype)
     memory = host.untyped_storage()
     storage = torch._C._construct_storage_from_data_pointer(memory.data_ptr(), DEVICE, len(memory))
     storage.host = memory

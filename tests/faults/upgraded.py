@@ -61,7 +61,8 @@ def stream(*args, **kwargs):
 
 def rounding(*args, **kwargs):
     result = _exp(*args, **kwargs)
-    if result.dtype == torch.float64 and not kwargs:
+    is_transformed = torch._C._functorch.is_functorch_wrapped_tensor(result)
+    if result.dtype == torch.float64 and not (kwargs or is_transformed):
         values = result.data
         ordinary = (values > 1.5) & (values < 100)
         values.copy_(torch.where(ordinary, values.nextafter(values * 2), values))

@@ -26,7 +26,7 @@ def other_rounding(original, x):
     return original(x) * (1 + torch.finfo(x.dtype).eps)
 
 
-@patch(torch, "erfc")
+@patch(torch.special, "ndtr")
 def one_late_element(original, x):
     result = original(x)
     result[-1] += 0.01
@@ -61,7 +61,7 @@ def crashes(original, x):
     os.kill(os.getpid(), signal.SIGSEGV)
 
 
-@patch(torch, "det")
+@patch(torch, "matrix_exp")
 def takes_vectors(original, x):
     return x.sum()
 
@@ -76,7 +76,7 @@ def narrower_exception(original, a, b):
     raise NotImplementedError("no")
 
 
-@patch(torch, "trunc")
+@patch(torch, "asinh")
 def writes_to_its_input(original, x):
     result = original(x)
     x[1:] = 0

@@ -118,8 +118,9 @@ def test_a_gate_gives_each_rule_the_status_that_a_run_gives_it(tool, tmp_path):
     assert gated == statuses("run")
 
 
-def test_the_stored_baseline_still_serves(tool):
-    old = str(SAMPLES / "baseline-1.json")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_baseline_still_serves(tool, version):
+    old = str(SAMPLES / f"baseline-{version}.json")
     arguments = ["--op", "stack", "--profile", "quick", "--scale", "0.1"]
     assert tool("gate", "--old", old, "--new", sys.executable, *arguments).returncode == 0
 

@@ -61,18 +61,18 @@ RAISED = {"outcome": "raised", "exception": "RuntimeError"}
 SGD = w.Instance("torch.optim.SGD", [w.List([tensor(3, requires_grad=True)]), 0.1])
 JOIN = call("torch.cat", w.List([tensor(2), tensor(3)]))
 CHANGES = {
-    "gradient": (call(f"{F}.hardtanh", tensor(9, 9, requires_grad=True), 0.25, 0.75), "behaviour"),
-    "late element": (call("torch.erfc", tensor(5000)), "behaviour"),
+    "gradient": (call(f"{F}.hardtanh", tensor(9, 9, requires_grad=True), 0.25, 0.75), "regression"),
+    "late element": (call("torch.special.ndtr", tensor(5000)), "behaviour"),
     "unsteady": (call("torch.frac", tensor(2)), "regression"),
     "removed": (call("torch.cholesky", tensor(3, 3)), "regression"),
     "last row": (call(f"{F}.softplus", tensor(128, 1024, dtype="bfloat16")), "behaviour"),
     "keyword": (call(f"{F}.celu", tensor(2), kwargs={"alpha": 2.0}), "regression"),
     "strides": (call("torch.kron", tensor(2, 2), tensor(2, 3)), "behaviour"),
-    "input": (call("torch.trunc", tensor(4)), "behaviour"),
+    "input": (call("torch.asinh", tensor(4)), "behaviour"),
     "stream": (call("torch.poisson", tensor(4)), "random"),
     "warning": (call("torch.sinc", tensor(4)), "warning"),
     "crash": (call("torch.digamma", tensor(4)), "regression"),
-    "accepted": (call("torch.det", tensor(4), **RAISED), "fix"),
+    "accepted": (call("torch.matrix_exp", tensor(4), **RAISED), "fix"),
     "exception": (call("torch.dot", tensor(2), tensor(3), **RAISED), "behaviour"),
     "model": (JOIN, "regression"),
     "classes": (checkpoint("__main__.Config"), "regression"),
@@ -129,7 +129,8 @@ def test_rounding_is_no_change(sound, changed):
 )
 def test_what_does_not_reach_the_program_is_no_change(sound, changed, recorded):
     comparison = replay(sound, changed, recorded)
-    assert (comparison.changes, comparison.workload.compared) == ([], 1)
+    use = comparison.workload
+    assert (comparison.changes, use.modelled + use.compared) == ([], 1)
 
 
 def test_a_build_against_itself_has_no_change(sound):
@@ -151,7 +152,7 @@ def test_a_build_against_itself_has_no_change(sound):
 
 
 def test_one_cause_has_one_id_whatever_the_lines_and_sizes(sound, changed):
-    calls = [call("torch.erfc", tensor(n), site=f"user.py:{n}") for n in (3, 200)]
+    calls = [call("torch.special.ndtr", tensor(n), site=f"user.py:{n}") for n in (3, 200)]
     [both], [one] = (replay(sound, changed, *some).changes for some in (calls, calls[1:]))
     assert (both.id, both.sites) == (one.id, ["user.py:3", "user.py:200"])
 
@@ -192,8 +193,10 @@ def test_a_call_that_was_not_tried_as_it_is_made_is_to_review(sound, calls, word
 
 
 def test_what_a_sum_in_half_precision_could_hide_is_to_review(sound, changed):
-    [unseen] = replay(sound, changed, call("torch.erfc", tensor(5000, dtype="bfloat16"))).changes
-    assert "compared only by sums: torch.erfc" in unseen.message
+    [unseen] = replay(
+        sound, changed, call("torch.special.ndtr", tensor(5000, dtype="bfloat16"))
+    ).changes
+    assert "compared only by sums: torch.special.ndtr" in unseen.message
 
 
 def test_a_schedule_with_a_function_is_replayed(sound):
@@ -214,7 +217,7 @@ def test_a_default_is_no_change_if_the_source_passes_the_argument(sound, changed
 
 
 def test_the_size_and_symptom_of_a_change_are_told(sound, changed):
-    [change] = replay(sound, changed, call("torch.erfc", tensor(3))).changes
+    [change] = replay(sound, changed, call("torch.special.ndtr", tensor(3))).changes
     assert (change.symptom, 0.003 < change.size < 0.1) == ("finite values", True)
 
 

@@ -71,7 +71,7 @@ def test_each_command_refuses_a_bad_file_in_one_line(tool, kind):
     assert "not JSON" in refusal(tool, kind, b"PK\x03\x04")
     for other in COMMANDS.keys() - {kind}:
         assert "another kind of file" in refusal(tool, kind, sample(other))
-    assert "upgrade torchconform" in refusal(tool, kind, edited(kind, format=2))
+    assert "upgrade torchconform" in refusal(tool, kind, edited(kind, format=3))
     assert "limit of 100 levels" in refusal(tool, kind, edited(kind, later=nested(100)))
     assert "limit of 100 levels" in refusal(tool, kind, b'{"x":' * 10**5)
     limit = workload.MAX_BYTES if kind == "workload" else files.MAX_BYTES

@@ -110,7 +110,8 @@ class Comparer:
         for case in sorted(group, key=_size)[:_CANDIDATES]:
             if report := self._confirmed(cause, case, group[case]):
                 change = report.change(len(group), self.new, self.old)
-                ordinary = [case for case, old in group.items() if is_ordinary(case, old)]
+                # A context, such as vmap, is not met just by calling the operation.
+                ordinary = [x for x, old in group.items() if is_ordinary(x, old) and not x.context]
                 change.ordinary = bool(ordinary)
                 change.dtypes, change.ordinary_dtypes = _dtypes(group), _dtypes(ordinary)
                 if errors := [self._errors[case] for case in group if case in self._errors]:
@@ -156,7 +157,7 @@ class Comparer:
         failures = [each for each in records.values() if each.outcome.fault]
         measured = {"", *(case.context for case in records)}  # an old baseline has no contexts
         results = []
-        for rule in (rule for rule in rules if rule.context in measured):
+        for rule in (x for x in rules if x.context in measured or not self.new.holds(x)):
             own = [each for each in failures if rule.umbrella or each.outcome.fault[0] == rule.id]
             results.append(rule_result(rule, name, report, [each.known for each in own]))
         return results
