@@ -60,6 +60,7 @@ class Batcher:
             self.budget.charge(case, seen)
             return case, seen
 
-        cases, seconds = list(filter(self.budget.affords, cases)), self.budget.patience(corrupting)
+        cases = list(filter(self.budget.affords, cases))
+        seconds = self.budget.patience(cases, corrupting)
         observed = observe_in_turn(self.bench.worker, cases, seconds) if cases else ()
         return map(noted, cases, observed)

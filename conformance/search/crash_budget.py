@@ -1,6 +1,7 @@
 """Limits the cases that cost much time: those that hang, poison the device or damage memory."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 from torchconform.judge.observation import Observation
 from torchconform.reference.core.case import Case
@@ -13,6 +14,7 @@ from torchconform.strategies.core.features import features
 # Seconds of patience on the CPU. A fresh accelerator needs longer for its first kernels.
 HASTY_SECONDS = 0.5  # once a hang has been seen
 CORRUPTING_SECONDS = 2.0  # with a case that is known to damage memory
+IMPORT_SECONDS = 8.0  # a worker's first transform or optimiser imports much of torch
 ACCELERATOR_SECONDS = 10.0
 MOST_POISONINGS = 2  # for each rule or cause: every one costs a fresh start of the device
 MOST_LOSSES = 30  # for an operation
@@ -41,9 +43,11 @@ class CrashBudget:
         listed = (known for step in case.steps for known in self._corrupting[step.model.op])
         return next((known for known in listed if known.is_met_by(case)), None)
 
-    def patience(self, corrupting: bool) -> float:
+    def patience(self, cases: Sequence[Case], corrupting: bool) -> float:
         seconds = HASTY_SECONDS if self._losses else self._bench.patience
         seconds = CORRUPTING_SECONDS if corrupting else seconds
+        if any(step.context or step.script for case in cases for step in case.steps):
+            seconds = max(seconds, IMPORT_SECONDS)
         return max(seconds, ACCELERATOR_SECONDS) if self._bench.is_accelerator else seconds
 
     def affords(self, case: Case) -> bool:

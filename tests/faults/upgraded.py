@@ -82,6 +82,8 @@ def _above(high, low):
 
 
 _name = Path(os.environ["UPGRADE"]).read_text()
+if _name == "rounding":  # forward mode's first use scripts torch.exp, which must then be torch's
+    torch.func.jvp(torch.exp, (torch.ones(1),), (torch.ones(1),))
 setattr(
     torch,
     {"stream": "rand", "rounding": "exp", "kink": "clamp"}.get(_name, "cat"),
