@@ -243,5 +243,6 @@ def _divergence_bound(input: Tensor, target: Tensor, shares: Array, logs: Array)
     undefined = np.isinf(target.values) | (np.isinf(x) & (abs(shares) < dtype.tiny))
     undefined |= np.maximum(abs(shares), np.maximum(size, terms)) * (1 + 4 * dtype.eps) > largest
     of_target = 2 * (1 + terms) * np.maximum(finite_size(shares), 1)
+    of_target *= dtype.eps / common_dtype(input, target).eps
     cancelling = {input: finite_size(shares) * (input.numel() < shares.size), target: of_target}
     return Bound(unspecified_where(undefined, slack), cancelling)

@@ -1,5 +1,7 @@
 """Vectors that are scaled to unit length."""
 
+from functools import partial
+
 import numpy as np
 
 from torchconform.reference.core.accuracy import (
@@ -32,7 +34,8 @@ def normalize(input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) 
 
         def size(seeds: Array) -> Array:
             along = (seeds * abs(units)).sum(dims, keepdims=True)
-            return np.asarray((seeds + roundings * slopes * along) / lengths)
+            lost = _underflows(seeds, dims, input.dtype)
+            return np.asarray((seeds + roundings * slopes * along) / lengths + slopes * lost)
 
         allow_in_gradient(input, size, input.dtype)
     return new(units, input.dtype, slack)
@@ -57,6 +60,9 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
     for tensor, unit, other, length in ((x1, u, v, u_length), (x2, v, u, v_length)):
         cancelling = (2 * abs(other) + 4 * abs(unit) * size) / length
         allow_in_gradient(tensor, cancelling.__mul__, coarsest, size.shape)
+        for each in set(own):
+            allow_in_gradient(tensor, partial(_lost_along, unit, dim, each), each, size.shape)
+    u_slack, v_slack = (slack + x.tiny * x.eps for slack, x in zip((u_slack, v_slack), own))
     return new(similarity, dtype, _dot_slack(u, u_slack, v, v_slack, dim, coarsest))
 
 
@@ -71,6 +77,15 @@ def _units(vectors: Tensor, p: float, dim: Dims, eps: float) -> tuple[Array, Arr
         _unit_slack(units, norms, lengths, p) if terms().rounding else np.zeros(()),
         lengths,
     )
+
+
+def _underflows(seeds: Array, dims: int | tuple[int, ...], dtype: DType) -> Array:
+    """In eps, of a norm's gradient: it adds up a term for each element, which may be subnormal."""
+    return np.asarray(dtype.tiny * (1 + seeds).sum(dims, keepdims=True))
+
+
+def _lost_along(units: Array, dim: int, dtype: DType, seeds: Array) -> Array:
+    return np.asarray(abs(units) * _underflows(np.broadcast_to(seeds, units.shape), dim, dtype))
 
 
 def _unit_slack(units: Array, norms: Tensor, lengths: Array, p: float) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -252,7 +253,7 @@ class _Attention:
         """The scores with the float masks added, and those that are hidden."""
         batch, heads, queries, all_keys = scores.shape
         hidden, later = np.zeros(scores.shape, bool), ~np.tri(queries, keys, dtype=bool)
-        pairs = (queries, keys)
+        pairs, floats = (queries, keys), []
         offered: list[tuple[Tensor | None, dict[Shape, Shape]]] = [
             (
                 self.attn_mask,
@@ -271,7 +272,9 @@ class _Attention:
                 unspecified_if(mask.dtype is not scores.dtype, "a mask of another dtype")
                 added = read(mask, np.where(hides, 0, mask.values)).reshape(*shape)
                 spare = exact(np.zeros((*shape[:3], all_keys - keys)), mask.dtype)
-                scores = scores + cat([added, spare], 3)
+                floats.append(cat([added, spare], 3))
+        if floats:  # two masks are merged first
+            scores = scores + reduce(Rounded.__add__, floats)
         if self.is_causal:
             may_refuse_if(self.attn_mask is None)
             if self.attn_mask:

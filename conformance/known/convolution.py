@@ -341,6 +341,15 @@ DIVERGENCES = [
         reproducer="F.conv2d(counting(0, 1, 2, 2), counting(1, 1, 2, 2), dilation=0)",
     ),
     Divergence(
+        "conv-transpose-takes-zero-dilation",
+        "A transposed convolution in oneDNN takes a dilation of 0.",
+        rules=rules_of(TRANSPOSED, "rejects-non-positive"),
+        when=lambda call, _: call.input.numel() and 0 in np.ravel(call.dilation),
+        symptoms=[UNCHECKED],
+        reproducer="F.conv_transpose2d(counting(2, 2, 2, 2), counting(2, 2, 1, 1), dilation=0)",
+        devices=["cpu"],
+    ),
+    Divergence(
         "conv-channels-last-only-padding",
         "With channels last, a convolution crashes if every window lies beside the image.",
         rules=rules_of(PLAIN, "accepts-valid", "gradient"),

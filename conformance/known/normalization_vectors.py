@@ -46,7 +46,9 @@ def _clamped_unseen(call: SimpleNamespace) -> Tensor:
 
 def _as_if_dimensioned(call: SimpleNamespace) -> Any:
     x1, x2 = (new(np.atleast_1d(x.values), x.dtype) for x in (call.x1, call.x2))
-    return modelled(call, x1=x1, x2=x2)
+    made = modelled(call, x1=x1, x2=x2)
+    is_nan = _has_half_zeros(call) & (not dtypes.float16.round(call.eps))  # by the bug of its eps
+    return new(np.where(is_nan, np.nan, made.values), made.dtype, made.slack)
 
 
 DIVERGENCES = [

@@ -39,7 +39,9 @@ def _offsets(call: SimpleNamespace) -> Array:
 
 def _is_far(call: SimpleNamespace) -> Array:
     positions = np.abs(call.grid.values) * call.input.shape[:1:-1] / 2
-    return np.asarray((positions > _INT16 / 2).any(-1)[:, None] & (call.mode == "nearest"))
+    if call.mode == "nearest":
+        return np.asarray((positions > _INT16 / 2).any(-1)[:, None])
+    return np.asarray(((positions > 2**30) & np.isfinite(positions)).any(-1)[:, None])
 
 
 def _overflows_int16(call: SimpleNamespace, _: object) -> bool:
@@ -81,8 +83,8 @@ DIVERGENCES = [
     Divergence(
         "grid-sample-half-indices-overflow",
         "In half precision, grid_sample of images computes indices in 16 bits. It reads and writes "
-        "foreign memory for a channel of over 32,768 elements, and with nearest takes a point far "
-        "outside for one inside.",
+        "foreign memory for a channel of over 32,768 elements, and takes a point far outside for "
+        "one inside.",
         rules=["grid_sample.values", "grid_sample.accepts-valid", "grid_sample.gradient"],
         when=_overflows_int16,
         symptoms=[garbage(where=_reads_beyond_int16), garbage("input.grad", "grid.grad"), CRASH],

@@ -98,6 +98,7 @@ class Objective:
         )
 
     @cached_property
+    @np.errstate(over="ignore")
     def _sizes(self) -> Array:
         """What the model's own rounding is relative to: terms of a sum of products may cancel."""
         operands = [x for x in Case.of(*self.steps[:-1]).inputs if x.dtype.is_inexact]

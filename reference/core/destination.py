@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from torchconform.reference.core.accuracy import accumulator, ulps, unspecified_where
+from torchconform.reference.core.accuracy import accumulator, finite_size, ulps, unspecified_where
 from torchconform.reference.core.dtypes import Array, DType, float32
 from torchconform.reference.core.outcomes import may_refuse_if, require, unspecified_if
 from torchconform.reference.core.promotion import can_cast
@@ -55,7 +55,7 @@ def _converted(result: Tensor, dtype: DType) -> tuple[Array, Array | None]:
     """The values and slack of a result on its way to a destination of another dtype."""
     values, slack = result.values, result.slack
     if slack is not None and result.dtype.is_inexact:
-        slack = slack + ulps(values, result.dtype, 1)  # it may be rounded to both dtypes in turn
+        slack = slack + ulps(finite_size(values), result.dtype, 1)  # it may be rounded to both
         slack = unspecified_where(np.abs(values) + slack > result.dtype.max, slack)
     if accumulator(dtype) is not dtype and result.dtype.numpy.itemsize >= 4:
         # Half precision may be reached through float32. The rules of casts judge that.
