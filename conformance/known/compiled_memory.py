@@ -139,8 +139,8 @@ DIVERGENCES = [
     ),
     in_call(
         "new-ones-drops-requires-grad",
-        "new_ones ignores requires_grad=True.",
-        rules=["new_ones.requires-grad"],
+        "new_ones and its kin ignore requires_grad=True.",
+        rules=[f"new_{each}.requires-grad" for each in ("ones", "zeros", "empty", "full")],
         when=lambda call, _: call.as_written.kwargs.get("requires_grad"),
         symptoms=[wrong_state("wrong-requires-grad", "requires_grad is False")],
         reproducer="counting(2).new_ones(3, requires_grad=True)",

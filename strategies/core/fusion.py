@@ -19,6 +19,8 @@ Name = Input | Step
 
 def in_context(draw: Draw, case: Case) -> Case:
     """With views and arithmetic before it, and perhaps a reader of its result or its inputs."""
+    if any(step.script for step in case.steps):  # an optimiser, say, takes only leaves
+        return case
     last = case.steps[-1]
     trains = last.model.op == "backward"
     written = [x for each in case.steps for x in _targets(each)]
