@@ -18,7 +18,7 @@ from torchconform.reference.core.modules import keywords
 from torchconform.reference.core.outcomes import may_refuse_if, require, terms, unspecified_if
 from torchconform.reference.core.promotion import promote_types
 from torchconform.reference.core.running import Rounded, exact, slack_of
-from torchconform.reference.core.running_functions import maximum, sqrt
+from torchconform.reference.core.running_functions import maximum, opened, sqrt
 from torchconform.reference.core.semantics import Script, models
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.reference.reduction_norm import vector_norm
@@ -124,7 +124,8 @@ def _adam(
             param = param * (1 - lr * weight_decay)
         elif weight_decay:
             g = g + param * weight_decay
-        m = m * beta1 + g * (1 - beta1)
+        overflows = np.abs(g.values - m.values) > param.dtype.max  # a lerp takes this difference
+        m = opened(m * beta1 + g * (1 - beta1), overflows)
         v = v * beta2 + g * g * (1 - beta2)
         most = maximum(most, v) if amsgrad else v
         power1, power2 = power1 * beta1, power2 * beta2

@@ -47,15 +47,6 @@ def model_of(case: Case) -> Program:
 
 DIVERGENCES = [
     in_call(
-        "polygamma-in-place",
-        "polygamma_ fails to compile: it is taken for a custom operator.",
-        rules=["polygamma.accepts-valid", "polygamma.in-place"],
-        when=lambda call, _: call.spelling == "Tensor.polygamma_",
-        symptoms=[raises("custom .non-ATen. operator .*aten::polygamma_")],
-        reproducer="tensor([1.0, 2.0]).polygamma_(2)",
-        modes=BOTH,
-    ),
-    in_call(
         "fill-diagonal-offset",
         "fill_diagonal_ and as_strided_scatter on an argument with a storage offset, such as a "
         "slice, fail to compile where the part lies past as many cells as the argument has "

@@ -10,7 +10,14 @@ from torchconform.reference.core.outcomes import held
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.reference.cumulative import running, running_logsumexp
 from torchconform.spec.divergence import Divergence
-from torchconform.spec.symptoms import UNCHECKED, computes, differentiates, raises, wrong_elements
+from torchconform.spec.symptoms import (
+    UNCHECKED,
+    computes,
+    differentiates,
+    modelled,
+    raises,
+    wrong_elements,
+)
 
 
 def _product_of_uncast(call: SimpleNamespace) -> Tensor:
@@ -118,6 +125,14 @@ DIVERGENCES = [
         when=lambda call, _: call.input.ndim and not call.input.shape[call.dim % call.input.ndim],
         symptoms=[computes(lambda call: call.input), raises("start out of range", seldom=True)],
         reproducer="torch.diff(counting(0))",
+    ),
+    Divergence(
+        "diff-order-0-ignores-dim",
+        "With n=0, diff takes a dim that is out of range.",
+        rules=["diff.rejects-bad-dim"],
+        when=lambda call, _: not call.n,
+        symptoms=[computes(lambda call: modelled(call, dim=-1))],
+        reproducer="torch.diff(counting(2), 0, 1)",
     ),
     Divergence(
         "logcumsumexp-complex-subnormal-ratio",

@@ -1,6 +1,5 @@
 """Known divergences in normalisation."""
 
-from dataclasses import replace
 from math import prod
 from types import SimpleNamespace
 from typing import Any
@@ -76,24 +75,6 @@ def _as_backward_reads(call: SimpleNamespace) -> Any:
     given = next((seed.strides for seed in call.seeds if seed.shape == shape), dense_strides(shape))
     laid_out = new(result.values, result.dtype, strides=layout)
     return new(laid_out.as_strided(shape, given).values, result.dtype)
-
-
-def _folds_to_channels_last(seed: Input) -> bool:
-    """instance_norm views the batch as the channels of one image."""
-    if seed.ndim < 4 or 1 not in seed.shape[:2]:
-        return False
-    long = int(seed.shape[0] == 1)
-    shape, strides = (
-        (1, seed.shape[long], *seed.shape[2:]),
-        (0, seed.strides[long], *seed.strides[2:]),
-    )
-    return _hides_channels_last(replace(seed, shape=shape, strides=strides))
-
-
-def _as_if_contiguous(call: SimpleNamespace) -> Tensor:
-    [seed], result = call.seeds[:1], modelled(call)
-    laid_out = new(result.values, result.dtype)
-    return new(laid_out.as_strided(seed.shape, seed.strides).values, result.dtype)
 
 
 def _is_lone(call: SimpleNamespace) -> bool:
@@ -214,20 +195,6 @@ DIVERGENCES = [
             img = counting(2, 2, 2, requires_grad=True)
             y = F.batch_norm(img.permute(2, 0, 1).unsqueeze(0), None, None, training=True)
             y.backward(tensor([[[[1.0, 0.0], [0.0, 0.0]], [[0.0, 2.0], [0.0, 0.0]]]]))
-        """,
-        ordinary=True,
-        devices=["cpu"],
-    ),
-    Divergence(
-        "instance-norm-backward-channels-last",
-        "For one image, or one channel, instance_norm has wrong gradients when the gradient that "
-        "reaches it has channels last, as after a `permute`. It is read as if it were contiguous.",
-        rules=["instance_norm.gradient"],
-        when=lambda call, _: any(map(_folds_to_channels_last, call.seeds[:1])),
-        symptoms=[differentiates(_as_if_contiguous)],
-        reproducer="""
-            y = F.instance_norm(counting(1, 2, 2, 2, requires_grad=True))
-            y.backward(tensor([1.0, 0, 0, 2, 0, 0, 0, 0], shape=(1, 2, 2, 2), strides=(8, 1, 4, 2)))
         """,
         ordinary=True,
         devices=["cpu"],

@@ -1,5 +1,6 @@
 """Known divergences in instance_norm."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from torchconform.known.normalization import has_channels_last
 from torchconform.reference.core.accuracy import ulps, unspecified_where
+from torchconform.reference.core.case import Input
 from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.tensor import new
 from torchconform.spec.divergence import Divergence
@@ -22,6 +24,16 @@ from torchconform.spec.symptoms import (
 )
 
 _RUNNING = ("running_mean", "running_var")
+
+
+def _folds_to_channels_last(seed: Input) -> bool:
+    """instance_norm views the batch as the channels of one image."""
+    if seed.ndim < 4 or 1 not in seed.shape[:2]:
+        return False
+    long = int(seed.shape[0] == 1)
+    strides = (0, seed.strides[long], *seed.strides[2:])
+    shape = (1, seed.shape[long], *seed.shape[2:])
+    return has_channels_last(replace(seed, shape=shape, strides=strides))
 
 
 def _as_one_sample_reads(call: SimpleNamespace) -> Any:
@@ -75,12 +87,10 @@ DIVERGENCES = [
     ),
     Divergence(
         "instance-norm-backward-one-sample-channels-last",
-        "For a batch of one sample, the backward pass of instance_norm pairs the wrong elements "
-        "if the gradient that flows in has channels last.",
+        "For one sample, or one channel, the backward pass of instance_norm pairs the wrong "
+        "elements if the gradient that flows in has channels last, or samples last.",
         rules=["instance_norm.gradient"],
-        when=lambda call, _: (
-            call.input.ndim > 3 and call.input.shape[0] == 1 and has_channels_last(call.seeds[0])
-        ),
+        when=lambda call, _: _folds_to_channels_last(call.seeds[0]),
         symptoms=[differentiates(_as_one_sample_reads)],
         reproducer="""
             seed = tensor([1.0, 0, 0, 2, 0, 0, 0, 0], shape=(1, 2, 2, 2), strides=(8, 1, 4, 2))

@@ -12,12 +12,21 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.accuracy import ulps
 from torchconform.reference.core.case import Input, leaves
 from torchconform.reference.core.dtypes import Array
+from torchconform.reference.core.semantics import is_in_place
 from torchconform.reference.core.shapes import Shape
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.reference.vmap import Vmap
 from torchconform.spec.divergence import Divergence
 from torchconform.spec.sighting import Sighting
-from torchconform.spec.symptoms import Symptom, asserts, computes, garbage, modelled, raises
+from torchconform.spec.symptoms import (
+    Symptom,
+    asserts,
+    computes,
+    garbage,
+    modelled,
+    raises,
+    wrong_elements,
+)
 
 _INDEXING = "getitem setitem index_put"
 
@@ -105,6 +114,11 @@ def _has_int32_index(call: SimpleNamespace, _: Mismatch) -> bool:
     return any(tensor.dtype is dtypes.int32 for tensor in _tensors(call))
 
 
+def _past_the_first_diagonal(call: SimpleNamespace) -> Array:
+    rows, columns = call.input.shape
+    return np.asarray(np.arange(rows)[:, None] > columns)
+
+
 def _has_raw_bounds(call: SimpleNamespace, _: Mismatch) -> bool:
     size = call.input.shape[call.dim]
     return not 0 <= (call.start or 0) <= (size if call.end is None else call.end) <= size
@@ -129,6 +143,27 @@ DIVERGENCES = [
         ],
         reproducer=_vmap("x <= tensor([1], dtype=torch.uint8)", "tensor([-1, 0])"),
         anywhere=True,
+    ),
+    Divergence(
+        "vmap-bitwise-in-place-is-lost",
+        "On 0-dim samples, an in-place bitwise operation with a tensor of a wider dtype writes to "
+        "a copy, and leaves its target as it was.",
+        rules=_rules("bitwise_xor bitwise_and bitwise_or"),
+        when=lambda call, mismatch: is_in_place(call.spelling) and _has_weak_batch(call, mismatch),
+        symptoms=[wrong_elements(gives=lambda call: call.input.values)],
+        reproducer=_vmap("x.bitwise_xor_(tensor(3))", "tensor([1, 2], dtype=torch.int32)"),
+    ),
+    Divergence(
+        "vmap-fill-diagonal-wrap",
+        "With wrap, fill_diagonal_ takes a sample for row-major from the second wrap on, whatever "
+        "the batch makes of its strides.",
+        rules=_rules("fill_diagonal_"),
+        when=lambda call, _: call.wrap and call.input.shape[0] > 2 * (call.input.shape[1] + 1),
+        symptoms=[
+            wrong_elements(gives=lambda call: call.input.values, where=_past_the_first_diagonal),
+            wrong_elements(gives=lambda call: call.input.dtype.round(call.fill_value)),
+        ],
+        reproducer=_vmap("x.fill_diagonal_(-1.0, True)", "counting(9, 3, 1)", 1),
     ),
     Divergence(
         "vmap-refuses-dim-of-0-dim",

@@ -61,7 +61,9 @@ def has_zero_line(values: Array) -> Array:
 
 def lengths(values: Array, axis: int | tuple[int, int] = (-2, -1)) -> Array:
     """Euclidean: of each matrix, or with an axis of -2 of each column."""
-    return np.sqrt(np.square(np.abs(values)).sum(axis, keepdims=True))
+    sizes = np.abs(values)
+    scale = np.maximum(sizes.max(axis, keepdims=True, initial=0), 1e-300)  # or squares underflow
+    return np.asarray(scale * np.sqrt(np.square(sizes / scale).sum(axis, keepdims=True)))
 
 
 def backward_error(order: int, dtype: DType, *, iterative: bool = False) -> float:

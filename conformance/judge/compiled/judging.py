@@ -20,7 +20,7 @@ from torchconform.reference.core.tensor import Tensor
 
 _LIMITATION = re.compile(
     r"FellBack|not (yet |currently )?(support|handle|implement)|\bNYI\b"
-    r"|not possible to functionalize|this is banned",
+    r"|not possible to functionalize|this is banned|custom \(non-ATen\) operator .*aten::",
     re.IGNORECASE,
 )
 
