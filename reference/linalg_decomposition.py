@@ -67,14 +67,14 @@ def qr(A: Tensor, mode: str = "reduced") -> tuple[Tensor, ...]:
     error = unspecified_where(leading.is_singular, matrix.error)  # "may be incorrect", say the docs
 
     def identities(Q: Array, R: Array) -> Iterator[Identity]:
-        diagonal = R.diagonal(0, -2, -1)
-        yield Identity("R.diagonal(0, -2, -1).imag", diagonal.imag, 0, error[..., 0])
         if mode == "r":
             bound = unspecified_where(leading.is_singular, 3 * error * matrix.norm)
             yield Identity("R.mH @ R", adjoint(R) @ R, adjoint(a) @ a, bound)
         else:
             yield Identity("Q @ R", Q @ R, a, error)
             yield _orthonormal("Q.mH @ Q", Q, unspecified_where(np.isinf(error), matrix.relative))
+        diagonal = R.diagonal(0, -2, -1)
+        yield Identity("R.diagonal(0, -2, -1).imag", diagonal.imag, 0, error[..., 0])
 
     Q = _open(np.zeros(0) if mode == "r" else q, A.dtype)
     return satisfying(identities, Q=Q, R=_open(r, A.dtype, _above_diagonal(r, UNSPECIFIED)))

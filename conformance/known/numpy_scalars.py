@@ -74,6 +74,7 @@ DIVERGENCES = [
             as_if(_as_float),
             computes(_fills_out_with_real_part),
             raises("type Float can't be cast|but expected Float|alpha must not be a", seldom=True),
+            raises("Boolean alpha only supported for Boolean results", seldom=True),
             raises("cast from torch.float32 to out|alpha .* cannot be safely cast", seldom=True),
         ],
         reproducer="tensor([1.0]).add(np.complex64(2j))",

@@ -1,6 +1,7 @@
 """Known divergences in pooling."""
 
 from contextlib import suppress
+from functools import partial
 from math import prod
 from types import SimpleNamespace
 from typing import Any
@@ -56,23 +57,23 @@ def _runs_channels_last(call: SimpleNamespace) -> bool:
     return _is_channels_last(call, call.input)
 
 
-def _starts(call: SimpleNamespace) -> tuple[Array, Array]:
+def _starts(call: SimpleNamespace, in_vector: bool = False) -> tuple[Array, Array]:
     """Each window's first place that is not before the image, and whether it is all padding."""
     windows, firsts = windows_of(call), np.zeros((), int)
     for axis, size, count in zip(_axes(call), windows.sizes, windows.shape):
         start = axis.stride * np.arange(count) - axis.padding
         is_left_out = not firsts.ndim and rank_of(call) == 3 and _runs_channels_last(call)
-        start = np.where(start < 0, start % axis.dilation, start) * (not is_left_out)
+        start = np.where(start < 0, start % axis.dilation, start) * (in_vector or not is_left_out)
         firsts = np.add.outer(firsts * size, start)
     return firsts, windows.unflattened((windows.places < 0).all(0))
 
 
-def _cells(call: SimpleNamespace) -> tuple[Array, Array]:
+def _cells(call: SimpleNamespace, in_vector: bool = False) -> tuple[Array, Array]:
     """Where the backward pass has each element, and each window's start, in its gradient.
 
     A start may lie in the next row, in the next channel, or beyond the tensor.
     """
-    (starts, _), outer = _starts(call), call.input.shape[: -rank_of(call)]
+    (starts, _), outer = _starts(call, in_vector), call.input.shape[: -rank_of(call)]
     cells = np.arange(call.input.numel()).reshape(*outer, prod(windows_of(call).sizes))
     if any(_is_channels_last(call, seed.tensor()) for seed in call.seeds):
         cells = cells.reshape(*outer[:-1], cells.shape[-1], outer[-1]).swapaxes(-1, -2)
@@ -80,14 +81,23 @@ def _cells(call: SimpleNamespace) -> tuple[Array, Array]:
     return cells.reshape(call.input.shape), np.add.outer(cells[..., 0], starts)
 
 
-def _with_padding_as_its_start(call: SimpleNamespace) -> Any:
+def _with_padding_as_its_start(call: SimpleNamespace, lanes: int = 0) -> Any:
+    """The channels that fill vectors of so many `lanes` have the depth in their start."""
     (cells, starts), (_, is_padding) = _cells(call), _starts(call)
+    if lanes:
+        whole = np.s_[..., : call.input.shape[-4] // lanes * lanes, :, :, :]
+        starts[whole] = _cells(call, in_vector=True)[1][whole]
     memory = np.zeros(cells.size + 1)
     memory[cells] = call.input.values
     result = modelled(call)
     right, *indices = result if call.return_indices else [result]
     values = new(np.where(is_padding, memory.take(starts, mode="clip"), right.values), right.dtype)
     return (values, *indices) if indices else values
+
+
+def _mean_of_none(call: SimpleNamespace) -> Tensor:
+    rank = rank_of(call)
+    return new(np.full((*call.input.shape[:-rank], *[1] * rank), np.nan), call.input.dtype)
 
 
 def _differentiates_padding(call: SimpleNamespace, _: object) -> bool:
@@ -213,6 +223,13 @@ DIVERGENCES = [
         when=_differentiates_padding,
         symptoms=[
             differentiates(_with_padding_as_its_start),
+            *(
+                only_if(
+                    lambda call: rank_of(call) == 3 and _runs_channels_last(call),
+                    differentiates(partial(_with_padding_as_its_start, lanes=lanes)),
+                )
+                for lanes in (4, 8, 16, 32)
+            ),
             garbage("input.grad", where=_overruns),
             only_if(_leaves_its_channel, raises("out of bounds for dimension", seldom=True)),
             CRASH,
@@ -304,7 +321,7 @@ DIVERGENCES = [
         "For an output_size of 1, adaptive average pooling takes too few or too many dims.",
         rules=["adaptive_avg_pool2d.rejects-rank", "adaptive_avg_pool3d.rejects-rank"],
         when=lambda call, _: set(np.ravel(call.output_size)) <= {1, None},
-        symptoms=[UNCHECKED],
+        symptoms=[UNCHECKED, only_if(lambda call: not call.input.numel(), computes(_mean_of_none))],
         reproducer="F.adaptive_avg_pool2d(counting(2, 2), 1)",
     ),
 ]

@@ -69,6 +69,19 @@ DIVERGENCES = [
         devices=["cpu"],
     ),
     Divergence(
+        "lstm-packed-takes-any-input-size",
+        "An LSTM does not check the size of a packed sequence's features, and oneDNN misreads the "
+        "weights.",
+        rules=["LSTM.rejects-input-size"],
+        when=lambda call, _: (
+            call.options.get("lengths") and _goes_to_onednn(call, call.input.dtype)
+        ),
+        symptoms=[garbage(kind="accepts-invalid")],
+        reproducer=recurrent("LSTM", "ones(1, 1, 2)", "lengths=[1]"),
+        releases=">=2.12",
+        devices=["cpu"],
+    ),
+    Divergence(
         "lstm-packed-takes-any-state",
         "Beside a packed sequence, an LSTM does not check the shapes of its first states. It "
         "gives a result, or crashes.",

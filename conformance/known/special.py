@@ -21,6 +21,10 @@ _ISSUES = "https://github.com/pytorch/pytorch/issues"
 _HALF = (dtypes.float16, dtypes.bfloat16)
 
 
+def _is_near_overflow(call: SimpleNamespace) -> Array:
+    return np.asarray((call.input.values > 4e36) & (call.input.values < 4.1e36))
+
+
 def _dtype(call: SimpleNamespace) -> DType:
     return floating(call.input.dtype)
 
@@ -66,6 +70,14 @@ def _error_of_subnormal_zeta(call: SimpleNamespace) -> Array:
 
 
 DIVERGENCES = [
+    Divergence(
+        "lgamma-overflows-early",
+        "lgamma gives inf for a float32 result within 2% of the largest number.",
+        rules=["lgamma.values", "lgamma.out", "lgamma.in-place"],
+        symptoms=[wrong_elements(gives=np.inf, where=_is_near_overflow)],
+        reproducer="torch.lgamma(torch.full((32,), 4.07e36, device=device))",
+        devices=["cpu"],
+    ),
     Divergence(
         "erf-half-loses-small-results",
         "In half precision, erf has an absolute error of some 1e-7, so a small result loses its "
