@@ -24,6 +24,8 @@ from torchconform.reference.core.semantics import models
 from torchconform.reference.core.shapes import Shape
 from torchconform.reference.core.tensor import Tensor, new
 
+_STEEP = 1e-9  # a mean square below which differences of the model cannot follow its root
+
 
 @models("F.layer_norm")
 def layer_norm(
@@ -58,6 +60,8 @@ def rms_norm(
     leeway = dtype.eps - inner.eps if eps is None else 0.0
     unspecified_if(leeway and not terms().rounding, "a gradient that depends on the default eps")
     moments = mean_square(input, groups, leeway)
+    is_steep = np.min(moments.variance) + (inner.eps if eps is None else eps) < _STEEP
+    unspecified_if(is_steep and not terms().rounding, "a bend that is as short as a difference")
     result = normalised(
         input, moments, weight, None, shape, inner.eps if eps is None else eps, inner
     )

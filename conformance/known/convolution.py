@@ -191,6 +191,18 @@ def _strides_over_one_column(call: SimpleNamespace, _: Mismatch) -> bool:
     )
 
 
+def _hides_channels_last(weight: Tensor) -> bool:
+    usual = weight.ndim > 3 and dense_strides(weight.shape, channels_last_order(weight.ndim))
+    return bool(
+        usual and usual != weight.strides and same_strides(weight.shape, weight.strides, usual)
+    )
+
+
+def _with_weight_as_stored(call: SimpleNamespace) -> Any:
+    shape = call.weight.shape
+    return modelled(call, weight=call.weight.as_strided(shape, dense_strides(shape)))
+
+
 def _with_taps_merged(call: SimpleNamespace) -> Any:
     """At a dilation of 0, a kernel spans one pixel."""
     shape = [axis.kernel if axis.dilation else 1 for axis in _axes(call)]
@@ -339,6 +351,19 @@ DIVERGENCES = [
         when=lambda call, _: not call.input.numel() and 0 in np.ravel(call.dilation),
         symptoms=[computes(_with_taps_merged)],
         reproducer="F.conv2d(counting(0, 1, 2, 2), counting(1, 1, 2, 2), dilation=0)",
+    ),
+    Divergence(
+        "conv-transpose-groups-misread-weight",
+        "With groups and channels last, a transposed convolution reads a weight as contiguous if "
+        "that has channels last but for the stride of a dim of size 1.",
+        rules=rules_of(TRANSPOSED, "values", "gradient"),
+        when=lambda call, _: call.groups > 1 and _hides_channels_last(call.weight),
+        symptoms=[computes(_with_weight_as_stored)],
+        reproducer="""
+            x = counting(2, 2, 2, 4).permute(0, 3, 1, 2)
+            F.conv_transpose2d(x, counting(4, 2, 3, 1, strides=(6, 1, 2, 24)), groups=2)
+        """,
+        devices=["cpu"],
     ),
     Divergence(
         "conv-transpose-takes-zero-dilation",

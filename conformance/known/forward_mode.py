@@ -55,7 +55,8 @@ def _promotes(call: SimpleNamespace, _: Mismatch) -> bool:
     casts = model.op in ("copy_", "setitem") or (
         model.op in _REDUCE_IN_DTYPE and getattr(call, "dtype", None)
     )
-    return isinstance(call.context, Jvp) and bool(model.elementwise or casts)
+    mixes = model.op in ("batch_norm", "instance_norm", "group_norm", "layer_norm")
+    return isinstance(call.context, Jvp) and bool(model.elementwise or casts or mixes)
 
 
 def _is_promoted_apart(seen: Sighting) -> float:

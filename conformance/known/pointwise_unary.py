@@ -8,7 +8,7 @@ from torchconform.reference.core import dtypes
 from torchconform.reference.core.dtypes import Array
 from torchconform.reference.core.tensor import Tensor, new
 from torchconform.spec.divergence import Divergence
-from torchconform.spec.symptoms import computes, differentiates, wrong_elements
+from torchconform.spec.symptoms import computes, differentiates, garbage, wrong_elements
 
 
 def _exp_overflows(call: SimpleNamespace) -> Array:
@@ -53,6 +53,14 @@ DIVERGENCES = [
         when=lambda call, _: call.input.dtype.is_complex,
         symptoms=[wrong_elements(gives=np.nan, where=_is_just_off_axis)],
         reproducer="tensor([5e-324 - 5e-324j], dtype=torch.complex128).log1p()",
+    ),
+    Divergence(
+        "nan-to-num-takes-expanded-integers",
+        "On integers, which it leaves as they are, nan_to_num takes a target that is expanded.",
+        rules=["nan_to_num.in-place"],
+        when=lambda call, _: not call.input.dtype.is_inexact,
+        symptoms=[garbage(kind="accepts-invalid")],
+        reproducer="tensor([1]).expand(2).nan_to_num_()",
     ),
     Divergence(
         "nan-to-num-complex-grad",

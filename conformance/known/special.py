@@ -25,6 +25,11 @@ def _is_near_overflow(call: SimpleNamespace) -> Array:
     return np.asarray((call.input.values > 4e36) & (call.input.values < 4.1e36))
 
 
+def _logit_of_the_largest(call: SimpleNamespace) -> Tensor:
+    made: Tensor = modelled(call, input=new(np.full(call.input.shape, 2), _dtype(call)))
+    return made
+
+
 def _dtype(call: SimpleNamespace) -> DType:
     return floating(call.input.dtype)
 
@@ -70,6 +75,16 @@ def _error_of_subnormal_zeta(call: SimpleNamespace) -> Array:
 
 
 DIVERGENCES = [
+    Divergence(
+        "logit-large-eps-clamps-in-other-order",
+        "With an eps above 0.5, the vectorised logit takes an element below eps for 1 - eps.",
+        rules=["logit.values", "logit.out", "logit.in-place"],
+        when=lambda call, _: (call.eps or 0) > 0.5,
+        symptoms=[wrong_elements(gives=_logit_of_the_largest)],
+        reproducer="torch.logit(zeros(2, 65)[:, :64], 0.625)",
+        releases="<2.16",
+        devices=["cpu"],
+    ),
     Divergence(
         "lgamma-overflows-early",
         "lgamma gives inf for a float32 result within 2% of the largest number.",
