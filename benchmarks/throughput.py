@@ -11,12 +11,13 @@ import argparse
 import subprocess
 import sys
 import time
+from itertools import chain
 
 from torchconform.builds.interpreters import find_python
 from torchconform.builds.remote import Worker
 from torchconform.registry import built_in
 from torchconform.reports.results import Selection
-from torchconform.search.cases import cases_for
+from torchconform.search.cases import cases_for, cases_in
 from torchconform.search.eager import Search, fingerprint
 from torchconform.spec.bench import Bench
 
@@ -66,15 +67,16 @@ def main() -> None:
     selection = Selection(scale=given.scale, pinned=False)
     cases, seconds, bare = 0, 0.0, 0.0
     with Worker(find_python(given.torch)) as worker:
-        Search(
-            built_in().operations["mul"], "", Bench(worker, Selection(scale=0.05), built_in())
-        ).run()  # start-up
+        bench = Bench(worker, selection, built_in())
+        Search(built_in().operations["t"], "", bench).run()  # start-up
         for op in given.ops:
             operation = built_in().operations[op]
-            distinct = len({fingerprint(each.case) for each in cases_for(operation, selection)})
+            further = (cases_in(each, operation, selection) for each in operation.contexts)
+            generated = chain(cases_for(operation, selection), *further)
+            distinct = len({fingerprint(each.case) for each in generated})
             bare += bare_seconds()
             before = clocks(worker)
-            Search(operation, "", Bench(worker, selection, built_in())).run()
+            Search(operation, "", bench).run()
             judge, torch = (now - then for now, then in zip(clocks(worker), before))
             if torch < 0:
                 raise SystemExit(f"{op} cost a fresh worker, whose time cannot be told")

@@ -9,4 +9,4 @@ class Profile(NamedTuple):
     thorough: bool = False
 
 
-PROFILES = {"quick": Profile(80), "standard": Profile(1000), "deep": Profile(3200, thorough=True)}
+PROFILES = {"quick": Profile(64), "standard": Profile(1000), "deep": Profile(3200, thorough=True)}
